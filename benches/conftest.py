@@ -1,0 +1,76 @@
+"""Times permutant beside a peer in the same run, and prints each ratio beside its target."""
+
+import os
+import time
+from dataclasses import dataclass
+
+import pytest
+from permutant import _core
+from threadpoolctl import threadpool_limits
+
+
+@dataclass
+class Line:
+    name: str
+    peer: float
+    ours: float
+    target: float | None
+    remark: str
+
+
+LINES = []
+REMARKS = []
+
+
+def pytest_configure(config):
+    if _core.DEBUG_BUILD:
+        raise pytest.UsageError("permutant is a debug build. Run `make bench`.")
+    # The table below says more than the plugin's own.
+    config.option.benchmark_quiet = True
+
+
+def best_time(function, seconds=1.0):
+    """Return the result and the best time of as many calls as fit in `seconds`, at least one."""
+    times, deadline = [], time.perf_counter() + seconds
+    while not times or time.perf_counter() < deadline:
+        started = time.perf_counter()
+        result = function()
+        times.append(time.perf_counter() - started)
+    return result, min(times)
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    with threadpool_limits(1):
+        yield
+
+
+@pytest.fixture
+def race(benchmark, request):
+    """Time our side with pytest-benchmark, note it beside the peer's time, and return its result."""
+
+    def run(ours, peer_seconds, target=None, remark="", *, vectorised=False):
+        seconds = best_time(ours, 0)[1]
+        result = benchmark.pedantic(ours, rounds=max(3, min(50, int(1 / seconds))))
+        if target and vectorised and os.environ.get("PERMUTANT_SIMD") == "avx2":
+            target /= 2
+        name = request.node.name.removeprefix("test_")
+        LINES.append(Line(name, peer_seconds, benchmark.stats["min"], target, remark))
+        return result
+
+    return run
+
+
+def pytest_terminal_summary(terminalreporter):
+    write = terminalreporter.write_line
+    write(f"\n{'workload':<58}{'peer ms':>10}{'ours ms':>9}{'ratio':>10}{'target':>9}")
+    for line in LINES:
+        ratio = line.peer / line.ours
+        target = "" if line.target is None else f"{line.target:,.4g}x".replace("1e+04", "10,000")
+        missed = "MISSED " if line.target and ratio < line.target else ""
+        write(
+            f"{line.name:<58}{line.peer * 1e3:>10,.1f}{line.ours * 1e3:>9,.1f}"
+            f"{ratio:>9,.{0 if ratio >= 20 else 2}f}x{target:>9}  {missed}{line.remark}"
+        )
+    for remark in REMARKS:
+        write(remark)

@@ -1,0 +1,46 @@
+"""Runs a workload on scikit-learn, and checks that the numbers agree."""
+
+import numpy as np
+import permutant
+from conftest import best_time
+from sklearn.inspection import permutation_importance
+from sklearn.inspection._permutation_importance import _calculate_permutation_scores
+from sklearn.metrics import get_scorer
+
+# A longer run is timed on some of its columns, and scaled up.
+LONGEST_SECONDS = 4.0
+
+
+def time_sklearn(workload):
+    """Return the columns that scikit-learn ran, their importances, and its time for all."""
+    model, X, y, scorer = workload.model, workload.X, workload.y, get_scorer(workload.scoring)
+    baseline, pass_seconds = best_time(lambda: scorer(model, X, y), 0.1)
+    n_columns = X.shape[1]
+    n_timed = max(2, int(LONGEST_SECONDS / (pass_seconds * workload.n_repeats)))
+    if n_timed >= n_columns:
+        result, seconds = best_time(lambda: workload.call(permutation_importance))
+        return np.arange(n_columns), result.importances, seconds
+    seed, columns = np.random.RandomState(0).randint(2**31), np.arange(n_timed)
+    settings = (seed, workload.n_repeats, scorer, len(y))
+    scores, seconds = best_time(
+        lambda: [_calculate_permutation_scores(model, X, y, None, at, *settings) for at in columns],
+        0,
+    )
+    return columns, baseline - np.array(scores), pass_seconds + seconds * n_columns / n_timed
+
+
+def against_sklearn(race, workload, target, engine):
+    columns, expected, seconds = time_sklearn(workload)
+    remark = "scaled" if len(columns) < workload.X.shape[1] else ""
+    result = race(
+        lambda: workload.call(permutant.permutation_importance, engine=engine),
+        seconds,
+        target,
+        remark,
+        vectorised=engine != "callback",
+    )
+    tolerance = 1e-4 if "XGB" in repr(type(workload.model)) else 1e-6
+    largest = np.abs(result.importances).max()
+    np.testing.assert_allclose(
+        result.importances[columns], expected, rtol=0, atol=tolerance * largest
+    )

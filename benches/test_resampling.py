@@ -1,0 +1,54 @@
+"""The bootstrap against running scikit-learn again, and against vectorised NumPy."""
+
+import numpy as np
+import oracle
+import pytest
+from conftest import best_time
+from peers import time_sklearn
+from permutant import importance
+from sklearn.linear_model import Ridge
+from test_trees import ROWS
+from workloads import regression
+
+N_RESAMPLES = 2000
+
+
+@pytest.fixture(scope="module")
+def wide_result():
+    return regression(Ridge(), 2048, 1000).using(n_repeats=7).call(importance)
+
+
+def test_bootstrap_against_rerunning_sklearn(race):
+    workload = ROWS["forest"][1]()
+    _, expected, seconds = time_sklearn(workload)
+    resampled = race(
+        lambda: workload.call(importance).bootstrap(N_RESAMPLES, n_jobs=1),
+        seconds * N_RESAMPLES,
+        10_000,
+        "scaled",
+        vectorised=True,
+    )
+    np.testing.assert_allclose(resampled.interval[0].mean(), expected[0].mean(), rtol=0.1)
+
+
+def test_resampling_against_numpy(race, wide_result):
+    groups, rng = wide_result._groups, np.random.default_rng(0)
+    margins, seconds = best_time(lambda: oracle.bootstrap(groups, N_RESAMPLES, 0.95, rng))
+    resampled = race(
+        lambda: wide_result.bootstrap(N_RESAMPLES, n_jobs=1),
+        seconds,
+        1,
+        "the peer gives no ranks",
+        vectorised=True,
+    )
+    np.testing.assert_allclose(np.diff(resampled.interval), np.diff(margins), rtol=0.2)
+
+
+def test_resampling_on_two_cores_against_one(race, wide_result):
+    expected, seconds = best_time(
+        lambda: wide_result.bootstrap(N_RESAMPLES, random_state=0, n_jobs=1)
+    )
+    resampled = race(
+        lambda: wide_result.bootstrap(N_RESAMPLES, random_state=0, n_jobs=2), seconds, 1.8
+    )
+    np.testing.assert_array_equal(resampled.interval, expected.interval)

@@ -1,0 +1,135 @@
+"""The Rust core. Predictions have one row for each channel and one column for each row of X."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._inputs.tables import Batch
+from ._models.native import Setup
+
+_Floats: TypeAlias = NDArray[np.float64]
+_Indices: TypeAlias = NDArray[np.uint32]
+_Basis: TypeAlias = tuple[_Floats, _Floats]  # The baseline predictions and the weights.
+
+VERSION: str
+DEBUG_BUILD: bool
+
+@final
+class Context:
+    def __new__(
+        cls, threads: int, simd: str, progress: Callable[[int], None] | None
+    ) -> Context: ...
+
+@final
+class Plan:
+    @staticmethod
+    def permutations(donors: _Indices) -> Plan: ...
+    @staticmethod
+    def random_blocks(n_rows: int, size: int, n_passes: int, seed: int) -> Plan: ...
+    @property
+    def n_passes(self) -> int: ...
+    def n_blocks(self, feature: int) -> int: ...
+    def block_of_rows(self, feature: int) -> _Indices | None: ...
+    def donors(self, feature: int, pass_index: int, /) -> _Indices: ...
+
+@final
+class Ensemble:
+    @staticmethod
+    def from_arrays(
+        parts: Iterable[Any],
+        n_columns: int,
+        intercepts: Sequence[float],
+        width: int,
+        float32: bool,
+        size: tuple[int, int],
+    ) -> Ensemble: ...
+    @staticmethod
+    def from_lightgbm(text: str, float32: bool) -> Ensemble: ...
+    @staticmethod
+    def from_xgboost(
+        json: bytes, intercepts: Sequence[float], n_rounds: int | None, missing: float
+    ) -> tuple[Ensemble, str | None]: ...
+    @staticmethod
+    def from_catboost(json: bytes, columns: Sequence[int], n_columns: int) -> Ensemble: ...
+    @property
+    def n_outputs(self) -> int: ...
+
+@final
+class Native:
+    @staticmethod
+    def trees(ensemble: Ensemble, setup: Setup) -> Native: ...
+    @staticmethod
+    def linear(
+        coefficients: _Floats, intercepts: Sequence[float], float32: bool, setup: Setup
+    ) -> Native: ...
+    def baseline(self) -> _Floats: ...
+    def sample(self, rows: _Indices, donors: _Indices, columns: Sequence[int]) -> _Floats: ...
+    def suspect_rows(self) -> list[int]: ...
+    def fingerprint(self) -> int: ...
+
+@final
+class Callback:
+    def __new__(
+        cls,
+        predict: Callable[..., _Floats],
+        codes: Callable[[int], NDArray[np.uint64] | None],
+        baseline: _Floats,
+        batch_rows: int | None,
+        rounding: float,
+    ) -> Callback: ...
+
+@final
+class Stack:
+    def fill(
+        self, source: NDArray[Any], buffer: NDArray[Any], batch: Batch, intact: bool
+    ) -> None: ...
+
+@final
+class Metric:
+    @staticmethod
+    def of_losses(
+        loss: str,
+        mean: str,
+        terms: Sequence[tuple[int, int, _Floats]],
+        basis: _Basis,
+        margin: float = 0.0,
+    ) -> Metric: ...
+    @staticmethod
+    def of_labels(
+        counted: tuple[float, float],
+        average: str,
+        positive: int,
+        channel: int,
+        classes: _Indices,
+        basis: _Basis,
+    ) -> Metric: ...
+    @staticmethod
+    def of_ranks(
+        curve: str, by_prevalence: bool, channels: tuple[int, int], classes: _Indices, basis: _Basis
+    ) -> Metric: ...
+    @property
+    def baseline_score(self) -> float: ...
+
+def swap_entries(
+    starts: NDArray[np.int64], columns: _Indices, n_columns: int, batch: Batch
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]: ...
+def run(
+    plan: Plan,
+    features: Sequence[Sequence[int]],
+    metrics: Sequence[Metric],
+    n_groups: int,
+    source: Native | Callback,
+    observer: Callable[[int, int, _Floats], None] | None,
+    context: Context,
+) -> list[dict[str, Any]]: ...
+def findings_of_influence(
+    baseline_score: float, importances: _Floats, before: _Floats, after: _Floats
+) -> dict[str, Any]: ...
+def bootstrap(
+    groups: _Floats, n_resamples: int, level: float, seed: int, context: Context
+) -> tuple[_Floats, float]: ...
+def rank_intervals(
+    estimates: Sequence[float], groups: _Floats, bound: float, context: Context
+) -> NDArray[np.int64]: ...

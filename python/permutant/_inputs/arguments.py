@@ -1,0 +1,89 @@
+"""Checks of single arguments."""
+
+import os
+from collections.abc import Callable, Collection
+from numbers import Integral, Real
+
+import joblib
+import numpy as np
+from sklearn.utils import check_random_state
+
+from .. import _core
+
+Seed = int | np.random.RandomState | np.random.Generator | None
+
+MAX_REPEATS = 1_000_000
+
+
+def check_count(name: str, value: object, lowest: int, highest: int) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool):
+        raise TypeError(f"{name} must be an integer, got {value!r}.")
+    if not lowest <= int(value) <= highest:
+        raise ValueError(f"{name} must be between {lowest:,} and {highest:,}, got {value}.")
+    return int(value)
+
+
+def check_fraction(name: str, value: object) -> float:
+    if not isinstance(value, Real) or isinstance(value, bool):
+        raise TypeError(f"{name} must be a number between 0 and 1, got {value!r}.")
+    if not 0 < float(value) < 1:
+        raise ValueError(f"{name} must lie strictly between 0 and 1, such as 0.95, got {value}.")
+    return float(value)
+
+
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
+    kinds = tuple({type(choice) for choice in choices})
+    if not isinstance(value, kinds) or value not in choices:
+        error = ValueError if isinstance(value, kinds) else TypeError
+        raise error(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}.")
+
+
+def draw_seed(random_state: Seed) -> int:
+    """Take one integer below 2**31, the way scikit-learn does."""
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31))
+    if isinstance(random_state, Integral):
+        random_state = check_count("random_state", int(random_state), 0, 2**32 - 1)
+    elif not isinstance(random_state, np.random.RandomState | None):
+        raise TypeError(
+            "random_state must be an integer, a RandomState, a Generator or None, "
+            f"got {random_state!r}."
+        )
+    return int(check_random_state(random_state).randint(2**31, dtype=np.int64))
+
+
+def count_samples(max_samples: float | None, n_rows: int) -> int:
+    """Return how many rows to use."""
+    if max_samples is None:
+        return n_rows
+    if not isinstance(max_samples, Real) or isinstance(max_samples, bool):
+        raise TypeError(f"max_samples must be a number of rows or a share, got {max_samples!r}.")
+    if isinstance(max_samples, Integral):
+        count = int(max_samples)
+        if count > n_rows:
+            raise ValueError(f"max_samples must be <= n_samples, got {count} for {n_rows} rows.")
+    elif 0 < max_samples <= 1:
+        count = int(max_samples * n_rows)
+    else:
+        raise ValueError(f"max_samples as a share must lie in (0, 1], got {max_samples}.")
+    if count < 2:
+        raise ValueError(f"max_samples={max_samples} leaves fewer than the two rows a swap needs.")
+    return count
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """Return how many threads a call may use."""
+    available = joblib.cpu_count()
+    if n_jobs is None:
+        # The variable may list one number for each level of nesting.
+        limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+        return min(available, int(limit) or available) if limit.isdecimal() else available
+    n_jobs = check_count("n_jobs", n_jobs, -(2**16), 2**16)
+    if n_jobs == 0:
+        raise ValueError("n_jobs must not be 0. Use 1 for one thread or -1 for all cores.")
+    return min(n_jobs, available) if n_jobs > 0 else max(1, available + 1 + n_jobs)
+
+
+def core_context(threads: int, advance: Callable[[int], None] | None = None) -> _core.Context:
+    """Return the settings of a call into Rust. PERMUTANT_SIMD caps its vector instructions."""
+    return _core.Context(threads, os.environ.get("PERMUTANT_SIMD") or "avx512", advance)

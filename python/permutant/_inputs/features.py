@@ -1,0 +1,101 @@
+"""The `features` argument: which columns move together, and under what name."""
+
+import difflib
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from .tables import Table
+
+FeatureSpec = Iterable[Any] | Mapping[Any, Any] | None
+
+
+@dataclass(frozen=True)
+class Features:
+    names: list[str]
+    columns: list[list[int]]
+    """The positions of each feature's columns, ascending."""
+
+
+def resolve_features(features: FeatureSpec, table: Table) -> Features:
+    if features is None:
+        return Features(table.names, [[column] for column in range(table.n_columns)])
+    if not _is_collection(features):
+        raise TypeError(
+            f"features must be a list of columns or a dict of name to columns, got {features!r}."
+        )
+    if isinstance(features, Mapping):
+        groups = [
+            list(group) if _is_group(group, table) else [group] for group in features.values()
+        ]
+        names = [str(name) for name in features]
+    else:
+        groups = [[column] for column in features]
+        names = []
+    if not groups:
+        raise ValueError("features is empty.")
+    position = _positions([column for group in groups for column in group], table)
+    columns = [sorted({position[column] for column in group}) for group in groups]
+    if not names:
+        names = [table.names[column] for (column,) in columns]
+        # A set has no order of its own.
+        if isinstance(features, set | frozenset):
+            columns, names = map(list, zip(*sorted(zip(columns, names, strict=True)), strict=True))
+        if len({column for (column,) in columns}) < len(columns):
+            raise ValueError("features lists a column more than once.")
+    for name, group in zip(names, columns, strict=True):
+        if not group:
+            raise ValueError(f"features has a group with no columns: {name!r}.")
+    return Features(names, columns)
+
+
+def _is_collection(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+
+
+def _is_group(value: object, table: Table) -> bool:
+    # A tuple is the name of one column under a MultiIndex.
+    return _is_collection(value) and not (
+        isinstance(value, tuple) and value in (table.labels or ())
+    )
+
+
+def _positions(columns: list[Any], table: Table) -> dict[Hashable, int]:
+    """Map each name or position to its position."""
+    by_name: dict[Hashable, list[int]] = {}
+    for position, label in enumerate(table.names if table.labels is None else table.labels):
+        by_name.setdefault(label, []).append(position)
+    for column in columns:
+        if isinstance(column, bool | np.bool_) or not isinstance(column, Hashable):
+            raise TypeError(
+                f"features takes names or positions of columns, got {column!r}. "
+                "For groups, pass a dict of name to columns."
+            )
+    named = {column in by_name for column in columns if isinstance(column, Integral)}
+    if len(named) > 1:
+        raise ValueError(
+            "features is ambiguous: some of its integers are column names of X and others are not."
+        )
+    return {column: _position(column, by_name, table) for column in columns}
+
+
+def _position(column: Any, by_name: dict[Hashable, list[int]], table: Table) -> int:
+    if column in by_name:
+        if len(by_name[column]) > 1:
+            raise ValueError(
+                f"features names {column!r}, which X has at positions {by_name[column]}. "
+                "Pass a position instead."
+            )
+        return by_name[column][0]
+    if isinstance(column, Integral):
+        if not -table.n_columns <= int(column) < table.n_columns:
+            raise ValueError(
+                f"features has position {column}, but X has {table.n_columns} columns."
+            )
+        return int(column) % table.n_columns
+    close = difflib.get_close_matches(str(column), table.names, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    raise ValueError(f"features names {column!r}, which is not a column of X.{hint}")

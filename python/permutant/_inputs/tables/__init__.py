@@ -1,0 +1,70 @@
+"""X in each container that users hold it in."""
+
+import sys
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy.sparse import issparse
+
+from .arrays import ArrayTable
+from .base import Batch, ColumnProfile, Table
+from .frames import FrameTable, PandasTable
+from .sparse import SparseTable
+
+__all__ = [
+    "Batch",
+    "ColumnProfile",
+    "FrameTable",
+    "PandasTable",
+    "SparseTable",
+    "Table",
+    "as_table",
+]
+
+
+def as_table(X: Any) -> Table:
+    """Wrap `X`, without copying it unless it is a list."""
+    table = _wrap(X)
+    if table.n_rows < 2:
+        raise ValueError(f"X needs at least two rows to swap values, but has {table.n_rows}.")
+    if table.n_columns == 0:
+        raise ValueError("X has no columns.")
+    return table
+
+
+def _wrap(X: Any) -> Table:
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(X, pandas.DataFrame):
+        return PandasTable(X)
+    if issparse(X) and X.ndim == 2:
+        return SparseTable(X)
+    if not isinstance(X, np.ndarray):
+        frame = nw.from_native(X, pass_through=True)
+        if isinstance(frame, nw.DataFrame):
+            return FrameTable(X)
+        if isinstance(frame, nw.LazyFrame):
+            raise TypeError("X is a lazy frame. Collect it first.")
+    array = _from_rows(X) if isinstance(X, list | tuple) else np.asarray(X)
+    if array.ndim == 0:
+        raise TypeError(f"X must be an array, a frame or a sparse matrix, got {type(X).__name__}.")
+    if array.ndim == 1 or 0 in array.shape[1:-1]:
+        raise ValueError(
+            f"X must have rows and columns, all rows alike in length, but has shape {array.shape}. "
+            "Pass a single feature as one column."
+        )
+    if np.ma.is_masked(X):
+        raise ValueError("X has masked values. Fill them first, as in X.filled(np.nan).")
+    return ArrayTable(array)
+
+
+def _from_rows(rows: list[Any] | tuple[Any, ...]) -> np.ndarray[Any, Any]:
+    """Convert nested lists, keeping the objects wherever one dtype would change a value."""
+    objects = np.array(rows, dtype=object)
+    if objects.ndim < 2:
+        return objects
+    array = np.asarray(rows)
+    kept = (
+        array.dtype.kind in "biuO" or ((array.astype(object) == objects) | (array != array)).all()
+    )
+    return array if kept else objects

@@ -1,0 +1,161 @@
+"""What every container offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Rows = NDArray[np.uint32]
+T = TypeVar("T")
+
+_SLAB_BYTES = 16 << 20
+
+
+class Batch(NamedTuple):
+    """Rows to predict, in runs that each take some columns from donors."""
+
+    rows: Rows
+    donors: Rows
+    runs: list[tuple[int, list[int]]]
+    """Each run's length and its columns, ascending."""
+
+    @classmethod
+    def untouched(cls, rows: NDArray[np.integer[Any]]) -> "Batch":
+        rows = rows.astype(np.uint32, copy=False)
+        return cls(rows, rows, [(len(rows), [])])
+
+    def sources(self) -> dict[int, Rows]:
+        """Map each swapped column to the row that each of its values comes from."""
+        sources: dict[int, Rows] = {}
+        start = 0
+        for length, columns in self.runs:
+            for column in columns:
+                if column not in sources:
+                    sources[column] = self.rows.copy()
+                sources[column][start : start + length] = self.donors[start : start + length]
+            start += length
+        return sources
+
+
+@dataclass(frozen=True)
+class ColumnProfile:
+    """What a result remembers of X, with one entry for each column. It holds no cell value."""
+
+    names: tuple[str, ...]
+    types: tuple[str, ...]
+    missing_shares: tuple[float, ...]
+    n_levels: tuple[int | None, ...]
+    """None for a numeric column."""
+
+
+class Table(ABC):
+    """The user's X. Nothing writes to it, and no model is ever handed its memory."""
+
+    batch_rows = 8192
+    """The rows that spread the fixed cost of one call to a model thinly enough."""
+
+    def __init__(self, data: Any, labels: Sequence[Hashable] | None = None) -> None:
+        self.data = data
+        self.labels = labels
+        self.n_rows: int = data.shape[0]
+        self.n_columns: int = data.shape[-1]
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Any]]:
+        return type(self), (self.data,)
+
+    @cached_property
+    def names(self) -> list[str]:
+        if self.labels is None:
+            return [f"x{column}" for column in range(self.n_columns)]
+        return [str(label) for label in self.labels]
+
+    @cached_property
+    def all_rows(self) -> Rows:
+        return np.arange(self.n_rows, dtype=np.uint32)
+
+    @property
+    def row_bytes(self) -> int:
+        return 8 * self.n_columns
+
+    @property
+    def is_float32(self) -> bool:
+        """Whether every column holds single-precision numbers."""
+        return bool(self.data.dtype == np.float32)
+
+    @property
+    def categorical_columns(self) -> list[int]:
+        """The columns whose type is a category, as opposed to text or numbers."""
+        return []
+
+    def recode(self, column: int, levels: Sequence[Any] | None) -> tuple[NDArray[np.float64], bool]:
+        """Return each value's position among `levels`, or NaN, and whether any level is unseen.
+
+        Without `levels`, the column's own are used.
+        """
+        raise TypeError(f"column {self.names[column]!r} has no categories")
+
+    def take(self, rows: NDArray[np.integer[Any]]) -> Self:
+        return type(self)(self.build(Batch.untouched(rows)))
+
+    def call(self, function: Callable[[Any], T], batch: Batch) -> T:
+        """Apply `function` to the batch. Its input may be overwritten by the next call."""
+        return function(self.build(batch))
+
+    def slabs(self, recoded: Mapping[int, NDArray[np.float64]] | None = None) -> Iterator[Any]:
+        """Yield the columns as numbers, a few at a time, with `recoded` ones replaced."""
+        width = max(1, _SLAB_BYTES // (8 * self.n_rows))
+        for start in range(0, self.n_columns, width):
+            columns = range(start, min(start + width, self.n_columns))
+            if not recoded:
+                yield self._numbers(slice(columns.start, columns.stop))
+                continue
+            slab = np.empty((self.n_rows, len(columns)), order="F")
+            if plain := [column for column in columns if column not in recoded]:
+                slab[:, np.subtract(plain, start)] = self._numbers(plain)
+            for column in recoded.keys() & columns:
+                slab[:, column - start] = recoded[column]
+            yield slab
+
+    @abstractmethod
+    def build(self, batch: Batch) -> Any:
+        """Return the batch as a new container of the user's kind."""
+
+    @abstractmethod
+    def codes(self, column: int) -> NDArray[np.uint64] | None:
+        """Return codes that are equal only where the column's values are, if that can be told."""
+
+    @abstractmethod
+    def profile(self) -> ColumnProfile: ...
+
+    @abstractmethod
+    def _numbers(self, columns: slice | list[int]) -> NDArray[np.floating[Any]]: ...
+
+
+def value_codes(values: NDArray[Any]) -> NDArray[np.uint64] | None:
+    """Return codes that are equal only where the values are."""
+    if values.dtype.kind in "biufmM" and values.itemsize <= 8:
+        return values.view(f"u{values.itemsize}").astype(np.uint64)
+    seen: dict[Any, int] = {}
+    try:
+        # 1, 1.0 and True are equal, but not to every model.
+        codes = [seen.setdefault((type(value), value), len(seen)) for value in values.tolist()]
+    except TypeError:
+        return None
+    return np.array(codes, dtype=np.uint64)
+
+
+def is_missing(values: NDArray[Any]) -> NDArray[np.bool_]:
+    """Mark NaN, NaT, None and pandas' NA."""
+    if values.dtype != object:
+        return values != values
+    return np.frompyfunc(_is_missing, 1, 1)(values).astype(bool)
+
+
+def _is_missing(value: Any) -> bool:
+    if isinstance(value, float | np.floating):
+        return bool(value != value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType")

@@ -1,0 +1,179 @@
+"""Data frames: pandas, and through narwhals polars and Arrow."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from .arrays import ArrayTable
+from .base import Batch, ColumnProfile, Rows, T, Table, value_codes
+
+# Above this size a frame is not joined into one array, which might copy it.
+_JOIN_BYTES = 64 << 20
+_FRAME_BATCH_ROWS = 32768
+
+
+class PandasTable(Table):
+    """Columns go by position throughout, so repeated names and a repeated index are safe."""
+
+    batch_rows = _FRAME_BATCH_ROWS
+
+    def __init__(self, data: Any) -> None:
+        super().__init__(data, data.columns.tolist())
+
+    @cached_property
+    def dtypes(self) -> list[Any]:
+        return self.data.dtypes.tolist()
+
+    @cached_property
+    def _array(self) -> ArrayTable | None:
+        """The values as one array, if that loses nothing."""
+        import pandas as pd
+
+        dtype, *others = set(self.dtypes)
+        plain = not others and isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+        if not plain or type(self.data) is not pd.DataFrame:
+            return None
+        fits = self.n_rows * self.n_columns * dtype.itemsize <= _JOIN_BYTES
+        return ArrayTable(self.data.to_numpy()) if fits else None
+
+    @property
+    def is_float32(self) -> bool:
+        return all(dtype == np.float32 for dtype in set(self.dtypes))
+
+    @property
+    def categorical_columns(self) -> list[int]:
+        return [column for column, dtype in enumerate(self.dtypes) if hasattr(dtype, "categories")]
+
+    def recode(self, column: int, levels: Sequence[Any] | None) -> tuple[NDArray[np.float64], bool]:
+        values = self.column(column).array
+        positions = _positions(values.categories.tolist(), levels)
+        # The code of a missing value is -1.
+        return np.append(positions, np.nan)[values.codes], bool(np.isnan(positions).any())
+
+    def column(self, column: int) -> Any:
+        return self.data.iloc[:, column]
+
+    def build(self, batch: Batch) -> Any:
+        # For all rows in order, `take` would share the user's memory.
+        built = self.data.copy() if self._is_whole(batch.rows) else self.data.take(batch.rows)
+        for column, sources in batch.sources().items():
+            # A series keeps its dtype, where pandas would infer one for an array of objects.
+            built.isetitem(column, self.column(column).take(sources).set_axis(built.index))
+        return built
+
+    def call(self, function: Callable[[Any], T], batch: Batch) -> T:
+        if self._array is None:
+            return super().call(function, batch)
+        data = self.data
+        index = data.index if self._is_whole(batch.rows) else data.index.take(batch.rows)
+
+        def call_on_frame(values: NDArray[Any]) -> T:
+            frame = type(data)(values, index=index.view(), columns=data.columns.view(), copy=False)
+            frame.attrs = data.attrs
+            return function(frame)
+
+        return self._array.call(call_on_frame, batch)
+
+    def codes(self, column: int) -> NDArray[np.uint64] | None:
+        if self._array:
+            return self._array.codes(column)
+        if isinstance(self.dtypes[column], np.dtype):
+            return value_codes(self.column(column).to_numpy())
+        try:
+            return self.column(column).factorize()[0].astype(np.uint64)
+        except (TypeError, NotImplementedError):
+            return None
+
+    def slabs(self, recoded: Mapping[int, NDArray[np.float64]] | None = None) -> Iterator[Any]:
+        return self._array.slabs(recoded) if self._array else super().slabs(recoded)
+
+    def profile(self) -> ColumnProfile:
+        if self._array:
+            shares = self._array.profile().missing_shares
+        else:
+            shares = tuple(np.asarray(self.data.isna(), dtype=bool).mean(axis=0).tolist())
+        levels = [
+            None if dtype.kind in "biufcmM" else _count_levels(self.column(column).nunique)
+            for column, dtype in enumerate(self.dtypes)
+        ]
+        names = {dtype: str(dtype) for dtype in set(self.dtypes)}
+        types = tuple(names[dtype] for dtype in self.dtypes)
+        return ColumnProfile(tuple(self.names), types, shares, tuple(levels))
+
+    def _numbers(self, columns: slice | list[int]) -> NDArray[np.float64]:
+        return self.data.iloc[:, columns].to_numpy(np.float64, na_value=np.nan)
+
+    def _is_whole(self, rows: Rows) -> bool:
+        return np.array_equal(rows, self.all_rows)
+
+
+class FrameTable(Table):
+    batch_rows = _FRAME_BATCH_ROWS
+
+    def __init__(self, data: Any) -> None:
+        self.frame = nw.from_native(data, eager_only=True)
+        super().__init__(data, self.frame.columns)
+
+    @property
+    def is_float32(self) -> bool:
+        return all(dtype == nw.Float32 for dtype in self.frame.schema.dtypes())
+
+    @property
+    def categorical_columns(self) -> list[int]:
+        dtypes = self.frame.schema.dtypes()
+        return [column for column, dtype in enumerate(dtypes) if dtype in (nw.Categorical, nw.Enum)]
+
+    def recode(self, column: int, levels: Sequence[Any] | None) -> tuple[NDArray[np.float64], bool]:
+        if levels is None:
+            raise TypeError(f"the model has no categories for column {self.names[column]!r}")
+        values = self.frame.get_column(self.names[column]).cast(nw.String)
+        codes = _positions(values.to_list(), levels)
+        return codes, bool(np.isnan(codes).sum() > values.null_count())
+
+    def build(self, batch: Batch) -> Any:
+        swapped = [
+            self.frame.get_column(self.names[column])[sources]
+            for column, sources in batch.sources().items()
+        ]
+        return self.frame[batch.rows].with_columns(swapped).to_native()
+
+    def codes(self, column: int) -> NDArray[np.uint64] | None:
+        series = self.frame.get_column(self.names[column])
+        if series.dtype.is_numeric() and not series.null_count():
+            return value_codes(series.to_numpy())
+        if series.dtype in (nw.String, nw.Categorical, nw.Enum, nw.Boolean):
+            ranks = series.cast(nw.String).rank("dense").fill_null(0)
+            return ranks.to_numpy().astype(np.uint64)
+        return None
+
+    def profile(self) -> ColumnProfile:
+        shares, levels = [], []
+        for series in self.frame.iter_columns():
+            missing = series.null_count()
+            if series.dtype.is_float():
+                missing += int(series.is_nan().sum())
+            shares.append(missing / self.n_rows)
+            has_levels = series.dtype in (nw.String, nw.Categorical, nw.Enum)
+            levels.append(series.drop_nulls().n_unique() if has_levels else None)
+        types = tuple(type(dtype).__name__ for dtype in self.frame.schema.dtypes())
+        return ColumnProfile(tuple(self.names), types, tuple(shares), tuple(levels))
+
+    def _numbers(self, columns: slice | list[int]) -> NDArray[np.float64]:
+        return self.frame[:, columns].to_numpy().astype(np.float64, copy=False)
+
+
+def _positions(values: list[Any], levels: Sequence[Any] | None) -> NDArray[np.float64]:
+    position = {level: at for at, level in enumerate(values if levels is None else levels)}
+    return np.array([position.get(value, np.nan) for value in values], dtype=np.float64)
+
+
+def _count_levels(count: Callable[[], int]) -> int | None:
+    try:
+        return int(count())
+    except (TypeError, NotImplementedError):
+        # Cells such as lists cannot be told apart.
+        return None

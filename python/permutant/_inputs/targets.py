@@ -1,0 +1,77 @@
+"""The arguments `y` and `sample_weight`. Both go by position, whatever their index."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from .tables.base import is_missing
+
+
+@dataclass(frozen=True)
+class Targets:
+    y: Any
+    """As scorers get it: None, an array, a sparse matrix or the user's pandas object."""
+    weights: NDArray[np.float64] | None
+
+    @cached_property
+    def values(self) -> NDArray[Any]:
+        """`y` as a dense array with one column for each output."""
+        values = self.y.toarray() if sparse.issparse(self.y) else np.asarray(self.y)
+        return values.reshape(len(values), -1)
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The weights as a scorer takes them."""
+        return {} if self.weights is None else {"sample_weight": self.weights}
+
+    def take(self, rows: NDArray[np.integer[Any]]) -> "Targets":
+        y = None if self.y is None else getattr(self.y, "iloc", self.y)[rows]
+        return Targets(y, None if self.weights is None else self.weights[rows])
+
+
+def check_targets(y: Any, sample_weight: Any, n_rows: int) -> Targets:
+    weights = None if sample_weight is None else _check_weights(sample_weight, n_rows)
+    if y is None:
+        return Targets(None, weights)
+    given = type(y).__name__
+    if sparse.issparse(y):
+        y = y.tocsr(copy=True)
+    else:
+        # A copy, in case a scorer writes to it. NumPy would turn a NaN among strings into text.
+        has_text = isinstance(y, list | tuple) and any(isinstance(value, str) for value in y)
+        y = y.copy() if hasattr(y, "iloc") else np.asarray(y, object if has_text else None).copy()
+    if y.ndim == 0:
+        raise TypeError(f"y must hold a value for each row of X, got {given}.")
+    if y.shape[0] != n_rows:
+        raise ValueError(f"y has {y.shape[0]} rows, but X has {n_rows}.")
+    targets = Targets(y, weights)
+    values = targets.values
+    if values.dtype.names is None:
+        bad = ~np.isfinite(values) if values.dtype.kind == "f" else is_missing(values)
+        if bad.any():
+            rows = np.flatnonzero(bad.any(axis=1))
+            raise ValueError(
+                f"y is missing (NaN) or infinite in {len(rows)} of its rows, first at position "
+                f"{rows[0]}. Drop those rows from X and y."
+            )
+    return targets
+
+
+def _check_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64]:
+    try:
+        weights = np.asarray(sample_weight).astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"sample_weight must hold numbers: {error}") from error
+    if weights.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    if not np.isfinite(weights).all():
+        raise ValueError("sample_weight holds NaN or infinity.")
+    if (weights < 0).any():
+        raise ValueError(f"sample_weight is negative at position {np.argmax(weights < 0)}.")
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every row.")
+    return weights.ravel()

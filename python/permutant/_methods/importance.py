@@ -1,0 +1,140 @@
+"""`importance`: swaps inside random blocks, which give intervals from no extra predictions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._inputs.arguments import Seed, draw_seed
+from .._inputs.features import FeatureSpec
+from .._inputs.scoring import ScoringSpec
+from .._results.findings import Measurement
+from .._results.importance import Importance, Subject
+from .._results.notes import warn_if_all_zero
+from .measure import measure
+from .study import Engine, Progress, check_study
+
+_FEWEST_BLOCKS_TO_GROW = 20
+
+
+def importance(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    scoring: ScoringSpec = None,
+    features: FeatureSpec = None,
+    n_repeats: int = 7,
+    max_samples: float | None = None,
+    sample_weight: Any = None,
+    random_state: Seed = None,
+    n_jobs: int | None = None,
+    engine: Engine = "auto",
+    progress: Progress = "auto",
+) -> Any:
+    """Measure how much a fitted model relies on each feature, with intervals.
+
+    The rows are cut into random blocks, and each row borrows the feature from other rows of its
+    block. Blocks are independent, so their spread gives the sampling error.
+
+    Parameters
+    ----------
+    model : object
+        A fitted estimator, a bare booster, or a function from X to predictions.
+    X : array, frame or sparse matrix of shape (n_rows, n_columns)
+        Independent rows that the model was not trained on. It is never written to.
+    y : array-like of shape (n_rows,) or (n_rows, n_outputs), or None
+        The true values, by position.
+    scoring : str, callable, list, tuple or dict, optional
+        Anything that scikit-learn takes. By default, the Brier score for classifiers with
+        probabilities, squared error for regressors and functions, else the model's `score`.
+    features : list or dict, optional
+        The columns to measure, by name or position, or a dict of name to columns that move
+        together. By default, each column.
+    n_repeats : int, default=7
+        How many donors each row gets. More than 7 gain little, and need at least 320 rows: the
+        result's `n_repeats` tells how many passes ran.
+    max_samples : int or float, optional
+        How many rows to draw, or their share. By default, all.
+    sample_weight : array-like of shape (n_rows,), optional
+        The weight of each row in the score.
+    random_state : int, RandomState or Generator, optional
+        Fixes the blocks.
+    n_jobs : int, optional
+        The most threads to use, with -1 for all cores. A number also lets joblib share out slow
+        models. By default native engines use all cores, and the model is called in this thread.
+    engine : {"auto", "callback", "trees", "linear"}, default="auto"
+        What evaluates the model. Naming an engine that cannot is an error.
+    progress : {"auto", True, False}, default="auto"
+        "auto" shows a bar in a terminal or notebook, once the run has taken two seconds.
+
+    Returns
+    -------
+    Importance, or a dict of them for several metrics
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import Ridge
+    >>> from permutant import importance
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> model = Ridge(alpha=0.1).fit(X[:200], y[:200])
+    >>> result = importance(model, X[200:], y[200:], random_state=0)
+    >>> sorted(result.top(2))
+    ['bmi', 's5']
+    """
+    study = check_study(
+        model,
+        X,
+        y,
+        is_drop_in=False,
+        scoring=scoring,
+        features=features,
+        sample_weight=sample_weight,
+        n_repeats=n_repeats,
+        max_samples=max_samples,
+        n_jobs=n_jobs,
+        engine=engine,
+        progress=progress,
+    )
+    seed = draw_seed(random_state)
+    if study.n_samples < study.table.n_rows:
+        rows = np.random.RandomState(seed).permutation(study.table.n_rows)[: study.n_samples]
+        study = study.take(np.sort(rows))
+    measured = measure(study, RandomBlocks.of(study.table.n_rows, study.n_repeats, seed))
+    warn_if_all_zero(measured)
+    columns = tuple(map(tuple, study.features.columns))
+    subject = Subject(
+        tuple(study.features.names), columns, study.table.n_rows, study.table.profile()
+    )
+
+    def result(measurement: Measurement) -> Importance:
+        moved = "each group of columns" if max(map(len, columns)) > 1 else "each feature"
+        question = (
+            f"How much does this fitted model rely on {moved}: how far does its "
+            f"{measurement.scoring} fall when the values come from another row?"
+        )
+        return Importance(measurement, subject, question)
+
+    if isinstance(measured, dict):
+        return {name: result(each) for name, each in measured.items()}
+    return result(measured)
+
+
+@dataclass(frozen=True)
+class RandomBlocks:
+    n_rows: int
+    size: int
+    n_passes: int
+    seed: int
+
+    @classmethod
+    def of(cls, n_rows: int, n_repeats: int, seed: int) -> "RandomBlocks":
+        largest = 1 << (max(8, n_rows // _FEWEST_BLOCKS_TO_GROW).bit_length() - 1)
+        size = min(1 << n_repeats.bit_length(), largest)
+        return cls(n_rows, size, min(n_repeats, size - 1, n_rows - 1), seed)
+
+    def plans(self) -> Iterator[_core.Plan]:
+        yield _core.Plan.random_blocks(self.n_rows, self.size, self.n_passes, self.seed)

@@ -1,0 +1,253 @@
+"""The run that all methods share: from a study and its donors to each metric's findings."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Protocol
+
+import numpy as np
+from joblib import effective_n_jobs
+from numpy.typing import NDArray
+from sklearn.utils.parallel import Parallel, delayed
+
+from .. import _core
+from .._inputs.arguments import core_context
+from .._inputs.features import Features
+from .._inputs.scoring import MetricScorer, OpaqueScorer
+from .._inputs.tables import Batch
+from .._inputs.targets import Targets
+from .._models.engines import Request, Route, choose_engine
+from .._models.outputs import Channels, Layout
+from .._models.threads import limit_model_threads
+from .._results.findings import Findings, Measurement
+from .jackknife import Jackknife
+from .metrics import bind_metric, response_of, sees_ties
+from .opaque import score_opaquely
+from .progress import ProgressBar
+from .study import Study
+
+# A shorter run would lose more by sending the model and the data than it gains.
+_WORTH_SPREADING_SECONDS = 0.2
+_KEPT_GROUP_SUMS = 4_000_000
+
+Advance = Callable[[int], None]
+Found = dict[tuple[str, str | None], Findings]
+"""Findings by the scorer's key, and by its own key if it returns a dict."""
+Measured = dict[tuple[str, str | None], Measurement]
+
+
+class Donors(Protocol):
+    """A picklable source of donor plans."""
+
+    @property
+    def n_passes(self) -> int: ...
+
+    def plans(self) -> Iterator[_core.Plan]:
+        """Yield plans whose passes follow one another. A plan with blocks comes alone."""
+
+
+def measure(study: Study, donors: Donors) -> Measurement | dict[str, Measurement]:
+    """Return a dict if the user asked for several metrics."""
+    n_features = len(study.features.names)
+    n_opaque = sum(isinstance(each, OpaqueScorer) for each in study.scorers.values())
+    n_runs = n_opaque + (n_opaque < len(study.scorers))
+    total = n_runs * n_features * donors.n_passes * study.table.n_rows
+    n_groups = min(256, max(32, _KEPT_GROUP_SUMS // n_features))
+    bounded = (
+        limit_model_threads(study.threads, "blas", "openmp") if study.n_jobs else nullcontext()
+    )
+    with ProgressBar(study.progress, total) as bar, bounded:
+        measured = _Run(study, donors, n_groups, bar.advance).measure()
+    named = {}
+    for (key, own_key), measurement in measured.items():
+        name = key if own_key is None else f"{key}_{own_key}" if study.is_several else own_key
+        if not math.isfinite(measurement.findings.baseline_score):
+            raise ValueError(
+                f"scoring {name!r} is not finite for the model on X and y as they are."
+            )
+        named[name] = measurement if own_key is None else replace(measurement, scoring=own_key)
+    is_single = not study.is_several and next(iter(measured))[1] is None
+    return next(iter(named.values())) if is_single else named
+
+
+@dataclass(frozen=True)
+class _Run:
+    study: Study
+    donors: Donors
+    n_groups: int
+    advance: Advance
+
+    def measure(self) -> Measured:
+        scorers = self.study.scorers
+        measured: Measured = {}
+        metrics = {key: each for key, each in scorers.items() if isinstance(each, MetricScorer)}
+        if metrics:
+            measured |= self._measure_metrics(metrics)
+        elif self.study.engine not in ("auto", "callback"):
+            raise ValueError(
+                f"engine={self.study.engine!r} cannot serve a scorer that calls the model itself. "
+                "Wrap a metric in sklearn.metrics.make_scorer instead."
+            )
+        for key, scorer in scorers.items():
+            if isinstance(scorer, OpaqueScorer):
+                measured |= self._measure_opaque(key, scorer)
+        return dict(sorted(measured.items(), key=lambda item: list(scorers).index(item[0][0])))
+
+    def _measure_metrics(self, scorers: dict[str, MetricScorer]) -> Measured:
+        study = self.study
+        responses = {key: response_of(scorer, study.model) for key, scorer in scorers.items()}
+        keep_ties = any(map(sees_ties, scorers.values()))
+        context = core_context(study.threads, self.advance)
+        asked = (study.features.columns, list(responses.values()), study.engine, keep_ties, context)
+        choice = choose_engine(Request(study.model, study.table, *asked))
+        layouts = {key: choice.outputs.layouts[response] for key, response in responses.items()}
+        parts = [
+            self._spread(scorers, route.features, route.pass_seconds)
+            or [(route.features, self._run_route(scorers, layouts, route, context))]
+            for route in choice.routes
+        ]
+        return {
+            key: Measurement(
+                findings,
+                scorers[key[0]].name,
+                choice.engine,
+                choice.reason,
+                scorers[key[0]].sign,
+                choice.fingerprint,
+            )
+            for key, findings in _join_features([each for part in parts for each in part]).items()
+        }
+
+    def _run_route(
+        self,
+        scorers: dict[str, MetricScorer],
+        layouts: dict[str, Layout],
+        route: Route,
+        context: _core.Context,
+    ) -> Found:
+        model = self.study.model
+        bound = {
+            key: bind_metric(scorers[key], model, layouts[key], route.baseline) for key in scorers
+        }
+        in_rust = {key: metric for key, metric in bound.items() if metric}
+
+        def evaluator(key: str, channels: Channels) -> Any:
+            return partial(_evaluate, scorers[key], model.targets, layouts[key].restore(channels))
+
+        def run(plan: _core.Plan) -> Found:
+            in_python = {
+                key: Jackknife(
+                    scorers[key].name, plan, len(route.columns), evaluator(key, route.baseline)
+                )
+                for key in bound.keys() - in_rust
+            }
+
+            def observe(feature: int, pass_index: int, channels: Channels) -> None:
+                for key, jackknife in in_python.items():
+                    jackknife.add(feature, pass_index, evaluator(key, channels))
+
+            observer = observe if in_python else None
+            arrays = _core.run(
+                plan,
+                route.columns,
+                [*in_rust.values()],
+                self.n_groups,
+                route.source,
+                observer,
+                context,
+            )
+            found: Found = {
+                (key, None): Findings(**each, n_blocks=plan.n_blocks(0))
+                for key, each in zip(in_rust, arrays, strict=True)
+            }
+            for key, jackknife in in_python.items():
+                found |= _keyed(key, jackknife.findings())
+            return found
+
+        return _join_passes([run(plan) for plan in self.donors.plans()])
+
+    def _measure_opaque(self, key: str, scorer: OpaqueScorer) -> Measured:
+        study, seconds = self.study, 0.0
+        if self._may_spread:
+            targets, started = study.model.targets, time.perf_counter()
+            X = study.table.build(Batch.untouched(study.table.all_rows))
+            scorer.function(study.model.given, X, targets.y, **targets.keywords)
+            seconds = time.perf_counter() - started
+        if parts := self._spread({key: scorer}, list(range(len(study.features.names))), seconds):
+            found = _join_features(parts)
+        else:
+            passes = (
+                score_opaquely(study, scorer, plan, self.advance) for plan in self.donors.plans()
+            )
+            found = _join_passes([_keyed(key, each) for each in passes])
+        reason = "the scorer calls the model itself, once for each pass."
+        return {
+            name: Measurement(each, scorer.name, "callback", reason) for name, each in found.items()
+        }
+
+    @property
+    def _may_spread(self) -> bool:
+        return self.study.n_jobs not in (None, 1) and len(self.study.features.names) > 1
+
+    def _spread(
+        self, scorers: Any, features: list[int], pass_seconds: float
+    ) -> list[tuple[list[int], Found]]:
+        """Share a slow callback's features among joblib's workers. Return nothing if it is fast."""
+        study, n_passes = self.study, len(features) * self.donors.n_passes
+        if not self._may_spread or pass_seconds * n_passes < _WORTH_SPREADING_SECONDS:
+            return []
+        n_workers = effective_n_jobs(study.n_jobs)
+        if n_workers == 1:
+            return []
+        # Each share repeats the baseline, so only long runs get more than one a worker.
+        n_shares = min(len(features), n_workers * min(8, max(1, n_passes // (64 * n_workers))))
+        shares = [share.tolist() for share in np.array_split(features, n_shares)]
+        alone = replace(study, scorers=scorers, engine="callback", threads=1, n_jobs=None)
+        tasks = (
+            delayed(_measure_share)(replace(self, study=alone, advance=_ignore), share)
+            for share in shares
+        )
+        parts = []
+        for share, found in zip(
+            shares, Parallel(study.n_jobs, return_as="generator")(tasks), strict=True
+        ):
+            parts.append((share, found))
+            self.advance(len(share) * self.donors.n_passes * study.table.n_rows)
+        return parts
+
+
+def _measure_share(run: _Run, share: list[int]) -> Found:
+    features = run.study.features
+    own = Features([features.names[at] for at in share], [features.columns[at] for at in share])
+    measured = replace(run, study=replace(run.study, features=own)).measure()
+    return {key: measurement.findings for key, measurement in measured.items()}
+
+
+def _evaluate(
+    scorer: MetricScorer, targets: Targets, predictions: NDArray[Any], rows: NDArray[np.intp] | None
+) -> Any:
+    if rows is not None:
+        targets, predictions = targets.take(rows), predictions[rows]
+    return scorer(targets.y, predictions, **targets.keywords)
+
+
+def _keyed(key: str, found: dict[str | None, Findings]) -> Found:
+    return {(key, own_key): findings for own_key, findings in found.items()}
+
+
+def _join_passes(parts: list[Found]) -> Found:
+    return {key: Findings.join_passes([part[key] for part in parts]) for key in parts[0]}
+
+
+def _join_features(parts: list[tuple[list[int], Found]]) -> Found:
+    order = np.argsort(np.concatenate([features for features, _ in parts]))
+    return {
+        key: Findings.join_features([part[key] for _, part in parts], order) for key in parts[0][1]
+    }
+
+
+def _ignore(_: int) -> None:
+    pass

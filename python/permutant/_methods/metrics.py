@@ -1,0 +1,262 @@
+"""Hands each metric that Rust knows to Rust."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import metrics
+
+from .. import _core
+from .._inputs.scoring import MetricScorer
+from .._models.model import Model
+from .._models.outputs import Channels, Layout, Response
+
+# The loss, how its mean becomes a score, and whether each output is a term of its own.
+_ERRORS = {
+    metrics.mean_squared_error: ("squared", "negated", False),
+    metrics.mean_absolute_error: ("absolute", "negated", False),
+    metrics.root_mean_squared_error: ("squared", "negated_root", True),
+    metrics.r2_score: ("squared", "explained", True),
+}
+# The weight of a class's true count, against its predicted count, in the score's divisor.
+_TRUTH_SHARES = {metrics.precision_score: 0.0, metrics.recall_score: 1.0, metrics.f1_score: 0.5}
+_ON_LABELS = (
+    metrics.accuracy_score,
+    metrics.balanced_accuracy_score,
+    metrics.fbeta_score,
+    *_TRUTH_SHARES,
+)
+_ON_CHANCES = (metrics.log_loss, metrics.brier_score_loss)
+_LOSSES = (*_ON_CHANCES, *(function for function in _ERRORS if function is not metrics.r2_score))
+_MOST_GUESSED_CLASSES = 50
+
+
+def response_of(scorer: MetricScorer, model: Model) -> Response:
+    """Return what scikit-learn's scorer would ask of the model."""
+    method = next(filter(model.has, scorer.methods), None)
+    if method is None:
+        raise ValueError(
+            f"scoring {scorer.name!r} needs the model's {' or '.join(scorer.methods)} method, "
+            f"which {type(model.given).__name__} does not have."
+        )
+    if method == "predict":
+        return Response(
+            method, is_labels=model.task == "classifier" or scorer.function in _ON_LABELS
+        )
+    classes = model.classes if model.task in ("classifier", None) else None
+    if scorer.is_default and model.targets.values.shape[1] > 1:
+        return Response(method)
+    if isinstance(classes, list):
+        return Response(method, -1)
+    if classes is None or len(classes) != 2:
+        return Response(method)
+    if scorer.pos_label is None:
+        return Response(method, 1)
+    if scorer.pos_label not in classes.tolist():
+        raise ValueError(
+            f"scoring {scorer.name!r} takes pos_label={scorer.pos_label!r} for the positive class, "
+            f"but the classes are {classes.tolist()}. Give pos_label to make_scorer."
+        )
+    return Response(method, classes.tolist().index(scorer.pos_label))
+
+
+def sees_ties(scorer: MetricScorer) -> bool:
+    """Tell if the score may jump when a prediction moves by one rounding step."""
+    return scorer.function not in (*_ERRORS, *_ON_CHANCES)
+
+
+def bind_metric(
+    scorer: MetricScorer, model: Model, layout: Layout, baseline: Channels
+) -> _core.Metric | None:
+    """Return the metric in Rust, or None if it has to run in Python."""
+    binder, targets = _Binder(scorer, model, layout, baseline), model.targets
+    if scorer.is_default and scorer.function is metrics.brier_score_loss:
+        return binder.brier_over_classes()
+    if scorer.is_default:
+        _refuse_labels(layout, baseline, targets.values)
+    if scorer.function is metrics.roc_auc_score:
+        _refuse_one_class(targets.values, targets.weights)
+    if scorer.function in _ERRORS and layout.width != targets.values.shape[1]:
+        raise ValueError(
+            f"y has {targets.values.shape[1]} column(s), but the model predicts {layout.width} "
+            f"value(s) a row, which scoring {scorer.name!r} cannot compare."
+        )
+    # scikit-learn has the last word on what is valid, and on every case that is not mirrored here.
+    expected = scorer(targets.y, layout.restore(baseline), **targets.keywords)
+    bind = _BINDERS.get(scorer.function)
+    if bind is None or (scorer.sign < 0) != (scorer.function in _LOSSES):
+        return None
+    metric = bind(binder, **scorer.keywords)
+    tolerance = 1e-4 if np.float32 in (layout.dtype, targets.values.dtype) else 1e-9
+    if metric and math.isclose(
+        metric.baseline_score, expected, rel_tol=tolerance, abs_tol=tolerance / 1e3
+    ):
+        return metric
+    return None
+
+
+def _refuse_labels(layout: Layout, baseline: Channels, y: NDArray[Any]) -> None:
+    """Squared error is only a guess for a function, and a wrong one if it predicts classes."""
+    predicted = baseline[layout.channels]
+    looks_like_labels = (
+        bool(layout.codebooks) or y.dtype.kind in "SUT" or isinstance(y.flat[0], str)
+    )
+    if not looks_like_labels and (predicted == np.round(predicted)).all():
+        labels, classes = np.unique(predicted), np.unique(y)
+        few = len(classes) <= min(_MOST_GUESSED_CLASSES, len(y) // 2)
+        looks_like_labels = few and len(labels) >= 3 and bool(np.isin(labels, classes).all())
+    if looks_like_labels:
+        raise ValueError(
+            "The model's output or y looks like class labels, for which squared error means "
+            "nothing. Pass scoring, such as 'accuracy' or 'neg_mean_squared_error'."
+        )
+
+
+def _refuse_one_class(y: NDArray[Any], weights: NDArray[np.float64] | None) -> None:
+    counted = y if weights is None else y[weights > 0]
+    if (counted == counted[0]).all(axis=0).any():
+        raise ValueError("y has only one class among the scored rows, so ROC AUC is not defined.")
+
+
+class _Binder:
+    """One method for each family of metrics. It returns None for keywords that it does not know."""
+
+    def __init__(
+        self, scorer: MetricScorer, model: Model, layout: Layout, baseline: Channels
+    ) -> None:
+        self.scorer, self.model, self.layout = scorer, model, layout
+        self.y, weights = model.targets.values, model.targets.weights
+        self.basis = (baseline, np.ones(len(self.y)) if weights is None else weights)
+        self.channels = (layout.channels.start, layout.channels.stop)
+
+    def error(self, multioutput: Any = "uniform_average", **unknown: Any) -> _core.Metric | None:
+        if unknown or self.layout.codebooks or str(multioutput) != "uniform_average":
+            return None
+        loss, mean, by_output = _ERRORS[self.scorer.function]
+        truth, first = self.y.T.astype(np.float64), self.channels[0]
+        terms = [(*self.channels, truth)]
+        if by_output:
+            terms = [(first + at, first + at + 1, truth[at : at + 1]) for at in range(len(truth))]
+        return _core.Metric.of_losses(loss, mean, terms, self.basis)
+
+    def accuracy(self, **unknown: Any) -> _core.Metric | None:
+        if unknown or len(self.layout.codebooks) != self.y.shape[1]:
+            return None
+        pairs = zip(self.layout.codebooks, self.y.T, strict=True)
+        truth = np.array([book.encode(labels) for book, labels in pairs], dtype=np.float64)
+        return _core.Metric.of_losses(
+            "mismatch", "one_minus", [(*self.channels, truth)], self.basis
+        )
+
+    def counts(
+        self,
+        average: Any = "binary",
+        pos_label: Any = 1,
+        zero_division: Any = "warn",
+        beta: Any = None,
+        **unknown: Any,
+    ) -> _core.Metric | None:
+        if unknown or self.y.shape[1] != 1 or zero_division not in ("warn", 0, 1):
+            return None
+        if average == "micro":
+            return self.accuracy()
+        if self.scorer.function is metrics.balanced_accuracy_score:
+            average, share = "balanced", 1.0
+        else:
+            share = _TRUTH_SHARES[self.scorer.function] if beta is None else 1 - 1 / (1 + beta**2)
+        if len(self.layout.codebooks) != 1 or average not in (
+            "binary",
+            "macro",
+            "weighted",
+            "balanced",
+        ):
+            return None
+        (book,) = self.layout.codebooks
+        classes = book.encode(self.y[:, 0])
+        positive = book[pos_label] if average == "binary" else 0
+        counted = (share, float(zero_division == 1))
+        return _core.Metric.of_labels(
+            counted, average, positive, self.channels[0], classes, self.basis
+        )
+
+    def chances(
+        self, labels: Any = None, pos_label: Any = None, **unknown: Any
+    ) -> _core.Metric | None:
+        if unknown or self.y.shape[1] != 1 or self.layout.dtype.kind != "f":
+            return None
+        terms = [(*self.channels, self._classes(labels, pos_label)[np.newaxis].astype(np.float64))]
+        if self.scorer.function is metrics.log_loss:
+            margin = float(np.finfo(self.layout.dtype).eps)
+            return _core.Metric.of_losses("log", "negated", terms, self.basis, margin)
+        loss = "squared" if self.layout.width == 1 else "brier"
+        return _core.Metric.of_losses(loss, "negated", terms, self.basis)
+
+    def ranks(
+        self,
+        average: Any = "macro",
+        multi_class: str = "ovr",
+        pos_label: Any = None,
+        **unknown: Any,
+    ) -> _core.Metric | None:
+        is_binary = self.layout.width == 1
+        known = is_binary or (multi_class == "ovr" and average in ("macro", "weighted"))
+        if unknown or not known or self.y.shape[1] != 1 or self.layout.codebooks:
+            return None
+        curve = "roc" if self.scorer.function is metrics.roc_auc_score else "precision"
+        classes = self._classes(None, self.scorer.pos_label)
+        by_prevalence = average == "weighted" and not is_binary
+        return _core.Metric.of_ranks(curve, by_prevalence, self.channels, classes, self.basis)
+
+    def brier_over_classes(self) -> _core.Metric:
+        classes, (first, stop) = self.model.classes, self.channels
+        if not isinstance(classes, list) and self.y.shape[1] == self.layout.width > 1:
+            # One probability for each of several labels.
+            terms = [(first, stop, self.y.T.astype(np.float64))]
+            return _core.Metric.of_losses("squared", "negated", terms, self.basis)
+        by_output = classes if isinstance(classes, list) else [classes]
+        is_binary = self.layout.width == 1 and len(by_output[0]) == 2
+        if len(by_output) != self.y.shape[1] or not (
+            is_binary or sum(map(len, by_output)) == self.layout.width
+        ):
+            raise ValueError(
+                "y does not match the shape of the model's probabilities. Pass scoring."
+            )
+        terms = []
+        for known, labels in zip(by_output, self.y.T, strict=True):
+            terms.append(
+                (first, min(stop, first + len(known)), _positions(labels, known)[np.newaxis])
+            )
+            first += len(known)
+        return _core.Metric.of_losses(
+            "squared" if is_binary else "brier", "negated", terms, self.basis
+        )
+
+    def _classes(self, labels: Any, pos_label: Any) -> NDArray[np.uint32]:
+        """Encode y as scikit-learn's metrics do: in sorted order, or by being the positive."""
+        y = self.y[:, 0]
+        if self.layout.width == 1 and pos_label is not None:
+            return (y == pos_label).astype(np.uint32)
+        known = sorted(set(y.tolist() if labels is None else labels))
+        return _positions(y, np.array(known, dtype=object)).astype(np.uint32)
+
+
+def _positions(labels: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.float64]:
+    position = {label: at for at, label in enumerate(classes.tolist())}
+    try:
+        return np.fromiter(map(position.__getitem__, labels.tolist()), np.float64, len(labels))
+    except KeyError as error:
+        raise ValueError(
+            f"y has the label {error}, but the model's classes are {list(position)[:20]}."
+        ) from None
+
+
+_BINDERS: dict[Any, Callable[..., _core.Metric | None]] = {
+    **dict.fromkeys(_ERRORS, _Binder.error),
+    **dict.fromkeys(_ON_LABELS, _Binder.counts),
+    **dict.fromkeys(_ON_CHANCES, _Binder.chances),
+    metrics.accuracy_score: _Binder.accuracy,
+    metrics.roc_auc_score: _Binder.ranks,
+    metrics.average_precision_score: _Binder.ranks,
+}

@@ -1,0 +1,1 @@
+"""Models: how each is called or read, and which engine serves it."""

@@ -1,0 +1,97 @@
+"""Gives bare boosters the methods of an estimator. Their objective tells their task."""
+
+import json
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from .classes import is_exactly
+
+Predict = Callable[[Any], NDArray[Any]]
+
+
+class BoosterRegressor:
+    _estimator_type = "regressor"
+
+    def __init__(self, booster: Any, predict: Predict) -> None:
+        self.booster = booster
+        self.predict = predict
+
+
+class BoosterClassifier:
+    _estimator_type = "classifier"
+
+    def __init__(self, booster: Any, probabilities: Predict, classes: Any) -> None:
+        self.booster = booster
+        self.classes_ = np.asarray(classes)
+        self._probabilities = probabilities
+
+    def predict_proba(self, X: Any) -> NDArray[Any]:
+        chances = self._probabilities(X)
+        return np.column_stack([1 - chances, chances]) if chances.ndim == 1 else chances
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+
+def as_estimator(model: Any) -> Any:
+    """Return the model itself unless it is a bare booster."""
+    if _is_instance(model, "lightgbm", "Booster"):
+        return _wrap_lightgbm(model)
+    if _is_instance(model, "xgboost", "Booster"):
+        return _wrap_xgboost(model)
+    if is_exactly(model, "catboost", ("CatBoost",)):
+        return _wrap_catboost(model)
+    return model
+
+
+def is_classifier(model: Any) -> bool:
+    """Tell if a booster, bare or wrapped, predicts labels."""
+    return type(as_estimator(model)).__name__.endswith("Classifier")
+
+
+def catboost_loss(model: Any) -> str:
+    return model.get_all_params().get("loss_function", "").partition(":")[0]
+
+
+def _is_instance(model: Any, library: str, name: str) -> bool:
+    return isinstance(model, getattr(sys.modules.get(library), name, ()))
+
+
+def _wrap_lightgbm(booster: Any) -> Any:
+    objective = booster.dump_model(num_iteration=1).get("objective", "").partition(" ")[0]
+    if objective in ("binary", "multiclass", "multiclassova"):
+        classes = range(max(2, booster.num_model_per_iteration()))
+        return BoosterClassifier(booster, booster.predict, classes)
+    return BoosterRegressor(booster, booster.predict)
+
+
+def _wrap_xgboost(booster: Any) -> Any:
+    learner = json.loads(booster.save_config())["learner"]
+    objective, sizes = learner["objective"]["name"], learner["learner_model_param"]
+
+    def predict(X: Any) -> NDArray[Any]:
+        matrix = sys.modules["xgboost"].DMatrix(X, enable_categorical=True)
+        # An array has no names to check, and DMatrix would refuse it for that.
+        named = {"validate_features": matrix.feature_names is not None}
+        if objective == "multi:softmax":
+            return softmax(booster.predict(matrix, output_margin=True, **named), axis=1)
+        return booster.predict(matrix, **named)
+
+    is_binary = objective == "binary:logistic" and int(sizes["num_target"]) == 1
+    if is_binary or objective.startswith("multi:"):
+        return BoosterClassifier(booster, predict, range(max(2, int(sizes["num_class"]))))
+    return BoosterRegressor(booster, predict)
+
+
+def _wrap_catboost(model: Any) -> Any:
+    if catboost_loss(model) not in ("Logloss", "CrossEntropy", "MultiClass", "MultiClassOneVsAll"):
+        return BoosterRegressor(model, model.predict)
+    classes = model.classes_ if len(model.classes_) else range(2)
+    return BoosterClassifier(
+        model, lambda X: model.predict(X, prediction_type="Probability"), classes
+    )

@@ -1,0 +1,74 @@
+"""One face for estimators, bare boosters and plain functions."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from .._inputs.targets import Targets
+from .boosters import as_estimator
+from .classes import library_of
+
+_METHODS = ("predict", "predict_proba", "decision_function", "score")
+
+
+class Model:
+    def __init__(self, given: Any, targets: Targets) -> None:
+        self.given = given
+        self.targets = targets
+        self.estimator = as_estimator(given)
+        self.is_function = callable(given) and not any(hasattr(given, each) for each in _METHODS)
+
+    def __reduce__(self) -> tuple[type["Model"], tuple[Any, Targets]]:
+        return Model, (self.given, self.targets)
+
+    @cached_property
+    def task(self) -> str | None:
+        """Scikit-learn's type of estimator, such as "classifier", if the model tells."""
+        estimator = self.estimator
+        try:
+            task = estimator.__sklearn_tags__().estimator_type
+        except AttributeError:
+            task = getattr(estimator, "_estimator_type", None)
+        if task is None and (hasattr(estimator, "classes_") or hasattr(estimator, "predict_proba")):
+            return "classifier"
+        return task
+
+    @cached_property
+    def classes(self) -> Any:
+        """The labels in the order of the model's probabilities: an array, or one an output."""
+        classes = getattr(self.estimator, "classes_", None)
+        if classes is None:
+            return None if self.targets.y is None else np.unique(self.targets.values)
+        has_outputs = isinstance(classes, list) and np.ndim(classes[0]) > 0
+        return [np.asarray(each) for each in classes] if has_outputs else np.asarray(classes)
+
+    def has(self, method: str) -> bool:
+        return self.is_function or hasattr(self.estimator, method)
+
+    def method(self, name: str) -> Callable[[Any], Any]:
+        return self.estimator if self.is_function else getattr(self.estimator, name)
+
+
+def check_model(model: Any, argument: str) -> None:
+    if isinstance(model, type):
+        raise TypeError(f"{argument} is the class {model.__name__}. Pass a fitted instance.")
+    library = library_of(model)
+    try:
+        # Other libraries' estimators need not show that they are fitted.
+        if library in ("sklearn", "lightgbm", "xgboost") and isinstance(model, BaseEstimator):
+            check_is_fitted(model)
+        elif library == "catboost" and not model.is_fitted():
+            raise NotFittedError
+    except NotFittedError:
+        raise NotFittedError(
+            f"{argument} ({type(model).__name__}) is not fitted. Call its fit method first."
+        ) from None
+    if not callable(model) and not any(hasattr(model, each) for each in (*_METHODS, "fit")):
+        raise TypeError(
+            f"{argument} must be a fitted model or a function of X, got {type(model).__name__}."
+        )

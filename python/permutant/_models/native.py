@@ -1,0 +1,98 @@
+"""What a reader makes of a model, and how its raw scores become each response."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from .. import _core
+from .._inputs.tables import Table
+from .outputs import Response
+
+Step = tuple[Any, ...]
+"""The name of a step of `link.rs`, and its argument if it has one."""
+Chain = tuple[Step, ...]
+
+SIGMOID: Chain = (("sigmoid",),)
+SOFTMAX: Chain = (("softmax",),)
+EXP: Chain = (("exp",),)
+FLOAT32: Chain = (("float32",),)
+# The rounding of the sum decides which probabilities reach one, and with it the log loss.
+SIGMOID_FLOAT32: Chain = (("multiply", -1), *EXP, ("add", 1), *FLOAT32, ("reciprocal",), *FLOAT32)
+
+
+class Unsupported(Exception):
+    """Why no native engine can serve a model. The message continues a sentence."""
+
+
+class Setup(NamedTuple):
+    """What a native engine is given beside its model."""
+
+    n_rows: int
+    slabs: Iterable[Any]
+    head: list[Chain]
+    keep_ties: bool
+    context: _core.Context
+
+
+@dataclass(frozen=True)
+class Links:
+    """The chain behind each method of a model. A binary score is about the second class."""
+
+    predict: Chain | None = None
+    predict_proba: Chain | None = None
+    decision_function: Chain | None = None
+    n_scores: int = 0
+    """One for a binary classifier with a single score, and zero for a regressor."""
+    float32: bool = False
+
+    @classmethod
+    def of_classifier(
+        cls, n_scores: int, probabilities: Chain | None, *, float32: bool = False
+    ) -> "Links":
+        """Return the links of a classifier that takes its labels from its raw scores."""
+        label = ("above", 0.0) if n_scores == 1 else ("argmax", n_scores)
+        return cls((label,), probabilities, FLOAT32 if float32 else (), n_scores, float32)
+
+    @classmethod
+    def of_probabilities(
+        cls, n_scores: int, probabilities: Chain, *, float32: bool = False
+    ) -> "Links":
+        """Return the links of a classifier that takes its labels from its probabilities."""
+        label = ("above", 0.5) if n_scores == 1 else ("argmax", n_scores)
+        return cls((*probabilities, label), probabilities, (), n_scores, float32)
+
+    def __call__(self, response: Response) -> Chain:
+        chain: Chain | None = getattr(self, response.method, None)
+        if chain is None or response.is_labels != (
+            self.n_scores > 0 and response.method == "predict"
+        ):
+            raise Unsupported(f"the metric needs a kind of {response.method} that is not native")
+        if response.positive is not None and self.n_scores == 2:
+            return (*chain, ("select", [response.positive]))
+        if response.positive != 0:
+            return chain
+        if response.method == "decision_function":
+            return (*chain, ("multiply", -1))
+        return (*chain, ("multiply", -1), ("add", 1), *(FLOAT32 if self.float32 else ()))
+
+
+@dataclass(frozen=True)
+class NativeModel:
+    build: Callable[[Setup], _core.Native]
+    links: Callable[[Response], Chain]
+    slabs: Iterable[Any]
+    float32: bool = False
+    """Whether the model computes in single precision."""
+
+
+Reader = Callable[[Any, Table, Sequence[Response]], NativeModel]
+
+
+def tree_model(
+    ensemble: _core.Ensemble,
+    links: Callable[[Response], Chain],
+    slabs: Iterable[Any],
+    *,
+    float32: bool = False,
+) -> NativeModel:
+    return NativeModel(lambda setup: _core.Native.trees(ensemble, setup), links, slabs, float32)

@@ -1,0 +1,28 @@
+"""One reader for each library. None of them imports its library."""
+
+from typing import Any
+
+from ..classes import is_exactly
+from ..native import Reader, Unsupported
+from . import catboost, lightgbm, sklearn_linear, sklearn_trees, xgboost
+
+_READERS = (
+    ("sklearn", "trees", sklearn_trees.READERS),
+    ("sklearn", "linear", sklearn_linear.READERS),
+    ("lightgbm", "trees", lightgbm.READERS),
+    ("xgboost", "trees", xgboost.READERS),
+    ("catboost", "trees", catboost.READERS),
+)
+
+
+def find_reader(model: Any) -> tuple[str, Reader]:
+    """Return the name of the model's native engine, and its reader."""
+    name = type(model).__name__
+    for library, engine, readers in _READERS:
+        if is_exactly(model, library, readers):
+            return engine, readers[name]
+    if is_exactly(model, "sklearn", ("Pipeline",)):
+        raise Unsupported("a step of the pipeline mixes the columns, or is not known")
+    raise Unsupported(
+        f"no native engine reads this {name}: they take only known, unchanged classes"
+    )

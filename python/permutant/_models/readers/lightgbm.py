@@ -1,0 +1,76 @@
+"""Reads LightGBM's boosters and their scikit-learn wrappers."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ... import _core
+from ..._inputs.tables import Table
+from ..boosters import is_classifier
+from ..native import (
+    EXP,
+    SIGMOID,
+    SOFTMAX,
+    Chain,
+    Links,
+    NativeModel,
+    Reader,
+    Unsupported,
+    tree_model,
+)
+from ..outputs import Response
+
+_LINKS: dict[str, Chain] = {
+    **dict.fromkeys(("regression", "regression_l1", "huber", "fair", "quantile", "mape"), ()),
+    **dict.fromkeys(("lambdarank", "rank_xendcg", "custom"), ()),
+    **dict.fromkeys(("poisson", "gamma", "tweedie"), EXP),
+    **dict.fromkeys(("binary", "multiclassova", "cross_entropy"), SIGMOID),
+    "multiclass": SOFTMAX,
+    "cross_entropy_lambda": (("softplus",),),
+}
+
+
+def _read(model: Any, table: Table, _: Sequence[Response]) -> NativeModel:
+    booster = getattr(model, "booster_", model)
+    if booster is not model and model.get_params().get("pred_early_stop"):
+        raise Unsupported("it stops predictions early")
+    text = booster.model_to_string()
+    # Arrays of anything but floats go through single precision. Frames do not.
+    dtype = getattr(table.data, "dtype", None) if table.labels is None else None
+    ensemble = _core.Ensemble.from_lightgbm(text, dtype not in (None, np.float64, object))
+    header = text[: text.find("\ntree_sizes=")]
+    found = re.search(r"^objective=(.*)$", header, re.MULTILINE)
+    objective = found[1] if found else "custom"
+    link = _link(objective)
+    if "\naverage_output\n" in header:
+        link = (("divide", text.count("\nTree=") // ensemble.n_outputs), *link)
+    links = Links(predict=link)
+    if is_classifier(model):
+        if objective == "custom":
+            raise Unsupported("it is a classifier with a custom objective")
+        links = Links.of_probabilities(ensemble.n_outputs, link)
+    categorical, known = table.categorical_columns, booster.pandas_categorical
+    levels = [None] * len(categorical) if known is None else known[: len(categorical)]
+    recoded = {
+        column: table.recode(column, each)[0]
+        for column, each in zip(categorical, levels, strict=True)
+    }
+    return tree_model(ensemble, links, table.slabs(recoded))
+
+
+def _link(objective: str) -> Chain:
+    name, *words = objective.split()
+    options = dict(word.partition(":")[::2] for word in words)
+    if name not in _LINKS or not options.keys() <= {"sqrt", "sigmoid", "num_class"}:
+        raise Unsupported(f"its objective {objective!r} is unknown")
+    if "sqrt" in options:
+        return (("signed_square",),)
+    scale = float(options.get("sigmoid", 1))
+    return _LINKS[name] if scale == 1 else (("multiply", scale), *_LINKS[name])
+
+
+READERS: dict[str, Reader] = dict.fromkeys(
+    ("Booster", "LGBMRegressor", "LGBMClassifier", "LGBMRanker"), _read
+)

@@ -1,0 +1,103 @@
+"""Reads XGBoost's boosters and their scikit-learn wrappers."""
+
+import json
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ... import _core
+from ..._inputs.tables import Table
+from ..boosters import is_classifier
+from ..native import (
+    EXP,
+    FLOAT32,
+    SIGMOID_FLOAT32,
+    SOFTMAX,
+    Chain,
+    Links,
+    NativeModel,
+    Reader,
+    Unsupported,
+    tree_model,
+)
+from ..outputs import Response
+
+_IDENTITY = (
+    *("reg:squarederror", "reg:squaredlogerror", "reg:pseudohubererror", "reg:absoluteerror"),
+    *("reg:quantileerror", "rank:pairwise", "rank:ndcg", "rank:map", "binary:logitraw"),
+)
+_LOGISTIC = ("reg:logistic", "binary:logistic")
+_LOGARITHMIC = ("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft")
+_LINKS: dict[str, Chain] = {
+    **dict.fromkeys(_IDENTITY, ()),
+    **dict.fromkeys(_LOGISTIC, SIGMOID_FLOAT32),
+    **dict.fromkeys(_LOGARITHMIC, (*EXP, *FLOAT32)),
+    **dict.fromkeys(("multi:softprob", "multi:softmax"), (*SOFTMAX, *FLOAT32)),
+    "binary:hinge": (("above", 0.0),),
+}
+
+
+def _read(model: Any, table: Table, _: Sequence[Response]) -> NativeModel:
+    booster, n_rounds, missing = model, None, np.nan
+    if hasattr(model, "get_booster"):
+        # Only the wrapper stops at the best round, and only it knows its missing value.
+        booster, missing = model.get_booster(), np.nan if model.missing is None else model.missing
+        n_rounds = model.best_iteration + 1 if hasattr(model, "best_iteration") else None
+    learner = json.loads(booster.save_config())["learner"]
+    if learner["gradient_booster"]["name"] not in ("gbtree", "dart"):
+        raise Unsupported(f"its booster is {learner['gradient_booster']['name']}")
+    objective = learner["objective"]["name"]
+    intercepts = _base_margins(objective, learner["learner_model_param"])
+    links = _links(objective, len(intercepts), is_classifier(model))
+    saved = bytes(booster.save_raw("json"))
+    ensemble, categories = _core.Ensemble.from_xgboost(saved, intercepts, n_rounds, missing)
+    known = json.loads(categories)["enc"] if categories else []
+    recoded = {column: _recode(table, column, known) for column in table.categorical_columns}
+    return tree_model(ensemble, links, table.slabs(recoded), float32=True)
+
+
+def _base_margins(objective: str, sizes: dict[str, str]) -> list[float]:
+    n_outputs = max(int(sizes["num_class"]), int(sizes["num_target"]))
+    scores = np.broadcast_to(np.array(json.loads(sizes["base_score"]), dtype=np.float32), n_outputs)
+    if objective in _LOGISTIC:
+        return (-np.log(1 / scores.clip(1e-6, 1 - 1e-6) - 1)).tolist()
+    return (np.log(scores) if objective in _LOGARITHMIC else scores).tolist()
+
+
+def _links(objective: str, n_outputs: int, classifies: bool) -> Links:
+    # Some releases sort the quantiles of each row.
+    if objective not in _LINKS or (objective == "reg:quantileerror" and n_outputs > 1):
+        raise Unsupported(f"its objective {objective!r} is not known well enough")
+    if not classifies:
+        return Links(predict=_LINKS[objective])
+    if objective == "multi:softmax":
+        return Links.of_classifier(n_outputs, _LINKS[objective], float32=True)
+    if objective not in (*_LOGISTIC, "binary:hinge", "multi:softprob"):
+        raise Unsupported(f"it is a classifier with the objective {objective!r}")
+    # Several logistic outputs are labels of their own.
+    n_scores = n_outputs if objective == "multi:softprob" else 1
+    return Links.of_probabilities(n_scores, _LINKS[objective], float32=True)
+
+
+def _recode(table: Table, column: int, known: list[dict[str, list[int]]]) -> NDArray[np.float64]:
+    levels: list[Any] | None = None
+    if known:
+        levels = values = known[column]["values"]
+        if "offsets" in known[column]:
+            if not all(0 <= byte < 128 for byte in values):
+                raise Unsupported("it has category names outside ASCII")
+            spans = pairwise(known[column]["offsets"])
+            levels = [bytes(values[start:stop]).decode() for start, stop in spans]
+    codes, has_unseen = table.recode(column, levels)
+    if has_unseen:
+        raise Unsupported(f"column {table.names[column]!r} has a category that it never saw")
+    return codes
+
+
+READERS: dict[str, Reader] = dict.fromkeys(
+    ("Booster", "XGBRegressor", "XGBClassifier", "XGBRFRegressor", "XGBRFClassifier", "XGBRanker"),
+    _read,
+)

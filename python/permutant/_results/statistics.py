@@ -1,0 +1,73 @@
+"""Intervals and p-values from the moments of independent blocks."""
+
+import numpy as np
+from scipy.special import gammaincc, ndtr, stdtr, stdtrit
+
+from .findings import Floats
+
+ADJUSTMENTS = (None, "bh", "by", "holm")
+FEWEST_BLOCKS = 3
+SKEWED = 0.25
+"""Beyond this skewness of an estimate, a few blocks decide it and its interval may be too short."""
+
+# A sample's skewness is noisy, and too low under heavy tails. Intervals allow for each of these.
+_SKEWNESS_FACTORS = (0.5, 1.0, 1.5)
+# Without a floor, the p-values of nearly symmetric tables are too small far out in the tail.
+_LEAST_TABLE_SKEWNESS = 0.001
+
+
+def standard_errors(moments: Floats, n_blocks: int) -> Floats:
+    return np.sqrt(moments[:, 0] * n_blocks / (n_blocks - 1))
+
+
+def skewness(moments: Floats) -> Floats:
+    """Return the skewness of each estimate."""
+    return _ratio(moments[:, 1], moments[:, 0] ** 1.5)
+
+
+def margins(moments: Floats, n_blocks: int, level: float) -> Floats:
+    """Return what to add to each estimate for the two ends of its interval."""
+    quantiles = stdtrit(n_blocks - 1, (1 + level) / 2) * np.array([1.0, -1.0])
+    skew = np.multiply.outer(_SKEWNESS_FACTORS, skewness(moments))[..., np.newaxis]
+    # The inverse of Hall's transformation, in a form that needs no division by the skewness.
+    shifted = quantiles - skew / 6
+    root = np.cbrt(1 + skew * shifted)
+    ends = -3 * shifted / (root**2 + root + 1)
+    widest = np.column_stack([ends[..., 0].min(axis=0), ends[..., 1].max(axis=0)])
+    return standard_errors(moments, n_blocks)[:, np.newaxis] * widest
+
+
+def joint_bound(resampled: float, level: float, n_groups: int) -> float:
+    """Turn a resampled bound in known standard errors into one in estimated standard errors."""
+    return -float(stdtrit(n_groups - 1, min(ndtr(-resampled), (1 - level) / 2)))
+
+
+def t_p_values(estimates: Floats, moments: Floats, n_blocks: int) -> Floats:
+    """Test that an importance is not above zero."""
+    errors = standard_errors(moments, n_blocks)
+    return np.where(errors == 0, 1.0, stdtr(n_blocks - 1, -_ratio(estimates, errors)))
+
+
+def table_p_values(tables: Floats) -> Floats:
+    """Test that a feature is exchangeable within blocks, by a gamma curve with exact moments."""
+    excess, variance, cumulant = tables.T
+    skew = np.maximum(_ratio(cumulant, variance**1.5), _LEAST_TABLE_SKEWNESS)
+    shape, z = 4 / skew**2, _ratio(excess, np.sqrt(variance))
+    return np.where(variance == 0, 1.0, gammaincc(shape, np.maximum(0, shape + 2 * z / skew)))
+
+
+def adjusted(p_values: Floats, method: str | None) -> Floats:
+    if method is None:
+        return p_values
+    order = np.argsort(p_values)
+    ordered, count, ranks = p_values[order], len(order), np.arange(1, len(order) + 1)
+    if method == "holm":
+        ordered = np.maximum.accumulate(ordered * ranks[::-1])
+    else:
+        penalty = (1 / ranks).sum() if method == "by" else 1.0
+        ordered = np.fmin.accumulate((ordered * penalty * count / ranks)[::-1])[::-1]
+    return np.minimum(ordered, 1.0)[np.argsort(order)]
+
+
+def _ratio(numerator: Floats, denominator: Floats) -> Floats:
+    return np.divide(numerator, denominator, out=np.zeros_like(numerator), where=denominator != 0)

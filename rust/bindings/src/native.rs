@@ -1,0 +1,153 @@
+//! Native engines.
+
+use numpy::ndarray::{Array2, ArrayView2};
+use numpy::{PyArray2, PyReadonlyArray1, PyReadonlyArray2, ToPyArray};
+use permutant_core::columns::{Columns, Encoding, Slab};
+use permutant_core::engines::linear::{Coefficients, Float, Linear};
+use permutant_core::engines::link::{Head, Step};
+use permutant_core::engines::trees::Trees;
+use permutant_core::engines::{Engine, Native, Pass};
+use permutant_core::parallel::Workers;
+use pyo3::prelude::*;
+
+use crate::context::{PyContext, to_python, unknown};
+use crate::ensemble::PyEnsemble;
+
+#[derive(FromPyObject)]
+enum PySlab<'py> {
+    F64(PyReadonlyArray2<'py, f64>),
+    F32(PyReadonlyArray2<'py, f32>),
+    Sparse(PyReadonlyArray1<'py, i64>, PyReadonlyArray1<'py, u32>, PyReadonlyArray1<'py, f64>),
+}
+
+/// What both native engines are given beside their model.
+#[derive(FromPyObject)]
+struct Setup<'py> {
+    n_rows: usize,
+    slabs: Bound<'py, PyAny>,
+    head: Vec<Vec<Bound<'py, PyAny>>>,
+    keep_ties: bool,
+    context: Bound<'py, PyContext>,
+}
+
+impl Setup<'_> {
+    fn columns<E: Encoding>(&self, encoding: &E) -> PyResult<Columns<E::Value>> {
+        let mut columns = Columns::new(self.n_rows);
+        for slab in self.slabs.try_iter()? {
+            let slab: PySlab = slab?.extract()?;
+            let slab = match &slab {
+                PySlab::F64(values) => Slab::F64(values.as_array()),
+                PySlab::F32(values) => Slab::F32(values.as_array()),
+                PySlab::Sparse(starts, rows, values) => Slab::Sparse {
+                    n_rows: self.n_rows,
+                    starts: starts.as_slice()?,
+                    rows: rows.as_slice()?,
+                    values: values.as_slice()?,
+                },
+            };
+            self.context
+                .get()
+                .enter(self.slabs.py(), |workers| columns.append(slab, encoding, workers))?;
+        }
+        Ok(columns)
+    }
+
+    fn native<E: Engine + 'static>(
+        &self,
+        engine: impl FnOnce(&Workers) -> permutant_core::Result<E> + Send,
+    ) -> PyResult<PyNative> {
+        let chains = self.head.iter().map(|chain| chain.iter().map(step).collect());
+        let head = Head(chains.collect::<PyResult<_>>()?);
+        let native = |workers: &Workers| Native::new(Box::new(engine(workers)?), head, workers);
+        self.context.get().enter(self.slabs.py(), native).map(PyNative)
+    }
+
+    fn linear<T: Float>(&self, values: Vec<f64>, intercepts: Vec<f64>) -> PyResult<PyNative> {
+        let model = Coefficients::<T>::new(values, intercepts).map_err(to_python)?;
+        let (columns, keep_ties) = (self.columns(&model)?, self.keep_ties);
+        self.native(|workers| Linear::new(model, columns, keep_ties, workers))
+    }
+}
+
+fn step(parts: &Bound<PyAny>) -> PyResult<Step> {
+    let argument = || parts.get_item(1);
+    Ok(match &*parts.get_item(0)?.extract::<String>()? {
+        "add" => Step::Add(argument()?.extract()?),
+        "multiply" => Step::Multiply(argument()?.extract()?),
+        "divide" => Step::Divide(argument()?.extract()?),
+        "reciprocal" => Step::Reciprocal,
+        "float32" => Step::Float32,
+        "exp" => Step::Exp,
+        "sigmoid" => Step::Sigmoid,
+        "softplus" => Step::Softplus,
+        "signed_square" => Step::SignedSquare,
+        "clip" => Step::Clip,
+        "above" => Step::Above(argument()?.extract()?),
+        "softmax" => Step::Softmax,
+        "normalize" => Step::Normalize,
+        "select" => Step::Select(argument()?.extract()?),
+        "argmax" => Step::Argmax(argument()?.extract()?),
+        other => return Err(unknown("step", other)),
+    })
+}
+
+/// A copy of a pass, with one row for each channel.
+pub fn pass_to_python<'py>(py: Python<'py>, pass: Pass) -> Bound<'py, PyArray2<f64>> {
+    let shape = (pass.n_channels(), pass.n_rows);
+    ArrayView2::from_shape(shape, pass.values).expect("a pass has whole channels").to_pyarray(py)
+}
+
+#[pyclass(name = "Native", module = "permutant._core", frozen)]
+pub struct PyNative(pub Native);
+
+#[pymethods]
+impl PyNative {
+    #[staticmethod]
+    fn trees(ensemble: &mut PyEnsemble, setup: Setup) -> PyResult<Self> {
+        let ensemble = ensemble.take()?;
+        let columns = setup.columns(ensemble.encoder())?;
+        let (keep_ties, level) = (setup.keep_ties, setup.context.get().level);
+        setup.native(|_| Trees::new(ensemble, columns, keep_ties, None, level))
+    }
+
+    #[staticmethod]
+    fn linear(
+        coefficients: PyReadonlyArray2<f64>,
+        intercepts: Vec<f64>,
+        float32: bool,
+        setup: Setup,
+    ) -> PyResult<Self> {
+        let values = coefficients.as_array().t().iter().copied().collect();
+        if float32 {
+            setup.linear::<f32>(values, intercepts)
+        } else {
+            setup.linear::<f64>(values, intercepts)
+        }
+    }
+
+    fn baseline<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray2<f64>> {
+        pass_to_python(py, self.0.baseline())
+    }
+
+    fn sample<'py>(
+        &self,
+        rows: PyReadonlyArray1<'py, u32>,
+        donors: PyReadonlyArray1<'py, u32>,
+        columns: Vec<u32>,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let (py, rows, donors) = (rows.py(), rows.as_slice()?, donors.as_slice()?);
+        let channels = py.detach(|| self.0.sample(rows, donors, &columns)).map_err(to_python)?;
+        let values = Array2::from_shape_fn((channels.len(), rows.len()), |(channel, row)| {
+            channels[channel][row]
+        });
+        Ok(PyArray2::from_owned_array(py, values))
+    }
+
+    fn suspect_rows(&self) -> Vec<u32> {
+        self.0.engine().suspect_rows()
+    }
+
+    fn fingerprint(&self) -> u64 {
+        self.0.engine().fingerprint()
+    }
+}

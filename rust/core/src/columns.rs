@@ -1,0 +1,270 @@
+//! A native engine's own copy of the columns that it reads.
+
+use std::ops::Range;
+
+use fearless_simd::{Simd, dispatch};
+use fearless_simd_macros::simd;
+use ndarray::{ArrayView2, s};
+
+use crate::Result;
+use crate::error::require;
+use crate::lanes::{Lanes, Rows};
+use crate::parallel::{Pulse, Workers};
+
+/// Columns transposed together: they share cache lines in a row-major array.
+const BAND: usize = 16;
+/// Rows transposed together, so that a band stays in the first-level cache.
+const STRETCH: usize = 192;
+
+/// Consecutive columns of the input, in any memory order.
+#[derive(Clone, Copy)]
+pub enum Slab<'a> {
+    F32(ArrayView2<'a, f32>),
+    F64(ArrayView2<'a, f64>),
+    /// Compressed sparse columns, each with ascending rows.
+    Sparse {
+        n_rows: usize,
+        starts: &'a [i64],
+        rows: &'a [u32],
+        values: &'a [f64],
+    },
+}
+
+impl Slab<'_> {
+    fn shape(&self) -> (usize, usize) {
+        match self {
+            Self::F32(values) => values.dim(),
+            Self::F64(values) => values.dim(),
+            Self::Sparse { n_rows, starts, .. } => (*n_rows, starts.len().saturating_sub(1)),
+        }
+    }
+}
+
+/// How an engine stores the values of each column.
+pub trait Encoding: Sync {
+    type Value: Copy + Default + Send + Sync;
+
+    fn reads(&self, column: usize) -> bool;
+
+    /// What an entry that a sparse input does not store stands for.
+    fn absent(&self) -> f64;
+
+    fn encode(&self, column: usize, values: &[f64], out: &mut Vec<Self::Value>);
+}
+
+/// The encoded input.
+pub struct Columns<T> {
+    n_rows: usize,
+    columns: Vec<Column<T>>,
+}
+
+/// One encoded column, empty if the engine does not read it.
+#[derive(Clone, Default)]
+pub(crate) struct Column<T> {
+    pub(crate) values: Vec<T>,
+    /// For a sparse column: the row of each value, and the value of all other rows.
+    pub(crate) sparse: Option<(Stored, T)>,
+    /// The largest magnitude before encoding.
+    pub(crate) largest: f64,
+    missing_row: Option<u32>,
+    huge_row: Option<u32>,
+}
+
+/// The rows of a sparse column's values.
+#[derive(Clone)]
+pub(crate) struct Stored {
+    pub(crate) rows: Vec<u32>,
+    /// For each 32 rows: which are stored, and how many are before them. Empty for a column so
+    /// sparse that this would outweigh its values.
+    index: Vec<[u32; 2]>,
+}
+
+impl Stored {
+    fn new(rows: &[u32], n_rows: usize) -> Self {
+        let mut index = Vec::new();
+        if rows.len() * 64 >= n_rows {
+            index.resize(n_rows.div_ceil(32), [0; 2]);
+            for (entry, &row) in rows.iter().enumerate().rev() {
+                let [bits, _] = index[row as usize / 32];
+                index[row as usize / 32] = [bits | 1 << (row % 32), entry as u32];
+            }
+        }
+        Self { rows: rows.to_vec(), index }
+    }
+
+    #[inline(always)]
+    fn entry(&self, row: u32) -> Option<usize> {
+        let Some(&[bits, before]) = self.index.get(row as usize / 32) else {
+            return self.rows.binary_search(&row).ok();
+        };
+        let bit = 1 << (row % 32);
+        (bits & bit != 0).then(|| (before + (bits & (bit - 1)).count_ones()) as usize)
+    }
+}
+
+impl<T: Copy + Default> Column<T> {
+    #[inline(always)]
+    pub(crate) fn gather(&self, rows: &Rows) -> Lanes<T> {
+        match &self.sparse {
+            None => Lanes::gather(&self.values, rows),
+            Some((stored, absent)) => Lanes::from_fn(|lane| {
+                stored.entry(rows[lane]).map_or(*absent, |entry| self.values[entry])
+            }),
+        }
+    }
+}
+
+impl<T: Copy + Default + Send + Sync> Columns<T> {
+    pub fn new(n_rows: usize) -> Self {
+        Self { n_rows, columns: Vec::new() }
+    }
+
+    /// Encodes the next columns.
+    pub fn append(
+        &mut self,
+        slab: Slab,
+        encoding: &impl Encoding<Value = T>,
+        workers: &Workers,
+    ) -> Result<()> {
+        let (n_rows, width) = slab.shape();
+        require!(n_rows == self.n_rows, "the columns differ in length");
+        require!((1..u32::MAX as usize).contains(&n_rows), "X has {n_rows} rows");
+        let (first, level) = (self.columns.len(), workers.level());
+        let bands = workers.map(width.div_ceil(BAND), |band, pulse| {
+            let within = band * BAND..width.min((band + 1) * BAND);
+            let band = Band { encoding, first: first + within.start, within };
+            dispatch!(level, simd => match slab {
+                Slab::F32(values) => band.read_dense(simd, &values, pulse),
+                Slab::F64(values) => band.read_dense(simd, &values, pulse),
+                Slab::Sparse { n_rows, starts, rows, values } => {
+                    band.read_sparse(n_rows, starts, rows, values)
+                }
+            })
+        })?;
+        self.columns.extend(bands.into_iter().flatten());
+        Ok(())
+    }
+
+    pub(crate) fn n_rows(&self) -> usize {
+        self.n_rows
+    }
+
+    pub(crate) fn as_slice(&self) -> &[Column<T>] {
+        &self.columns
+    }
+
+    /// A row with NaN and a row with a value beyond float32, where there are any. Only the model
+    /// itself can say whether it accepts them.
+    pub(crate) fn suspect_rows(&self) -> Vec<u32> {
+        let missing = self.columns.iter().find_map(|column| column.missing_row);
+        let huge = self.columns.iter().find_map(|column| column.huge_row);
+        missing.into_iter().chain(huge).collect()
+    }
+}
+
+/// A few columns of a slab on their way in.
+struct Band<'a, E> {
+    encoding: &'a E,
+    /// The band's columns, counted within the slab.
+    within: Range<usize>,
+    /// The band's first column, counted within the input.
+    first: usize,
+}
+
+impl<E: Encoding> Band<'_, E> {
+    #[simd]
+    fn read_dense<S: Simd, V: Copy + Into<f64>>(
+        &self,
+        _: S,
+        slab: &ArrayView2<V>,
+        pulse: &Pulse,
+    ) -> Result<Vec<Column<E::Value>>> {
+        let n_rows = slab.nrows();
+        let mut columns = vec![Column::default(); self.within.len()];
+        for (offset, column) in columns.iter_mut().enumerate() {
+            if self.encoding.reads(self.first + offset) {
+                column.values.reserve_exact(n_rows);
+            }
+        }
+        let mut stretch = vec![[0.0; STRETCH]; BAND];
+        for start in (0..n_rows).step_by(STRETCH) {
+            let len = STRETCH.min(n_rows - start);
+            let part = slab.slice(s![start..start + len, self.within.clone()]);
+            if part.strides()[1] == 1 {
+                for (row, values) in part.rows().into_iter().enumerate() {
+                    for (out, &value) in stretch.iter_mut().zip(values.as_slice().unwrap_or(&[])) {
+                        out[row] = value.into();
+                    }
+                }
+            } else {
+                for (out, values) in stretch.iter_mut().zip(part.columns()) {
+                    for (row, out) in out[..len].iter_mut().enumerate() {
+                        *out = values[row].into();
+                    }
+                }
+            }
+            for (offset, column) in columns.iter_mut().enumerate() {
+                self.absorb(offset, column, &stretch[offset][..len], |row| (start + row) as u32);
+            }
+            if start % (256 * STRETCH) == 0 {
+                pulse.beat(0)?;
+            }
+        }
+        Ok(columns)
+    }
+
+    fn read_sparse(
+        &self,
+        n_rows: usize,
+        starts: &[i64],
+        rows: &[u32],
+        values: &[f64],
+    ) -> Result<Vec<Column<E::Value>>> {
+        let read = |(offset, index): (usize, usize)| {
+            let entries = starts[index] as usize..starts[index + 1] as usize;
+            let (rows, values) = (rows.get(entries.clone()), values.get(entries));
+            require!(rows.is_some() && values.is_some(), "X is not a valid sparse matrix");
+            let (rows, values) = (rows.unwrap_or_default(), values.unwrap_or_default());
+            require!(
+                rows.is_sorted_by(|a, b| a < b) && rows.iter().all(|&row| (row as usize) < n_rows),
+                "X is not a valid sparse matrix"
+            );
+            let mut column = Column::default();
+            self.absorb(offset, &mut column, values, |entry| rows[entry]);
+            if self.encoding.reads(self.first + offset) {
+                let mut absent = Vec::new();
+                self.encoding.encode(self.first + offset, &[self.encoding.absent()], &mut absent);
+                column.sparse = Some((Stored::new(rows, n_rows), absent[0]));
+            }
+            Ok(column)
+        };
+        self.within.clone().enumerate().map(read).collect()
+    }
+
+    #[inline(always)]
+    fn absorb(
+        &self,
+        offset: usize,
+        column: &mut Column<E::Value>,
+        values: &[f64],
+        row_of: impl Fn(usize) -> u32,
+    ) {
+        // Magnitudes order as their bits do, with NaN on top, and an integer maximum vectorises.
+        let top = values.iter().fold(0, |top, value| top.max(value.abs().to_bits()));
+        if f64::from_bits(top) <= f64::from(f32::MAX) {
+            column.largest = column.largest.max(f64::from_bits(top));
+        } else {
+            for (index, value) in values.iter().enumerate() {
+                column.largest = column.largest.max(value.abs());
+                if value.is_nan() {
+                    column.missing_row.get_or_insert_with(|| row_of(index));
+                } else if value.abs() > f64::from(f32::MAX) {
+                    column.huge_row.get_or_insert_with(|| row_of(index));
+                }
+            }
+        }
+        if self.encoding.reads(self.first + offset) {
+            self.encoding.encode(self.first + offset, values, &mut column.values);
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! Rows cut into independent blocks, inside which they lend each other their values.
+
+use std::ops::Range;
+
+use crate::Result;
+use crate::error::require;
+use crate::random::Random;
+
+/// An order of the rows, cut into blocks.
+///
+/// *Regular* blocks come first and hold `size` rows each. In pass `k`, counted from one, a row's
+/// donor is at its position XOR `k`, so smaller blocks nest in larger ones. Blocks of other sizes
+/// follow and use cyclic shifts. No row is its own donor.
+pub struct Blocks {
+    order: Vec<u32>,
+    position: Vec<u32>,
+    size: usize,
+    /// Where each irregular block starts, and then the number of rows.
+    irregular: Vec<usize>,
+}
+
+impl Blocks {
+    /// Random blocks of `size` rows, a power of two. Leftover rows join the last block.
+    pub fn random(n_rows: usize, size: usize, seed: u64) -> Result<Self> {
+        require!((2..u32::MAX as usize).contains(&n_rows), "cannot swap among {n_rows} rows");
+        require!(size >= 2 && size.is_power_of_two(), "blocks cannot hold {size} rows");
+        let mut order: Vec<u32> = (0..n_rows as u32).collect();
+        Random::new(seed, 0).shuffle(&mut order);
+        let irregular = match n_rows % size {
+            0 => vec![n_rows],
+            leftover => vec![(n_rows - leftover).saturating_sub(size), n_rows],
+        };
+        Ok(Self { position: inverse(&order), order, size, irregular })
+    }
+
+    /// The row at each position.
+    pub fn order(&self) -> &[u32] {
+        &self.order
+    }
+
+    /// The rows in a regular block.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    pub fn count(&self) -> usize {
+        self.n_regular_rows() / self.size + self.irregular.len() - 1
+    }
+
+    pub(crate) fn n_regular_rows(&self) -> usize {
+        self.irregular[0]
+    }
+
+    /// The block that holds a position.
+    #[inline]
+    pub(crate) fn at(&self, position: usize) -> usize {
+        let shift = self.size.trailing_zeros();
+        if position < self.n_regular_rows() {
+            return position >> shift;
+        }
+        (self.n_regular_rows() >> shift)
+            + self.irregular.partition_point(|&start| start <= position)
+            - 1
+    }
+
+    /// The block of each row.
+    pub fn of_rows(&self) -> Vec<u32> {
+        self.position.iter().map(|&position| self.at(position as usize) as u32).collect()
+    }
+
+    /// The positions of a block.
+    #[inline]
+    pub fn span(&self, block: usize) -> Range<usize> {
+        match block.checked_sub(self.n_regular_rows() >> self.size.trailing_zeros()) {
+            None => block * self.size..(block + 1) * self.size,
+            Some(index) => self.irregular[index]..self.irregular[index + 1],
+        }
+    }
+
+    #[inline]
+    pub(super) fn donor(&self, pass: usize, row: u32) -> u32 {
+        let position = self.position[row as usize] as usize;
+        if position < self.n_regular_rows() {
+            return self.order[position ^ (pass + 1)];
+        }
+        let span = self.span(self.at(position));
+        let shift = pass % (span.len() - 1) + 1;
+        self.order[span.start + (position - span.start + shift) % span.len()]
+    }
+
+    /// The positions, ascending, of all blocks that hold one of `rows`.
+    pub(super) fn positions_around(&self, rows: &[u32]) -> Vec<u32> {
+        let block_of = |&row: &u32| self.at(self.position[row as usize] as usize);
+        let mut blocks: Vec<usize> = rows.iter().map(block_of).collect();
+        blocks.sort_unstable();
+        blocks.dedup();
+        blocks.into_iter().flat_map(|block| self.span(block)).map(|at| at as u32).collect()
+    }
+
+    /// Adds up a value of each row by block.
+    pub(crate) fn sums(&self, value_of_row: impl Fn(usize) -> f64) -> Vec<f64> {
+        let rows = |block| self.order[self.span(block)].iter();
+        (0..self.count())
+            .map(|block| rows(block).map(|&row| value_of_row(row as usize)).sum())
+            .collect()
+    }
+}
+
+pub(super) fn inverse(permutation: &[u32]) -> Vec<u32> {
+    let mut inverse = vec![0; permutation.len()];
+    for (index, &value) in permutation.iter().enumerate() {
+        inverse[value as usize] = index as u32;
+    }
+    inverse
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn passes_permute_each_block_and_never_repeat_a_donor() {
+        for (n_rows, size) in (2..70).flat_map(|n_rows| [2, 8, 16].map(|size| (n_rows, size))) {
+            let blocks = Blocks::random(n_rows, size, 7).unwrap();
+            assert_eq!(blocks.count(), (n_rows / size).max(1));
+            let mut pairs = BTreeSet::new();
+            for pass in 0..size.min(n_rows) - 1 {
+                for block in 0..blocks.count() {
+                    let rows: BTreeSet<u32> =
+                        blocks.order[blocks.span(block)].iter().copied().collect();
+                    assert_eq!(rows, rows.iter().map(|&row| blocks.donor(pass, row)).collect());
+                }
+                for row in 0..n_rows as u32 {
+                    assert_ne!(blocks.donor(pass, row), row);
+                    assert!(pairs.insert((row, blocks.donor(pass, row))));
+                }
+            }
+        }
+    }
+}

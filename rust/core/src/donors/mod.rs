@@ -1,0 +1,148 @@
+//! Donor plans: which row lends its value to which, in each pass.
+
+mod blocks;
+
+pub use blocks::Blocks;
+
+use std::ops::Range;
+
+use crate::Result;
+use crate::error::require;
+use crate::lanes::Rows;
+
+/// The donor of every row, for each feature and pass.
+pub struct Plan {
+    n_rows: usize,
+    n_passes: usize,
+    kind: Kind,
+}
+
+enum Kind {
+    /// The donors and the recipients of all rows, pass after pass.
+    Permutations { donors: Vec<u32>, recipients: std::sync::OnceLock<Vec<u32>> },
+    /// One set of blocks for all features, or one for each.
+    Blocks(Vec<Blocks>),
+}
+
+impl Plan {
+    /// Given permutations of `n_rows` rows, one after another, shared by all features.
+    pub fn permutations(n_rows: usize, donors: Vec<u32>) -> Result<Self> {
+        require!(
+            !donors.is_empty()
+                && donors.len().is_multiple_of(n_rows)
+                && donors.iter().all(|&donor| (donor as usize) < n_rows),
+            "the donors are not whole passes over {n_rows} rows"
+        );
+        let n_passes = donors.len() / n_rows;
+        let recipients = std::sync::OnceLock::new();
+        Ok(Self { n_rows, n_passes, kind: Kind::Permutations { donors, recipients } })
+    }
+
+    /// Swaps inside blocks: one set of blocks that all features share, or one for each feature.
+    pub fn blocks(blocks: Vec<Blocks>, n_passes: usize) -> Result<Self> {
+        let n_rows = blocks.first().map_or(0, |first| first.order().len());
+        require!(
+            n_rows > 0
+                && n_passes > 0
+                && blocks.iter().all(|each| each.order().len() == n_rows && n_passes < each.size()),
+            "the blocks cannot give {n_passes} passes over the same rows"
+        );
+        Ok(Self { n_rows, n_passes, kind: Kind::Blocks(blocks) })
+    }
+
+    pub fn n_rows(&self) -> usize {
+        self.n_rows
+    }
+
+    pub fn n_passes(&self) -> usize {
+        self.n_passes
+    }
+
+    /// How many features the plan is made for, unless all features share it.
+    pub fn n_features(&self) -> Option<usize> {
+        match &self.kind {
+            Kind::Blocks(blocks) if blocks.len() > 1 => Some(blocks.len()),
+            _ => None,
+        }
+    }
+
+    /// The independent blocks of a feature's swaps, if the plan has any.
+    pub fn blocks_of(&self, feature: usize) -> Option<&Blocks> {
+        match &self.kind {
+            Kind::Permutations { .. } => None,
+            Kind::Blocks(blocks) => blocks.get(if blocks.len() == 1 { 0 } else { feature }),
+        }
+    }
+
+    /// The donor of `row`.
+    #[inline]
+    pub fn donor(&self, feature: usize, pass: usize, row: u32) -> u32 {
+        match &self.kind {
+            Kind::Permutations { donors, .. } => donors[pass * self.n_rows + row as usize],
+            Kind::Blocks(blocks) => blocks[feature.min(blocks.len() - 1)].donor(pass, row),
+        }
+    }
+
+    /// The positions, ascending, whose prediction can change if a column is zero outside `stored`.
+    ///
+    /// A position counts rows in the order of the blocks, and blocks are returned whole.
+    pub(crate) fn reach(&self, feature: usize, stored: &[u32]) -> Vec<u32> {
+        if stored.len() * self.n_passes >= self.n_rows {
+            return (0..self.n_rows as u32).collect();
+        }
+        match &self.kind {
+            Kind::Blocks(blocks) => blocks[feature.min(blocks.len() - 1)].positions_around(stored),
+            Kind::Permutations { donors, recipients } => {
+                let recipients = recipients
+                    .get_or_init(|| donors.chunks(self.n_rows).flat_map(blocks::inverse).collect());
+                let mut rows = stored.to_vec();
+                for pass in recipients.chunks(self.n_rows) {
+                    rows.extend(stored.iter().map(|&row| pass[row as usize]));
+                }
+                rows.sort_unstable();
+                rows.dedup();
+                rows
+            }
+        }
+    }
+}
+
+/// The donors of one tile's rows, for some features and passes.
+#[derive(Default)]
+pub struct Donors {
+    rows: Vec<Rows>,
+    n_passes: usize,
+}
+
+impl Donors {
+    /// A single pass, shared by all features.
+    pub(crate) fn single(donors: Rows) -> Self {
+        Self { rows: vec![donors], n_passes: 1 }
+    }
+
+    pub(crate) fn fill(
+        &mut self,
+        plan: &Plan,
+        features: &[usize],
+        passes: Range<usize>,
+        rows: &Rows,
+    ) {
+        let distinct = if plan.n_features().is_some() { features } else { &features[..1] };
+        self.n_passes = passes.len();
+        self.rows.clear();
+        for &feature in distinct {
+            let donors = |pass| Rows::from_fn(|lane| plan.donor(feature, pass, rows[lane]));
+            self.rows.extend(passes.clone().map(donors));
+        }
+    }
+
+    pub(crate) fn n_passes(&self) -> usize {
+        self.n_passes
+    }
+
+    /// The donors of each pass, for the feature at this index of the tile.
+    pub(crate) fn of(&self, feature: usize) -> &[Rows] {
+        let first = if self.rows.len() == self.n_passes { 0 } else { feature * self.n_passes };
+        &self.rows[first..first + self.n_passes]
+    }
+}

@@ -1,0 +1,168 @@
+//! The callback engine: batches of swapped rows for a model that only its own code can evaluate.
+
+mod sparse;
+mod stack;
+
+pub use sparse::swap_entries;
+pub use stack::Stack;
+
+use std::ops::Range;
+
+use super::Pass;
+use crate::Result;
+use crate::donors::Plan;
+use crate::error::require;
+use crate::parallel::Pulse;
+
+/// A pass with fewer unchanged rows than one in this many is sent whole, which keeps the rows of
+/// a reused buffer in place.
+const WORTH_SKIPPING: usize = 8;
+
+/// Rows to predict, in runs that each take one feature's columns from donors.
+#[derive(Clone, Default)]
+pub struct Batch {
+    pub rows: Vec<u32>,
+    pub donors: Vec<u32>,
+    /// Each run's length and its columns, ascending.
+    pub runs: Vec<(usize, Vec<u32>)>,
+}
+
+impl Batch {
+    /// Each run's range of the batch, with its columns.
+    pub fn spans(&self) -> impl Iterator<Item = (Range<usize>, &[u32])> {
+        self.runs.iter().scan(0, |end, (len, columns)| {
+            *end += len;
+            Some((*end - len..*end, &columns[..]))
+        })
+    }
+
+    fn check(&self, n_rows: usize, n_columns: usize) -> Result<()> {
+        let mut columns = self.runs.iter().flat_map(|(_, columns)| columns);
+        require!(
+            self.rows.len() == self.donors.len()
+                && self.rows.len() == self.runs.iter().map(|(len, _)| len).sum::<usize>()
+                && self.rows.iter().chain(&self.donors).all(|&row| (row as usize) < n_rows)
+                && columns.all(|&column| (column as usize) < n_columns),
+            "the batch does not fit X"
+        );
+        Ok(())
+    }
+}
+
+/// The model on the other side of the callback.
+pub trait Model {
+    /// A code for each row, equal only where the rows' values in this column are. `None` if
+    /// that cannot be told.
+    fn codes(&mut self, column: u32) -> Result<Option<Vec<u64>>>;
+
+    /// The first channel of all rows, then the second, and so on.
+    fn predict(&mut self, batch: Batch) -> Result<Vec<f64>>;
+}
+
+/// A model with its predictions for the untouched rows.
+pub struct Callback<'a> {
+    pub model: &'a mut dyn Model,
+    pub baseline: Pass<'a>,
+    /// How many rows a batch should hold, if rows are predicted independently and repeatably.
+    /// Otherwise each call gets one whole pass, in order.
+    pub batch_rows: Option<usize>,
+    /// How far rounding may move a prediction when its row changes place in a batch.
+    pub rounding: f64,
+}
+
+impl Callback<'_> {
+    /// Writes each feature's predictions into its entry of `out`, one pass after another.
+    pub(crate) fn predict(
+        &mut self,
+        plan: &Plan,
+        features: &[(usize, &[u32])],
+        passes: Range<usize>,
+        out: &mut [&mut Vec<f64>],
+        pulse: &Pulse,
+    ) -> Result<()> {
+        let (n_rows, baseline) = (plan.n_rows(), self.baseline.values);
+        // Beside each run of the batch: its feature's index and its place in `out`.
+        let (mut batch, mut places) = (Batch::default(), Vec::new());
+        for (index, &(feature, columns)) in features.iter().enumerate() {
+            let codes = self.codes(columns, n_rows)?;
+            out[index].clear();
+            for pass in passes.clone() {
+                let place = (index, out[index].len());
+                out[index].extend_from_slice(baseline);
+                let mut rows: Vec<u32> = (0..n_rows as u32).collect();
+                let donor = |row: u32| plan.donor(feature, pass, row);
+                if let Some(codes) = &codes {
+                    let differs =
+                        |row: u32, codes: &[u64]| codes[row as usize] != codes[donor(row) as usize];
+                    rows.retain(|&row| codes.iter().any(|codes| differs(row, codes)));
+                    if (n_rows - rows.len()) * WORTH_SKIPPING < n_rows {
+                        rows = (0..n_rows as u32).collect();
+                    }
+                }
+                if batch.rows.len() + rows.len() > self.batch_rows.unwrap_or(0) {
+                    self.send(&mut batch, &mut places, out)?;
+                }
+                if !rows.is_empty() {
+                    batch.runs.push((rows.len(), columns.to_vec()));
+                    batch.donors.extend(rows.iter().map(|&row| donor(row)));
+                    batch.rows.extend(rows);
+                    places.push(place);
+                }
+                pulse.beat(n_rows)?;
+            }
+        }
+        self.send(&mut batch, &mut places, out)
+    }
+
+    /// The codes of each column, if rows that a swap leaves as they are may be skipped.
+    fn codes(&mut self, columns: &[u32], n_rows: usize) -> Result<Option<Vec<Vec<u64>>>> {
+        // A wide group nearly always changes, and its codes would be a second copy of it.
+        if self.batch_rows.is_none() || columns.len() * n_rows > 1 << 22 {
+            return Ok(None);
+        }
+        let mut all = Vec::new();
+        for &column in columns {
+            let Some(codes) = self.model.codes(column)? else { return Ok(None) };
+            require!(codes.len() == n_rows, "column {column} has the wrong length");
+            all.push(codes);
+        }
+        Ok(Some(all))
+    }
+
+    fn send(
+        &mut self,
+        batch: &mut Batch,
+        places: &mut Vec<(usize, usize)>,
+        out: &mut [&mut Vec<f64>],
+    ) -> Result<()> {
+        if places.is_empty() {
+            return Ok(());
+        }
+        let (batch, baseline) = (std::mem::take(batch), self.baseline);
+        let predictions = self.model.predict(batch.clone())?;
+        let n_channels = baseline.n_channels();
+        require!(
+            predictions.len() == batch.rows.len() * n_channels,
+            "the model's output changed shape"
+        );
+        for ((span, _), (index, start)) in batch.spans().zip(places.drain(..)) {
+            let pass = &mut out[index][start..][..baseline.values.len()];
+            let mut moved = false;
+            for (channel, values) in pass.chunks_mut(baseline.n_rows).enumerate() {
+                for at in span.clone() {
+                    let (value, new) = (
+                        &mut values[batch.rows[at] as usize],
+                        predictions[channel * batch.rows.len() + at],
+                    );
+                    moved |= (new - *value).abs() > self.rounding;
+                    *value = new;
+                }
+            }
+            // Or a feature that the model ignores would get an importance made of rounding.
+            if !moved {
+                pass.copy_from_slice(baseline.values);
+            }
+        }
+        Ok(())
+    }
+}

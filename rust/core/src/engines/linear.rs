@@ -1,0 +1,247 @@
+//! The linear engine: a cached score plus each coefficient times its column's change.
+
+use std::marker::PhantomData;
+
+use fearless_simd::{Simd, dispatch};
+use fearless_simd_macros::simd;
+use xxhash_rust::xxh3::Xxh3;
+
+use super::{Engine, Worker};
+use crate::Result;
+use crate::columns::{Columns, Encoding};
+use crate::donors::Donors;
+use crate::error::require;
+use crate::lanes::{Grid, Lanes, Level, Rows};
+use crate::parallel::Workers;
+
+/// A layer's columns should stay in the second-level cache, since donors are read at random.
+const CACHE_BYTES: usize = 512 << 10;
+
+/// The precision in which the input is kept.
+pub trait Float: Copy + Default + Into<f64> + Send + Sync + 'static {
+    fn from_f64(value: f64) -> Self;
+}
+
+impl Float for f32 {
+    #[inline(always)]
+    fn from_f64(value: f64) -> Self {
+        value as f32
+    }
+}
+
+impl Float for f64 {
+    #[inline(always)]
+    fn from_f64(value: f64) -> Self {
+        value
+    }
+}
+
+/// Scores `x · coefficients + intercepts`.
+pub struct Coefficients<T> {
+    /// The coefficients of all outputs, one column after another.
+    values: Vec<f64>,
+    intercepts: Vec<f64>,
+    stored: PhantomData<T>,
+}
+
+impl<T> Coefficients<T> {
+    pub fn new(values: Vec<f64>, intercepts: Vec<f64>) -> Result<Self> {
+        require!(
+            !values.is_empty() && values.len().is_multiple_of(intercepts.len()),
+            "the coefficients do not match the intercepts"
+        );
+        Ok(Self { values, intercepts, stored: PhantomData })
+    }
+
+    fn of(&self, column: usize) -> &[f64] {
+        self.values.chunks(self.intercepts.len()).nth(column).unwrap_or_default()
+    }
+}
+
+impl<T: Float> Encoding for Coefficients<T> {
+    type Value = T;
+
+    fn reads(&self, column: usize) -> bool {
+        self.of(column).iter().any(|&coefficient| coefficient != 0.0)
+    }
+
+    fn absent(&self) -> f64 {
+        0.0
+    }
+
+    #[inline(always)]
+    fn encode(&self, _column: usize, values: &[f64], out: &mut Vec<T>) {
+        out.extend(values.iter().map(|&value| T::from_f64(value)));
+    }
+}
+
+/// A linear model on its input.
+pub struct Linear<T> {
+    model: Coefficients<T>,
+    columns: Columns<T>,
+    grid: Grid,
+    /// Each output's scores without the intercept.
+    scores: Vec<Vec<f64>>,
+    level: Level,
+}
+
+impl<T: Float> Linear<T> {
+    /// With `keep_ties`, rows that a swap makes equal get exactly equal scores.
+    pub fn new(
+        model: Coefficients<T>,
+        columns: Columns<T>,
+        keep_ties: bool,
+        workers: &Workers,
+    ) -> Result<Self> {
+        let (n_outputs, n_columns) = (model.intercepts.len(), columns.as_slice().len());
+        require!(
+            model.values.len() == n_outputs * n_columns,
+            "X has {n_columns} columns, but the model has {}",
+            model.values.len() / n_outputs
+        );
+        let largest_term = |(index, column): (usize, &crate::columns::Column<T>)| {
+            model.of(index).iter().fold(0.0, |top, value| value.abs().max(top)) * column.largest
+        };
+        let bound = columns.as_slice().iter().enumerate().map(largest_term).sum();
+        let grid = if keep_ties { Grid::covering(bound) } else { Grid::NONE };
+        let level = workers.level();
+        let mut linear = Self { model, columns, grid, scores: Vec::new(), level };
+        linear.scores = workers
+            .map(n_outputs, |output, _| Ok(dispatch!(level, simd => linear.score(simd, output))))?;
+        Ok(linear)
+    }
+
+    #[simd]
+    fn score<S: Simd>(&self, _: S, output: usize) -> Vec<f64> {
+        let mut scores = vec![0.0; self.columns.n_rows()];
+        for (index, column) in self.columns.as_slice().iter().enumerate() {
+            let (coefficient, grid) = (self.model.of(index)[output], self.grid);
+            let terms = column.values.iter().map(|&value| grid.round(coefficient * value.into()));
+            match &column.sparse {
+                None => scores.iter_mut().zip(terms).for_each(|(score, term)| *score += term),
+                Some((stored, _)) => {
+                    stored
+                        .rows
+                        .iter()
+                        .zip(terms)
+                        .for_each(|(&row, term)| scores[row as usize] += term);
+                }
+            }
+        }
+        scores
+    }
+}
+
+impl<T: Float> Engine for Linear<T> {
+    fn n_rows(&self) -> usize {
+        self.columns.n_rows()
+    }
+
+    fn n_columns(&self) -> usize {
+        self.columns.as_slice().len()
+    }
+
+    fn n_outputs(&self) -> usize {
+        self.scores.len()
+    }
+
+    fn reads(&self, column: usize) -> bool {
+        !self.columns.as_slice()[column].values.is_empty()
+    }
+
+    fn layer_size(&self, _bytes: usize) -> usize {
+        (CACHE_BYTES / (self.n_rows() * size_of::<T>())).max(8)
+    }
+
+    fn stored_rows(&self, columns: &[u32]) -> Option<Vec<u32>> {
+        let mut rows = Vec::new();
+        for &column in columns.iter().filter(|&&column| self.reads(column as usize)) {
+            rows.extend(&self.columns.as_slice()[column as usize].sparse.as_ref()?.0.rows);
+        }
+        Some(rows)
+    }
+
+    fn suspect_rows(&self) -> Vec<u32> {
+        self.columns.suspect_rows()
+    }
+
+    fn fingerprint(&self) -> u64 {
+        let mut hash = Xxh3::new();
+        for value in self.model.values.iter().chain(&self.model.intercepts) {
+            hash.update(&value.to_le_bytes());
+        }
+        hash.digest()
+    }
+
+    fn worker<'a>(&'a self, layer: &[&[u32]]) -> Box<dyn Worker + 'a> {
+        let read = |columns: &&[u32]| {
+            columns.iter().map(|&column| column as usize).filter(|&at| self.reads(at)).collect()
+        };
+        Box::new(LinearWorker {
+            linear: self,
+            layer: layer.iter().map(read).collect(),
+            own: Vec::new(),
+            raw: Vec::new(),
+        })
+    }
+}
+
+struct LinearWorker<'a, T> {
+    linear: &'a Linear<T>,
+    layer: Vec<Vec<usize>>,
+    /// Each output's scores for the tile's rows.
+    own: Vec<Lanes>,
+    raw: Vec<Lanes>,
+}
+
+impl<T: Float> LinearWorker<'_, T> {
+    fn load(&mut self, rows: &Rows) {
+        self.own.clear();
+        self.own.extend(self.linear.scores.iter().map(|scores| Lanes::gather(scores, rows)));
+    }
+
+    #[simd]
+    fn swap_feature<S: Simd>(&mut self, _: S, feature: usize, rows: &Rows, donors: &[Rows]) {
+        let Linear { model, columns, grid, .. } = self.linear;
+        let (n_passes, grid) = (donors.len(), *grid);
+        self.raw.clear();
+        for own in &self.own {
+            self.raw.extend(std::iter::repeat_n(*own, n_passes));
+        }
+        for &index in &self.layer[feature] {
+            let column = &columns.as_slice()[index];
+            let own = column.gather(rows);
+            for (pass, donors) in donors.iter().enumerate() {
+                let lent = column.gather(donors);
+                for (output, &coefficient) in model.of(index).iter().enumerate() {
+                    let term = |value: T| grid.round(coefficient * value.into());
+                    self.raw[output * n_passes + pass]
+                        .update(|lane, score| score + (term(lent[lane]) - term(own[lane])));
+                }
+            }
+        }
+        for (passes, intercept) in self.raw.chunks_mut(n_passes).zip(&model.intercepts) {
+            for scores in passes {
+                scores.update(|_, score| score + intercept);
+            }
+        }
+    }
+}
+
+impl<T: Float> Worker for LinearWorker<'_, T> {
+    fn baseline(&mut self, rows: &Rows) -> Vec<Lanes> {
+        self.load(rows);
+        let outputs = self.own.iter().zip(&self.linear.model.intercepts);
+        outputs.map(|(own, intercept)| Lanes::from_fn(|lane| own[lane] + intercept)).collect()
+    }
+
+    fn swap(&mut self, rows: &Rows, donors: &Donors, emit: &mut dyn FnMut(usize, &mut Vec<Lanes>)) {
+        self.load(rows);
+        for feature in 0..self.layer.len() {
+            dispatch!(self.linear.level, simd => {
+                self.swap_feature(simd, feature, rows, donors.of(feature));
+            });
+            emit(feature, &mut self.raw);
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! An engine joined to the links that turn its raw scores into the model's own output.
+
+use super::link::Head;
+use super::{Engine, Pass, Worker};
+use crate::Result;
+use crate::donors::Donors;
+use crate::error::require;
+use crate::lanes::{Lanes, Level, Rows, TILE};
+use crate::parallel::Workers;
+
+/// A model that is evaluated here, with its predictions for the untouched rows.
+pub struct Native {
+    engine: Box<dyn Engine>,
+    head: Head,
+    level: Level,
+    baseline: Vec<f64>,
+}
+
+impl Native {
+    pub fn new(engine: Box<dyn Engine>, head: Head, workers: &Workers) -> Result<Self> {
+        let n_channels = head.n_channels(engine.n_outputs())?;
+        let (n_rows, level) = (engine.n_rows(), workers.level());
+        let tiles = workers.map_with(
+            n_rows.div_ceil(TILE),
+            || (engine.worker(&[]), Vec::new()),
+            |(worker, linked), tile, _| {
+                let rows = Rows::from_fn(|lane| (tile * TILE + lane).min(n_rows - 1) as u32);
+                Ok(head.apply(level, &mut worker.baseline(&rows), 1, linked).to_vec())
+            },
+        )?;
+        let mut baseline = Vec::with_capacity(n_channels * n_rows + TILE);
+        for channel in 0..n_channels {
+            for tile in &tiles {
+                baseline.extend_from_slice(&*tile[channel]);
+            }
+            baseline.truncate((channel + 1) * n_rows);
+        }
+        Ok(Self { engine, head, level, baseline })
+    }
+
+    pub fn engine(&self) -> &dyn Engine {
+        &*self.engine
+    }
+
+    pub fn baseline(&self) -> Pass<'_> {
+        Pass { values: &self.baseline, n_rows: self.engine.n_rows() }
+    }
+
+    /// Each channel's predictions for at most one tile of `rows` with `columns` from `donors`.
+    pub fn sample(&self, rows: &[u32], donors: &[u32], columns: &[u32]) -> Result<Vec<Vec<f64>>> {
+        require!(
+            (1..=TILE).contains(&rows.len())
+                && rows.len() == donors.len()
+                && rows.iter().chain(donors).all(|&row| (row as usize) < self.engine.n_rows()),
+            "a sample holds 1 to {TILE} rows of X, each with a donor"
+        );
+        self.check_columns(columns)?;
+        let mut channels = Vec::new();
+        let donors = Donors::single(Rows::padded(donors));
+        self.predictor(&[columns]).swap(&Rows::padded(rows), &donors, |_, predictions| {
+            channels.extend(predictions.iter().map(|lanes| lanes[..rows.len()].to_vec()));
+        });
+        Ok(channels)
+    }
+
+    pub(crate) fn check_columns(&self, columns: &[u32]) -> Result<()> {
+        require!(
+            columns.is_sorted_by(|a, b| a < b)
+                && columns.iter().all(|&column| (column as usize) < self.engine.n_columns()),
+            "a feature's columns must be ascending columns of X"
+        );
+        Ok(())
+    }
+
+    pub(crate) fn predictor(&self, layer: &[&[u32]]) -> Predictor<'_> {
+        Predictor { native: self, worker: self.engine.worker(layer), linked: Vec::new() }
+    }
+}
+
+/// One thread's source of predictions for a layer of features.
+pub(crate) struct Predictor<'a> {
+    native: &'a Native,
+    worker: Box<dyn Worker + 'a>,
+    linked: Vec<Lanes>,
+}
+
+impl Predictor<'_> {
+    /// Hands `emit` each feature's predictions: all passes of one channel after another.
+    pub(crate) fn swap(
+        &mut self,
+        rows: &Rows,
+        donors: &Donors,
+        mut emit: impl FnMut(usize, &[Lanes]),
+    ) {
+        let Native { head, level, .. } = self.native;
+        self.worker.swap(rows, donors, &mut |feature, raw| {
+            emit(feature, head.apply(*level, raw, donors.n_passes(), &mut self.linked));
+        });
+    }
+}

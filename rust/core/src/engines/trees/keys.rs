@@ -1,0 +1,204 @@
+//! Input values as 32-bit keys, which every split compares exactly as its library would.
+
+use super::ensemble::Test;
+use crate::columns::Encoding;
+use crate::error::require;
+use crate::{Error, Result};
+
+/// The key of a missing number. It lies above every threshold.
+pub(super) const MISSING: i32 = i32::MAX;
+
+/// What a library does to a value before any split sees it.
+#[derive(Clone, Copy, Debug)]
+pub struct Reading {
+    /// Values are rounded to single precision.
+    pub float32: bool,
+    /// This value is missing too, beside NaN.
+    pub missing: f64,
+    /// Magnitudes up to this count as zero.
+    pub tiny: f64,
+    /// What a sparse matrix means by an entry that it does not store.
+    pub absent: f64,
+    /// Values below this are no category, even if their integer part is zero.
+    pub lowest_category: f64,
+}
+
+impl Default for Reading {
+    fn default() -> Self {
+        Self { float32: false, missing: f64::NAN, tiny: 0.0, absent: 0.0, lowest_category: 0.0 }
+    }
+}
+
+/// How one column becomes keys.
+#[derive(Clone)]
+pub(super) enum Code {
+    Unread,
+    /// The bits of the single-precision value, in numeric order.
+    Float32,
+    /// How many of these thresholds lie below the value.
+    Ranks(Vec<f64>),
+    /// The index among these categories. The next key is for all others, the last for missing.
+    Categories(Vec<f64>),
+}
+
+/// Turns the input of an ensemble into keys.
+pub struct Encoder {
+    reading: Reading,
+    codes: Vec<Code>,
+    zero_is_missing: Vec<bool>,
+}
+
+impl Encoder {
+    pub(super) fn new(n_columns: usize, reading: Reading) -> Self {
+        Self {
+            reading,
+            codes: vec![Code::Unread; n_columns],
+            zero_is_missing: vec![false; n_columns],
+        }
+    }
+
+    pub(super) fn n_columns(&self) -> usize {
+        self.codes.len()
+    }
+
+    pub(super) fn in_float32(&self) -> bool {
+        self.reading.float32
+    }
+
+    pub(super) fn code(&self, column: usize) -> &Code {
+        &self.codes[column]
+    }
+
+    pub(super) fn cuts(&self) -> impl Iterator<Item = &[f64]> {
+        self.codes.iter().filter_map(|code| match code {
+            Code::Ranks(cuts) | Code::Categories(cuts) => Some(&cuts[..]),
+            Code::Unread | Code::Float32 => None,
+        })
+    }
+
+    pub(super) fn treat_zero_as_missing(&mut self, column: usize) {
+        if let Some(flag) = self.zero_is_missing.get_mut(column) {
+            *flag = true;
+        }
+    }
+
+    /// Takes note of a test that the keys must be able to answer.
+    #[inline]
+    pub(super) fn note(&mut self, column: usize, test: &Test) -> Result<()> {
+        require!(column < self.codes.len(), "a split reads column {column}, which does not exist");
+        require!(!matches!(test, Test::AtMost(limit) if limit.is_nan()), "a threshold is NaN");
+        let code = &mut self.codes[column];
+        if matches!(code, Code::Unread) {
+            *code = match test {
+                Test::AtMost(_) if self.reading.float32 => Code::Float32,
+                Test::AtMost(_) => Code::Ranks(Vec::new()),
+                Test::Among(_) => Code::Categories(Vec::new()),
+            };
+        }
+        match (code, test) {
+            (Code::Float32, Test::AtMost(_)) => {}
+            (Code::Ranks(cuts), Test::AtMost(limit)) => cuts.push(*limit),
+            (Code::Categories(known), Test::Among(left)) => {
+                known.extend(left.iter().map(|&category| f64::from(category)));
+            }
+            _ => return Err(Error::Invalid(format!("column {column} is split in two ways"))),
+        }
+        Ok(())
+    }
+
+    pub(super) fn finish(&mut self) {
+        for code in &mut self.codes {
+            if let Code::Ranks(cuts) | Code::Categories(cuts) = code {
+                cuts.sort_unstable_by(f64::total_cmp);
+                cuts.dedup();
+            }
+        }
+    }
+}
+
+impl Encoding for Encoder {
+    type Value = i32;
+
+    fn reads(&self, column: usize) -> bool {
+        !matches!(self.codes.get(column), None | Some(Code::Unread))
+    }
+
+    fn absent(&self) -> f64 {
+        self.reading.absent
+    }
+
+    #[inline(always)]
+    fn encode(&self, column: usize, values: &[f64], out: &mut Vec<i32>) {
+        let Reading { float32, missing, tiny, lowest_category, .. } = self.reading;
+        let also_missing = if self.zero_is_missing[column] { 0.0 } else { missing };
+        for values in values.chunks(BATCH) {
+            let mut seen = [0.0; BATCH];
+            for (seen, &value) in seen.iter_mut().zip(values) {
+                let value = if float32 { f64::from(value as f32) } else { value };
+                let value = if value.abs() <= tiny { 0.0 } else { value };
+                *seen = if value == also_missing { f64::NAN } else { value };
+            }
+            let mut keys = [0; BATCH];
+            let mut missing_key = MISSING;
+            match &self.codes[column] {
+                Code::Unread => {}
+                Code::Float32 => (0..BATCH).for_each(|at| keys[at] = ordered(seen[at] as f32)),
+                Code::Ranks(cuts) => keys = ranks(cuts, &seen),
+                Code::Categories(known) => {
+                    let whole = seen.map(f64::trunc);
+                    keys = ranks(known, &whole);
+                    for (at, key) in keys.iter_mut().enumerate() {
+                        if seen[at] < lowest_category
+                            || known.get(*key as usize) != Some(&whole[at])
+                        {
+                            *key = known.len() as i32;
+                        }
+                    }
+                    missing_key = known.len() as i32 + 1;
+                }
+            }
+            for at in 0..BATCH {
+                keys[at] = if seen[at].is_nan() { missing_key } else { keys[at] };
+            }
+            out.extend_from_slice(&keys[..values.len()]);
+        }
+    }
+}
+
+/// Values encoded side by side.
+const BATCH: usize = 32;
+
+/// How many of the ascending `cuts` lie below each value.
+#[inline(always)]
+fn ranks(cuts: &[f64], values: &[f64; BATCH]) -> [i32; BATCH] {
+    let mut below = [0_i64; BATCH];
+    if cuts.len() <= 48 {
+        for &cut in cuts {
+            for at in 0..BATCH {
+                below[at] += i64::from(cut < values[at]);
+            }
+        }
+    } else {
+        for at in 0..BATCH {
+            below[at] = cuts.partition_point(|&cut| cut < values[at]) as i64;
+        }
+    }
+    let mut keys = [0; BATCH];
+    for at in 0..BATCH {
+        keys[at] = below[at] as i32;
+    }
+    keys
+}
+
+/// The key of the largest single-precision value that is at most `limit`.
+pub(super) fn float32_key(limit: f64) -> i32 {
+    let nearest = limit as f32;
+    ordered(if f64::from(nearest) > limit { nearest.next_down() } else { nearest })
+}
+
+#[inline(always)]
+fn ordered(value: f32) -> i32 {
+    // Adding zero turns a negative zero positive.
+    let bits = (value + 0.0).to_bits() as i32;
+    bits ^ ((bits >> 31) & i32::MAX)
+}

@@ -1,0 +1,383 @@
+//! The leaf-mask kernel, for trees of up to a few hundred leaves.
+//!
+//! Rows sit in vector lanes. A first sweep finds, for each piece, the leaves that one feature
+//! alone rules out. Then each feature visits only the pieces that read it: the leaves that all
+//! other features allow, and that the donor's key allows, leave one bit or none.
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, f64x8, i32x16, u32x16};
+use fearless_simd_macros::simd;
+
+use super::Trees;
+use super::pieces::{Pieces, Rule, Values};
+use super::sums::{Sums, add};
+use crate::donors::Donors;
+use crate::engines::Worker;
+use crate::lanes::{Lanes, Rows, TILE, load};
+
+type Masks<S> = [u32x16<S>; TILE / 16];
+/// A value for each row, in the order in which [`look_up`] yields them.
+type Totals<S> = [f64x8<S>; TILE / 8];
+
+/// A worker's scratch space for one piece.
+pub(super) fn bytes_per_piece(width: usize) -> usize {
+    3 * size_of::<Lanes<u32>>() + width * size_of::<Lanes>()
+}
+
+/// The rules of one piece that read one feature.
+#[derive(Clone)]
+struct Visit {
+    piece: usize,
+    rules: Range<usize>,
+}
+
+/// One feature of the layer.
+struct Feature {
+    slots: Vec<usize>,
+    visits: Vec<Visit>,
+    /// The visits' rules, whose slots count within `slots`.
+    rules: Vec<Rule>,
+}
+
+pub(super) struct MaskWorker<'a> {
+    trees: &'a Trees,
+    pieces: &'a Pieces,
+    features: Vec<Feature>,
+    /// All rules, those of a feature side by side, each marked if it is the last of its feature.
+    rules: Vec<(Rule, bool)>,
+    /// The tile's keys in each slot.
+    keys: Vec<Lanes<i32>>,
+    /// For each piece, the leaves that no feature rules out, and that at most one does.
+    allowed: Vec<[Lanes<u32>; 2]>,
+    /// What each piece adds to each of its outputs for the untouched rows.
+    terms: Vec<Lanes>,
+    /// The sum of those terms for each output.
+    totals: Vec<Lanes>,
+    /// The current feature's keys: its slots for the rows themselves, then for each pass.
+    lent: Vec<Lanes<i32>>,
+    /// For each of its visits, the leaves that the other features allow.
+    others: Vec<Lanes<u32>>,
+    raw: Vec<Lanes>,
+}
+
+impl<'a> MaskWorker<'a> {
+    pub(super) fn new(trees: &'a Trees, pieces: &'a Pieces, layer: Vec<Vec<usize>>) -> Self {
+        // Each slot's feature, and its place among that feature's slots.
+        let mut owners = vec![None; trees.slots.len()];
+        for (feature, slots) in layer.iter().enumerate() {
+            for (place, &slot) in (0..).zip(slots) {
+                owners[slot] = Some((feature, place));
+            }
+        }
+        let owner = |rule: &Rule| owners[rule.slot as usize].map(|(feature, _)| feature);
+        let new = |slots| Feature { slots, visits: Vec::new(), rules: Vec::new() };
+        let mut features: Vec<Feature> = layer.into_iter().map(new).collect();
+        let (mut rules, mut sorted) = (Vec::with_capacity(pieces.rules.len()), Vec::new());
+        for (piece, range) in pieces.ranges.iter().enumerate() {
+            pieces.rules[range.clone()].clone_into(&mut sorted);
+            sorted.sort_by_key(owner);
+            for unit in sorted.chunk_by(|a, b| owner(a) == owner(b)) {
+                rules.extend((1..).zip(unit).map(|(count, &rule)| (rule, count == unit.len())));
+                let Some(feature) = owner(&unit[0]).map(|at| &mut features[at]) else { continue };
+                let first = feature.rules.len();
+                feature.visits.push(Visit { piece, rules: first..first + unit.len() });
+                feature.rules.extend(unit.iter().filter_map(|rule| {
+                    owners[rule.slot as usize].map(|(_, slot)| Rule { slot, ..*rule })
+                }));
+            }
+        }
+        Self {
+            trees,
+            pieces,
+            features,
+            rules,
+            keys: vec![Lanes::default(); trees.slots.len()],
+            allowed: vec![Default::default(); pieces.ranges.len()],
+            terms: vec![Lanes::default(); pieces.values.len()],
+            totals: vec![Lanes::default(); trees.ensemble.intercepts.len()],
+            lent: Vec::new(),
+            others: Vec::new(),
+            raw: Vec::new(),
+        }
+    }
+
+    /// Evaluates the untouched rows.
+    #[simd]
+    fn sweep<S: Simd, const FLOAT32: bool>(&mut self, simd: S, rows: &Rows) {
+        let (trees, width) = (self.trees, self.trees.ensemble.width);
+        for (slot, keys) in self.keys.iter_mut().enumerate() {
+            *keys = trees.keys(slot, rows);
+        }
+        let all = [u32x16::splat(simd, u32::MAX); TILE / 16];
+        for (piece, range) in self.pieces.ranges.iter().enumerate() {
+            let (mut by_all, mut by_all_but_one, mut by_feature) = (all, all, all);
+            for (rule, is_last) in &self.rules[range.clone()] {
+                by_feature = and(by_feature, apply(simd, self.pieces, rule, &self.keys));
+                if *is_last {
+                    for at in 0..TILE / 16 {
+                        by_all_but_one[at] &= by_all[at] | by_feature[at];
+                    }
+                    (by_all, by_feature) = (and(by_all, by_feature), all);
+                }
+            }
+            self.allowed[piece] = [Lanes::store(by_all), Lanes::store(by_all_but_one)];
+            for at in piece * width..(piece + 1) * width {
+                self.terms[at] = Lanes::store(look_up(simd, &self.pieces.values[at], by_all));
+            }
+        }
+        for output in 0..self.totals.len() {
+            let start = f64x8::splat(simd, trees.sums.place(trees.ensemble.intercepts[output]).0);
+            let bank = self.pieces.banks[output / width].clone();
+            self.totals[output] =
+                Lanes::store(self.add_terms::<S, FLOAT32>(simd, [start; TILE / 8], bank, output));
+        }
+    }
+
+    #[inline(always)]
+    fn add_terms<S: Simd, const FLOAT32: bool>(
+        &self,
+        simd: S,
+        mut totals: Totals<S>,
+        pieces: Range<usize>,
+        output: usize,
+    ) -> Totals<S> {
+        let width = self.trees.ensemble.width;
+        let offset = output % width;
+        for piece in pieces {
+            totals = add_all::<S, FLOAT32>(totals, load(simd, &self.terms[piece * width + offset]));
+        }
+        totals
+    }
+
+    /// Fills `raw` for one feature.
+    #[simd]
+    fn swap_feature<S: Simd, const IN_ORDER: bool, const FLOAT32: bool>(
+        &mut self,
+        simd: S,
+        feature: usize,
+        donors: &[Rows],
+    ) {
+        let (trees, pieces, width) = (self.trees, self.pieces, self.trees.ensemble.width);
+        let Feature { slots, visits, rules } = &self.features[feature];
+        self.lent.clear();
+        self.lent.extend(slots.iter().map(|&slot| self.keys[slot]));
+        for donors in donors {
+            for &slot in slots {
+                self.lent.push(trees.keys(slot, donors));
+            }
+        }
+        self.others.clear();
+        for visit in visits {
+            let own = apply_all(simd, pieces, &rules[visit.rules.clone()], &self.lent);
+            let [by_all, by_all_but_one] = &self.allowed[visit.piece];
+            let by_all: Masks<S> = load(simd, by_all);
+            let mut others: Masks<S> = load(simd, by_all_but_one);
+            for at in 0..TILE / 16 {
+                others[at] &= by_all[at] | !own[at];
+            }
+            self.others.push(Lanes::store(others));
+        }
+
+        self.raw.clear();
+        for (output, &intercept) in trees.ensemble.intercepts.iter().enumerate() {
+            let (bank, offset) = (&pieces.banks[output / width], output % width);
+            let within = visits.partition_point(|visit| visit.piece < bank.start)
+                ..visits.partition_point(|visit| visit.piece < bank.end);
+            let (visits, others) = (&visits[within.clone()], &self.others[within]);
+            let (first, last) = trees.sums.place(intercept);
+            // The part of the sum that all passes share, and the piece at which it ends.
+            let shared_end = visits.first().map_or(bank.end, |visit| visit.piece);
+            let shared = if IN_ORDER {
+                let first = [f64x8::splat(simd, first); TILE / 8];
+                self.add_terms::<S, FLOAT32>(simd, first, bank.start..shared_end, output)
+            } else {
+                let mut totals: Totals<S> = load(simd, &self.totals[output]);
+                for visit in visits {
+                    let terms: Totals<S> = load(simd, &self.terms[visit.piece * width + offset]);
+                    (0..TILE / 8).for_each(|at| totals[at] -= terms[at]);
+                }
+                totals
+            };
+            for keys in self.lent.chunks_exact(slots.len().max(1)).skip(1) {
+                let (mut totals, mut next) = (shared, shared_end);
+                for (visit, others) in visits.iter().zip(others) {
+                    if IN_ORDER {
+                        totals =
+                            self.add_terms::<S, FLOAT32>(simd, totals, next..visit.piece, output);
+                        next = visit.piece + 1;
+                    }
+                    let lent = apply_all(simd, pieces, &rules[visit.rules.clone()], keys);
+                    let allowed = and(load(simd, others), lent);
+                    let terms =
+                        look_up(simd, &pieces.values[visit.piece * width + offset], allowed);
+                    totals = add_all::<S, FLOAT32>(totals, terms);
+                }
+                if IN_ORDER {
+                    totals = self.add_terms::<S, FLOAT32>(simd, totals, next..bank.end, output);
+                }
+                self.raw.push(by_row(simd, totals, last));
+            }
+            // A feature that no tree reads has no keys to go through.
+            self.raw.resize((output + 1) * donors.len(), by_row(simd, shared, last));
+        }
+    }
+
+    fn start(&mut self, rows: &Rows) {
+        dispatch!(self.trees.level, simd => match self.trees.sums {
+            Sums::InOrderFloat32 => self.sweep::<_, true>(simd, rows),
+            Sums::InOrder | Sums::AnyOrder => self.sweep::<_, false>(simd, rows),
+        });
+    }
+}
+
+impl Worker for MaskWorker<'_> {
+    fn baseline(&mut self, rows: &Rows) -> Vec<Lanes> {
+        self.start(rows);
+        let outputs = self.totals.iter().zip(&self.trees.ensemble.intercepts);
+        let finish = |(totals, &intercept)| {
+            let last = self.trees.sums.place(intercept).1;
+            dispatch!(self.trees.level, simd => by_row(simd, load(simd, totals), last))
+        };
+        outputs.map(finish).collect()
+    }
+
+    fn swap(&mut self, rows: &Rows, donors: &Donors, emit: &mut dyn FnMut(usize, &mut Vec<Lanes>)) {
+        self.start(rows);
+        for feature in 0..self.features.len() {
+            let donors = donors.of(feature);
+            dispatch!(self.trees.level, simd => match self.trees.sums {
+                Sums::AnyOrder => self.swap_feature::<_, false, false>(simd, feature, donors),
+                Sums::InOrder => self.swap_feature::<_, true, false>(simd, feature, donors),
+                Sums::InOrderFloat32 => self.swap_feature::<_, true, true>(simd, feature, donors),
+            });
+            emit(feature, &mut self.raw);
+        }
+    }
+}
+
+/// The leaves that a rule allows each row.
+#[inline(always)]
+fn apply<S: Simd>(simd: S, pieces: &Pieces, rule: &Rule, keys: &[Lanes<i32>]) -> Masks<S> {
+    let keys = &keys[rule.slot as usize];
+    if rule.n_steps == 0 {
+        let table = &pieces.tables[rule.first as usize..];
+        return load(simd, &Lanes::from_fn(|lane| table[keys[lane] as usize]));
+    }
+    let mut masks = [u32x16::splat(simd, rule.first); TILE / 16];
+    for step in &pieces.steps[rule.first_step as usize..][..rule.n_steps as usize] {
+        for at in 0..TILE / 16 {
+            let above = i32x16::from_slice(simd, &keys[16 * at..][..16]).simd_gt(step.threshold);
+            masks[at] = above.select(u32x16::splat(simd, step.mask), masks[at]);
+        }
+    }
+    masks
+}
+
+#[inline(always)]
+fn apply_all<S: Simd>(simd: S, pieces: &Pieces, rules: &[Rule], keys: &[Lanes<i32>]) -> Masks<S> {
+    let mut masks = apply(simd, pieces, &rules[0], keys);
+    for rule in &rules[1..] {
+        masks = and(masks, apply(simd, pieces, rule, keys));
+    }
+    masks
+}
+
+/// The value of the first leaf in each mask, or zero for an empty mask.
+#[inline(always)]
+fn look_up<S: Simd>(simd: S, values: &Values, masks: Masks<S>) -> Totals<S> {
+    let mut found = [f64x8::splat(simd, 0.0); TILE / 8];
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx512) = simd.level().as_avx512() {
+        for at in 0..TILE / 16 {
+            let pair = avx512::look_up(avx512, values, *masks[at]);
+            found[2 * at] = pair[0].simd_into(simd);
+            found[2 * at + 1] = pair[1].simd_into(simd);
+        }
+        return found;
+    }
+    let masks = Lanes::store(masks);
+    for at in 0..TILE / 8 {
+        let value = |lane: usize| values.whole[masks[8 * at + lane].leading_zeros() as usize];
+        found[at] = f64x8::from_fn(simd, value);
+    }
+    found
+}
+
+/// Undoes the order of [`look_up`], and adds `last`.
+#[inline(always)]
+fn by_row<S: Simd>(simd: S, mut totals: Totals<S>, last: f64) -> Lanes {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx512) = simd.level().as_avx512() {
+        for at in 0..TILE / 16 {
+            let pair = avx512::by_row(avx512, [*totals[2 * at], *totals[2 * at + 1]]);
+            totals[2 * at] = pair[0].simd_into(simd);
+            totals[2 * at + 1] = pair[1].simd_into(simd);
+        }
+    }
+    Lanes::store(add_all::<S, false>(totals, [f64x8::splat(simd, last); TILE / 8]))
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx512 {
+    use std::arch::x86_64::{
+        __m512i, _mm512_castsi512_pd, _mm512_lzcnt_epi32, _mm512_maskz_permutex2var_epi32,
+        _mm512_permutex2var_pd, _mm512_setr_epi64, _mm512_test_epi32_mask, _mm512_unpackhi_epi32,
+        _mm512_unpacklo_epi32,
+    };
+
+    use fearless_simd::prelude::*;
+    use fearless_simd::{f64x8, kernel, u32x16};
+
+    use super::Values;
+
+    kernel!(
+        /// Looks up both halves of sixteen values. Joining them deals out the rows in pairs.
+        #[inline(always)]
+        pub(super) fn look_up(avx512: Avx512, values: &Values, masks: [u32; 16]) -> [[f64; 8]; 2] {
+            let load = |words: &[u32]| -> __m512i { u32x16::from_slice(avx512, words).into() };
+            let masks = load(&masks);
+            let (leaf, any) = (_mm512_lzcnt_epi32(masks), _mm512_test_epi32_mask(masks, masks));
+            let [low, high] = &values.halves;
+            let low =
+                _mm512_maskz_permutex2var_epi32(any, load(&low[..16]), leaf, load(&low[16..]));
+            let high =
+                _mm512_maskz_permutex2var_epi32(any, load(&high[..16]), leaf, load(&high[16..]));
+            [
+                *f64x8::simd_from(avx512, _mm512_castsi512_pd(_mm512_unpacklo_epi32(low, high))),
+                *f64x8::simd_from(avx512, _mm512_castsi512_pd(_mm512_unpackhi_epi32(low, high))),
+            ]
+        }
+    );
+
+    kernel!(
+        #[inline(always)]
+        pub(super) fn by_row(avx512: Avx512, dealt: [[f64; 8]; 2]) -> [[f64; 8]; 2] {
+            let first = f64x8::simd_from(avx512, dealt[0]).into();
+            let second = f64x8::simd_from(avx512, dealt[1]).into();
+            let low = _mm512_setr_epi64(0, 1, 8, 9, 2, 3, 10, 11);
+            let high = _mm512_setr_epi64(4, 5, 12, 13, 6, 7, 14, 15);
+            [
+                *f64x8::simd_from(avx512, _mm512_permutex2var_pd(first, low, second)),
+                *f64x8::simd_from(avx512, _mm512_permutex2var_pd(first, high, second)),
+            ]
+        }
+    );
+}
+
+#[inline(always)]
+fn and<S: Simd>(mut masks: Masks<S>, other: Masks<S>) -> Masks<S> {
+    for at in 0..TILE / 16 {
+        masks[at] &= other[at];
+    }
+    masks
+}
+
+#[inline(always)]
+fn add_all<S: Simd, const FLOAT32: bool>(mut totals: Totals<S>, terms: Totals<S>) -> Totals<S> {
+    for at in 0..TILE / 8 {
+        totals[at] = add::<S, FLOAT32>(totals[at], terms[at]);
+    }
+    totals
+}

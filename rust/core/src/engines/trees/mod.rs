@@ -1,0 +1,174 @@
+//! The tree engine: reads the trees once, and re-evaluates only what a swapped column can change.
+
+mod ensemble;
+mod keys;
+mod masks;
+mod paths;
+mod pieces;
+pub mod readers;
+mod sums;
+
+pub use ensemble::{Builder, Ensemble, Node, Test};
+pub use keys::Reading;
+
+use self::keys::{Code, MISSING};
+use self::pieces::Pieces;
+use self::sums::Sums;
+use super::{Engine, Worker};
+use crate::Result;
+use crate::columns::Columns;
+use crate::error::require;
+use crate::lanes::{Lanes, Level, Rows};
+
+/// How swapped rows find their leaves. Both kernels give the same bits.
+#[derive(Clone, Copy, Debug)]
+pub enum Kernel {
+    /// Leaf masks, whose cost grows with the leaves of a tree.
+    Masks,
+    /// Path branching, whose cost grows with its depth.
+    Paths,
+}
+
+/// A column as some splits see it. One with missing values has a slot for each side they go to.
+#[derive(Clone, Copy)]
+struct Slot {
+    column: usize,
+    missing_left: bool,
+    /// How many keys a categorical column has, or zero.
+    n_categories: usize,
+}
+
+/// An ensemble on its input.
+pub struct Trees {
+    ensemble: Ensemble,
+    columns: Columns<i32>,
+    slots: Vec<Slot>,
+    /// The first slot of each column, and then their number.
+    first_slots: Vec<usize>,
+    sums: Sums,
+    /// The trees as the mask kernel needs them, if it is the one in use.
+    pieces: Option<Pieces>,
+    level: Level,
+    fingerprint: u64,
+}
+
+impl Trees {
+    /// Takes columns encoded by the ensemble's encoder, and picks the faster kernel unless told.
+    ///
+    /// With `keep_ties`, scores tie exactly where the model's own do.
+    pub fn new(
+        mut ensemble: Ensemble,
+        columns: Columns<i32>,
+        keep_ties: bool,
+        kernel: Option<Kernel>,
+        level: Level,
+    ) -> Result<Self> {
+        let (given, expected) = (columns.as_slice().len(), ensemble.encoder.n_columns());
+        require!(given == expected, "X has {given} columns, but the model has {expected}");
+        let fingerprint = ensemble.fingerprint();
+        let (mut slots, mut first_slots) = (Vec::new(), vec![0]);
+        for (index, column) in columns.as_slice().iter().enumerate() {
+            let slot = Slot { column: index, missing_left: false, n_categories: 0 };
+            match ensemble.encoder.code(index) {
+                Code::Unread => {}
+                Code::Categories(known) => {
+                    slots.push(Slot { n_categories: known.len() + 2, ..slot });
+                }
+                Code::Float32 | Code::Ranks(_) => {
+                    slots.push(slot);
+                    if column.values.contains(&MISSING)
+                        || matches!(column.sparse, Some((_, MISSING)))
+                    {
+                        slots.push(Slot { missing_left: true, ..slot });
+                    }
+                }
+            }
+            first_slots.push(slots.len());
+        }
+        for split in &mut ensemble.splits {
+            let (column, missing_left) = (split.slot as usize / 2, split.slot as usize % 2);
+            split.slot =
+                (first_slots[column] + missing_left).min(first_slots[column + 1] - 1) as u32;
+        }
+        let sums = Sums::prepare(&mut ensemble, keep_ties);
+        let pieces = match kernel.unwrap_or_else(|| faster_kernel(&ensemble, slots.len(), level)) {
+            Kernel::Masks => Some(Pieces::cut(&ensemble, &slots)),
+            Kernel::Paths => None,
+        };
+        Ok(Self { ensemble, columns, slots, first_slots, sums, pieces, level, fingerprint })
+    }
+
+    #[inline(always)]
+    fn keys(&self, slot: usize, rows: &Rows) -> Lanes<i32> {
+        let Slot { column, missing_left, .. } = self.slots[slot];
+        let mut keys = self.columns.as_slice()[column].gather(rows);
+        if missing_left {
+            keys.update(|_, key| if key == MISSING { i32::MIN } else { key });
+        }
+        keys
+    }
+
+    /// The slots of each feature of a layer.
+    fn slots_of(&self, layer: &[&[u32]]) -> Vec<Vec<usize>> {
+        let slots = |&column: &u32| {
+            self.first_slots[column as usize]..self.first_slots[column as usize + 1]
+        };
+        layer.iter().map(|columns| columns.iter().flat_map(slots).collect()).collect()
+    }
+}
+
+/// Compares rough costs of one row in one tree, in processor cycles.
+fn faster_kernel(ensemble: &Ensemble, n_slots: usize, level: Level) -> Kernel {
+    let (mut masks, mut paths, mut n_pieces) = (0.0, 0.0, 0);
+    let lookup = if sums::permutes_registers(level) { 2.5 } else { 12.0 };
+    let (width, n_slots) = (ensemble.width as f64, n_slots.max(1) as f64);
+    // The distinct features among this many splits.
+    let distinct = |splits: f64| n_slots * (1.0 - (-splits / n_slots).exp());
+    for tree in &ensemble.trees {
+        let (leaves, pieces) =
+            (tree.leaves.len() as f64, tree.leaves.len().div_ceil(pieces::LEAVES));
+        let depth = 1.25 * leaves.log2();
+        masks += pieces as f64 * width * (lookup * distinct(leaves.min(36.0)) + 25.0);
+        paths += depth * (3.0 * depth + 12.0 + 8.0 * width);
+        n_pieces += pieces;
+    }
+    let fits = n_pieces * masks::bytes_per_piece(ensemble.width) < 48 << 20;
+    if fits && masks <= paths { Kernel::Masks } else { Kernel::Paths }
+}
+
+impl Engine for Trees {
+    fn n_rows(&self) -> usize {
+        self.columns.n_rows()
+    }
+
+    fn n_columns(&self) -> usize {
+        self.columns.as_slice().len()
+    }
+
+    fn n_outputs(&self) -> usize {
+        self.ensemble.intercepts.len()
+    }
+
+    fn reads(&self, column: usize) -> bool {
+        self.first_slots[column] < self.first_slots[column + 1]
+    }
+
+    fn layer_size(&self, bytes: usize) -> usize {
+        if self.pieces.is_some() { usize::MAX } else { paths::layer_size(self.n_outputs(), bytes) }
+    }
+
+    fn suspect_rows(&self) -> Vec<u32> {
+        self.columns.suspect_rows()
+    }
+
+    fn fingerprint(&self) -> u64 {
+        self.fingerprint
+    }
+
+    fn worker<'a>(&'a self, layer: &[&[u32]]) -> Box<dyn Worker + 'a> {
+        match &self.pieces {
+            Some(pieces) => Box::new(masks::MaskWorker::new(self, pieces, self.slots_of(layer))),
+            None => Box::new(paths::PathWorker::new(self, self.slots_of(layer))),
+        }
+    }
+}

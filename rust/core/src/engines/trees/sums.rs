@@ -1,0 +1,69 @@
+//! How leaves are added up.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, f64x8};
+
+use super::Ensemble;
+use crate::lanes::Grid;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Sums {
+    /// Leaves lie on a grid, so a swap only needs the trees that it can change.
+    AnyOrder,
+    /// Every tree is added, in the model's order, which gives the model's own bits.
+    InOrder,
+    /// The same, rounded to single precision after each tree.
+    InOrderFloat32,
+}
+
+impl Sums {
+    /// Picks the cheapest way that is exact enough, and rounds the leaves if it needs that.
+    pub(super) fn prepare(ensemble: &mut Ensemble, keep_ties: bool) -> Self {
+        let largest = |values: &[f64]| values.iter().fold(0.0, |top, value| value.abs().max(top));
+        let width = ensemble.width;
+        let leaves =
+            ensemble.trees.iter().map(|tree| tree.leaves.start * width..tree.leaves.end * width);
+        let bound: f64 = leaves.map(|range| largest(&ensemble.leaves[range])).sum();
+        let (grid, offset) = (Grid::covering(bound), largest(&ensemble.intercepts));
+        // Around a large intercept, single precision loses enough to show in the importances.
+        if ensemble.float32_sums && (keep_ties || offset > 8.0 * bound) {
+            return Self::InOrderFloat32;
+        }
+        let exact =
+            || offset == 0.0 && ensemble.leaves.iter().all(|&leaf| grid.round(leaf) == leaf);
+        if keep_ties && !exact() {
+            return Self::InOrder;
+        }
+        for leaf in &mut ensemble.leaves {
+            *leaf = grid.round(*leaf);
+        }
+        Self::AnyOrder
+    }
+
+    /// What a sum starts from, and what is added at its end.
+    pub(super) fn place(self, intercept: f64) -> (f64, f64) {
+        if self == Self::AnyOrder { (0.0, intercept) } else { (intercept, 0.0) }
+    }
+}
+
+#[inline(always)]
+pub(super) fn add<S: Simd, const FLOAT32: bool>(sum: f64x8<S>, term: f64x8<S>) -> f64x8<S> {
+    let mut sum = sum + term;
+    if FLOAT32 {
+        for value in sum.iter_mut() {
+            *value = f64::from(*value as f32);
+        }
+    }
+    sum
+}
+
+/// Whether a table of leaves fits in registers.
+pub(super) fn permutes_registers(level: Level) -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return level.as_avx512().is_some();
+    #[cfg(not(target_arch = "x86_64"))]
+    return {
+        let _ = level;
+        false
+    };
+}

@@ -1,0 +1,41 @@
+//! The influence of each group of blocks on each feature, as resampling needs it.
+
+use crate::Result;
+use crate::error::require;
+
+/// One row of groups for each feature.
+pub struct Influence<'a> {
+    values: &'a [f64],
+    pub(super) n_groups: usize,
+    /// The root of each feature's sum of squares.
+    pub(super) norms: Vec<f64>,
+    /// The features whose norm is above zero.
+    pub(super) varying: Vec<usize>,
+}
+
+impl<'a> Influence<'a> {
+    pub fn new(values: &'a [f64], n_groups: usize) -> Result<Self> {
+        require!(
+            n_groups >= 2 && values.len().is_multiple_of(n_groups),
+            "there are too few groups"
+        );
+        let norm = |row: &[f64]| row.iter().map(|value| value * value).sum::<f64>().sqrt();
+        let norms: Vec<f64> = values.chunks(n_groups).map(norm).collect();
+        require!(norms.iter().all(|norm| norm.is_finite()), "an importance is not finite");
+        let varying = (0..norms.len()).filter(|&feature| norms[feature] > 0.0).collect();
+        Ok(Self { values, n_groups, norms, varying })
+    }
+
+    /// A varying feature's influences, scaled to a norm of one.
+    pub(super) fn unit(&self, feature: usize) -> impl Iterator<Item = f32> {
+        let scale = self.norms[feature].recip();
+        self.values[feature * self.n_groups..][..self.n_groups]
+            .iter()
+            .map(move |value| (value * scale) as f32)
+    }
+
+    /// Turns a norm into a standard error.
+    pub(super) fn inflation(&self) -> f64 {
+        (self.n_groups as f64 / (self.n_groups - 1) as f64).sqrt()
+    }
+}

@@ -1,0 +1,99 @@
+//! The ranks that each feature might have.
+//!
+//! The spread of resampled ranks would not do: among features that nearly tie, the truly first
+//! seldom comes first. So a feature's rank is bounded by the others that surely differ from it.
+
+use super::Influence;
+use super::products::Panels;
+use crate::Result;
+use crate::error::require;
+use crate::lanes::{Lanes, TILE};
+use crate::parallel::Workers;
+
+/// With more varying features, the error of a difference is taken to be the largest possible,
+/// which needs no pass over all pairs.
+const MOST_PAIRED: usize = 2048;
+const AT_ONCE: usize = 48;
+
+/// Each feature's best and worst rank, from one. Two features surely differ if their estimates
+/// lie more than `bound` standard errors of their difference apart.
+pub fn rank_intervals(
+    estimates: &[f64],
+    influence: &Influence,
+    bound: f64,
+    workers: &Workers,
+) -> Result<Vec<[usize; 2]>> {
+    let (count, varying) = (estimates.len(), &influence.varying);
+    require!(count == influence.norms.len(), "estimates and influences differ in length");
+    let reach: Vec<f64> =
+        influence.norms.iter().map(|norm| norm * influence.inflation() * bound).collect();
+    let paired = if varying.len() <= MOST_PAIRED { &varying[..] } else { &[] };
+    let is_paired = |feature: usize| !paired.is_empty() && influence.norms[feature] > 0.0;
+
+    // For each feature: how many are surely above it and surely below it.
+    let mut beyond = vec![[0; 2]; count];
+    for others_paired in [false, true] {
+        let ends = |side: f64| {
+            let others = (0..count).filter(|&other| is_paired(other) == others_paired);
+            let mut ends: Vec<f64> =
+                others.map(|other| estimates[other] + side * reach[other]).collect();
+            ends.sort_unstable_by(f64::total_cmp);
+            ends
+        };
+        let (lows, highs) = (ends(-1.0), ends(1.0));
+        for feature in (0..count).filter(|&feature| !(others_paired && is_paired(feature))) {
+            beyond[feature][0] += lows.len()
+                - lows.partition_point(|&low| low <= estimates[feature] + reach[feature]);
+            beyond[feature][1] +=
+                highs.partition_point(|&high| high < estimates[feature] - reach[feature]);
+        }
+    }
+    for (&feature, [above, below]) in
+        paired.iter().zip(compare_pairs(paired, estimates, &reach, influence, workers)?)
+    {
+        beyond[feature] = [beyond[feature][0] + above, beyond[feature][1] + below];
+    }
+    Ok(beyond.into_iter().map(|[above, below]| [1 + above, count - below]).collect())
+}
+
+/// Counts among `features`, with the errors of differences from their correlations.
+fn compare_pairs(
+    features: &[usize],
+    estimates: &[f64],
+    reach: &[f64],
+    influence: &Influence,
+    workers: &Workers,
+) -> Result<Vec<[usize; 2]>> {
+    let (n_groups, level) = (influence.n_groups, workers.level());
+    let units: Vec<f32> = features.iter().flat_map(|&feature| influence.unit(feature)).collect();
+    let mut entries = vec![Lanes::splat(0.0); features.len().div_ceil(TILE) * n_groups];
+    for (index, unit) in units.chunks(n_groups).enumerate() {
+        for (lanes, &value) in entries[index / TILE * n_groups..].iter_mut().zip(unit) {
+            lanes[index % TILE] = value;
+        }
+    }
+    let panels = Panels::new(entries, n_groups);
+    let (estimates, reach): (Vec<f64>, Vec<f64>) =
+        features.iter().map(|&at| (estimates[at], reach[at])).unzip();
+    let parts =
+        workers.map_with(features.len().div_ceil(AT_ONCE), Vec::new, |correlations, part, _| {
+            let own = part * AT_ONCE..features.len().min((part + 1) * AT_ONCE);
+            panels.multiply(level, &units[own.start * n_groups..own.end * n_groups], correlations);
+            let count = |(own, correlations): (usize, &[f32])| {
+                let mut beyond = [0; 2];
+                for ((estimate, other), &correlation) in
+                    estimates.iter().zip(&reach).zip(correlations)
+                {
+                    // Rounding must not make two copies of a feature look surely different.
+                    let shared = 2.0 * f64::from(correlation.min(0.999_99)) * reach[own] * other;
+                    let gap = estimate - estimates[own];
+                    let is_sure = gap * gap > reach[own] * reach[own] + other * other - shared;
+                    beyond[0] += usize::from(is_sure && (gap > 0.0));
+                    beyond[1] += usize::from(is_sure && (gap < 0.0));
+                }
+                beyond
+            };
+            Ok(own.zip(correlations.chunks(panels.width())).map(count).collect::<Vec<_>>())
+        })?;
+    Ok(parts.concat())
+}

@@ -1,0 +1,222 @@
+//! Metrics built on a loss for each row.
+
+use std::ops::Range;
+
+use super::check_rows;
+use crate::Result;
+use crate::engines::Pass;
+use crate::error::require;
+use crate::lanes::{Lanes, Rows, TILE, ln};
+
+/// The loss of one row.
+#[derive(Clone, Copy, Debug)]
+pub enum Loss {
+    /// The mean squared difference over channels.
+    Squared,
+    /// The mean absolute difference over channels.
+    Absolute,
+    /// One if any channel differs from the truth.
+    Mismatch,
+    /// The squared distance of the probabilities from the true class.
+    Brier,
+    /// Minus the log of the true class's probability, which is kept this far from zero and one.
+    /// A single channel is the probability of class one.
+    Log(f64),
+}
+
+/// How the weighted mean of the losses becomes a score.
+#[derive(Clone, Copy, Debug)]
+pub enum Mean {
+    Negated,
+    NegatedRoot,
+    OneMinus,
+    /// One minus its ratio to the variance of the truth.
+    Explained,
+}
+
+/// A function of one weighted sum of losses.
+pub struct Term {
+    loss: Loss,
+    mean: Mean,
+    channels: Range<usize>,
+    /// The true values of each channel, or the true classes.
+    truth: Vec<Vec<f64>>,
+    weights: Vec<f64>,
+    /// The loss of each untouched row.
+    baseline: Vec<f64>,
+    /// The weighted mean of the first truth.
+    centre: f64,
+    totals: Totals,
+}
+
+/// The weighted loss of some untouched rows, and their part of what it is divided by.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Totals {
+    loss: f64,
+    divisor: f64,
+}
+
+/// What a term needs to know of one tile's rows.
+#[derive(Default)]
+pub(crate) struct TermTile {
+    truth: Vec<Lanes>,
+    /// Zero for the rows that only fill the tile.
+    weights: Lanes,
+    baseline: Lanes,
+}
+
+impl Term {
+    pub fn new(
+        loss: Loss,
+        mean: Mean,
+        channels: Range<usize>,
+        truth: Vec<Vec<f64>>,
+        weights: Vec<f64>,
+        baseline: Pass,
+    ) -> Result<Self> {
+        check_rows(baseline, &weights, None)?;
+        let n_rows = baseline.n_rows;
+        let n_truths = if matches!(loss, Loss::Brier | Loss::Log(_)) { 1 } else { channels.len() };
+        require!(
+            !channels.is_empty()
+                && channels.end <= baseline.n_channels()
+                && truth.len() == n_truths
+                && truth.iter().all(|values| values.len() == n_rows),
+            "y and the predictions differ in shape"
+        );
+        let centre =
+            truth[0].iter().zip(&weights).map(|(value, weight)| value * weight).sum::<f64>()
+                / weights.iter().sum::<f64>();
+        let mut term = Self {
+            loss,
+            mean,
+            channels,
+            truth,
+            weights,
+            baseline: Vec::new(),
+            centre,
+            totals: Totals::default(),
+        };
+        for start in (0..n_rows).step_by(TILE) {
+            let rows = start..n_rows.min(start + TILE);
+            let tile = |values: &[f64]| Lanes::padded(&values[rows.clone()]);
+            let predictions: Vec<_> = baseline.values.chunks(n_rows).map(tile).collect();
+            let truth: Vec<_> = term.truth.iter().map(|values| tile(values)).collect();
+            let losses = term.losses(&truth, &predictions, 0, 1);
+            term.baseline.extend_from_slice(&losses[..rows.len()]);
+        }
+        term.totals = term.totals_of(0..n_rows);
+        Ok(term)
+    }
+
+    pub(crate) fn totals_of(&self, rows: impl Iterator<Item = usize>) -> Totals {
+        rows.fold(Totals::default(), |sum, row| {
+            let divisor = match self.mean {
+                Mean::Explained => (self.truth[0][row] - self.centre).powi(2),
+                _ => 1.0,
+            };
+            Totals {
+                loss: sum.loss + self.weights[row] * self.baseline[row],
+                divisor: sum.divisor + self.weights[row] * divisor,
+            }
+        })
+    }
+
+    pub(crate) fn load(&self, rows: &Rows, len: usize, tile: &mut TermTile) {
+        tile.truth.clear();
+        tile.truth.extend(self.truth.iter().map(|values| Lanes::gather(values, rows)));
+        tile.baseline = Lanes::gather(&self.baseline, rows);
+        tile.weights = Lanes::gather(&self.weights, rows);
+        tile.weights[len..].fill(0.0);
+    }
+
+    /// The weighted change of each row's loss in one of `n_passes` passes.
+    #[inline(always)]
+    pub(crate) fn changes(
+        &self,
+        tile: &TermTile,
+        predictions: &[Lanes],
+        pass: usize,
+        n_passes: usize,
+    ) -> Lanes {
+        let mut changes = self.losses(&tile.truth, predictions, pass, n_passes);
+        changes.update(|lane, loss| (loss - tile.baseline[lane]) * tile.weights[lane]);
+        changes
+    }
+
+    #[inline(always)]
+    fn losses(
+        &self,
+        truth: &[Lanes],
+        predictions: &[Lanes],
+        pass: usize,
+        n_passes: usize,
+    ) -> Lanes {
+        let width = self.channels.len();
+        let channel = |index: usize| &predictions[(self.channels.start + index) * n_passes + pass];
+        let (mut losses, classes) = (Lanes::splat(0.0), &truth[0]);
+        for index in 0..width {
+            let (predicted, class) = (channel(index), index as f64);
+            let truth = truth.get(index).unwrap_or(classes);
+            let error = |lane: usize| truth[lane] - predicted[lane];
+            match self.loss {
+                Loss::Squared => losses.update(|lane, sum| sum + error(lane) * error(lane)),
+                Loss::Absolute => losses.update(|lane, sum| sum + error(lane).abs()),
+                Loss::Mismatch => {
+                    losses.update(|lane, any| if error(lane) == 0.0 { any } else { 1.0 });
+                }
+                Loss::Brier => losses.update(|lane, sum| {
+                    sum + (f64::from(classes[lane] == class) - predicted[lane]).powi(2)
+                }),
+                Loss::Log(_) if width == 1 => losses.update(|lane, _| {
+                    if classes[lane] == 1.0 { predicted[lane] } else { 1.0 - predicted[lane] }
+                }),
+                Loss::Log(_) => {
+                    losses.update(
+                        |lane, old| if classes[lane] == class { predicted[lane] } else { old },
+                    );
+                }
+            }
+        }
+        match self.loss {
+            Loss::Squared | Loss::Absolute if width > 1 => {
+                losses.update(|_, sum| sum / width as f64);
+            }
+            Loss::Log(margin) => {
+                losses.update(|_, chance| -ln(chance.max(margin).min(1.0 - margin)));
+            }
+            _ => {}
+        }
+        losses
+    }
+
+    /// The score once the weighted sum of the losses has changed by this much.
+    pub(crate) fn score_after(&self, change: f64) -> f64 {
+        let mean = (self.totals.loss + change) / self.totals.divisor;
+        match self.mean {
+            Mean::Negated => -mean,
+            Mean::NegatedRoot => -mean.sqrt(),
+            Mean::OneMinus | Mean::Explained => 1.0 - mean,
+        }
+    }
+
+    /// How far the score falls for such a change, without cancellation.
+    pub(crate) fn drop_after(&self, change: f64) -> f64 {
+        match self.mean {
+            Mean::NegatedRoot if change != 0.0 => {
+                -change / self.totals.divisor / (self.score_after(0.0) + self.score_after(change))
+            }
+            _ => change / self.totals.divisor,
+        }
+    }
+
+    /// After such a change: from the totals and the change of some rows to their influence.
+    pub(crate) fn influence_after(&self, change: f64) -> impl Fn(Totals, f64) -> f64 {
+        let mean = (self.totals.loss + change) / self.totals.divisor;
+        let slope = match self.mean {
+            Mean::NegatedRoot if mean > 0.0 => -0.5 / mean.sqrt(),
+            _ => -1.0,
+        } / self.totals.divisor;
+        move |part, change| slope * (part.loss + change - mean * part.divisor)
+    }
+}

@@ -1,0 +1,59 @@
+//! Metrics. Every one is a score: larger is better, as in scikit-learn.
+//!
+//! Beside its score, a metric tells the *influence* of rows: what they add to its error, to first
+//! order. Influences sum to zero, and the sum of their squares estimates the score's variance.
+
+mod labels;
+mod losses;
+mod ranks;
+
+pub use labels::{Average, Counted, LabelMetric};
+pub use losses::{Loss, Mean, Term};
+pub(crate) use losses::{TermTile, Totals};
+pub use ranks::{Curve, RankMetric};
+
+use crate::Result;
+use crate::engines::Pass;
+use crate::error::require;
+
+/// A metric, bound to the true values and to the predictions for the untouched rows.
+pub enum Metric {
+    /// The mean of terms that each depend on a sum of per-row losses. It reduces tile by tile.
+    Rows(Vec<Term>),
+    /// One that needs all rows of a pass at once.
+    Whole(Box<dyn WholeMetric>),
+}
+
+/// A metric that is no sum over rows.
+pub trait WholeMetric: Send + Sync {
+    /// The score. Each row's influence is added to its entry of `influence`, if that is given.
+    fn score(&self, pass: Pass, influence: Option<&mut [f64]>) -> f64;
+}
+
+impl Metric {
+    pub(crate) fn terms(&self) -> &[Term] {
+        match self {
+            Self::Rows(terms) => terms,
+            Self::Whole(_) => &[],
+        }
+    }
+
+    /// The score of the untouched rows.
+    pub fn baseline_score(&self, baseline: Pass) -> f64 {
+        match self {
+            Self::Rows(terms) => {
+                terms.iter().map(|term| term.score_after(0.0)).sum::<f64>() / terms.len() as f64
+            }
+            Self::Whole(metric) => metric.score(baseline, None),
+        }
+    }
+}
+
+/// Checks that the classes, which may be left out, and the weights cover the rows.
+fn check_rows(baseline: Pass, weights: &[f64], classes: Option<&[u32]>) -> Result<()> {
+    require!(
+        weights.len() == baseline.n_rows && classes.is_none_or(|each| each.len() == weights.len()),
+        "y, sample_weight and the predictions differ in length"
+    );
+    Ok(())
+}

@@ -1,0 +1,109 @@
+//! The one loop: from a plan, through an engine and the metrics, to each feature's outcome.
+
+mod held;
+mod layers;
+mod reference;
+mod streamed;
+mod tally;
+
+use self::reference::Reference;
+use crate::Result;
+use crate::donors::Plan;
+use crate::engines::callback::Callback;
+use crate::engines::{Native, Pass};
+use crate::error::require;
+use crate::inference::{Spread, group_sums};
+use crate::metrics::Metric;
+use crate::parallel::Workers;
+
+/// What to measure.
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    pub plan: &'a Plan,
+    /// The columns, ascending, that each feature moves together.
+    pub features: &'a [Vec<u32>],
+    pub metrics: &'a [&'a Metric],
+    /// The most groups of blocks to keep for resampling.
+    pub n_groups: usize,
+}
+
+/// Who predicts.
+pub enum Source<'a> {
+    Native(&'a Native),
+    Callback(Callback<'a>),
+}
+
+/// Shown, on the calling thread, each feature's passes that differ from the baseline.
+pub type Observer<'a> = dyn FnMut(usize, usize, Pass) -> Result<()> + 'a;
+
+/// One metric's findings.
+pub struct Findings {
+    pub baseline_score: f64,
+    /// The influence of each group of blocks on that score, if all features share their blocks.
+    pub baseline_groups: Vec<f64>,
+    /// `None` for a feature that the model does not read.
+    pub outcomes: Vec<Option<Outcome>>,
+}
+
+/// One metric's findings for one feature.
+#[derive(Clone)]
+pub struct Outcome {
+    /// How far the score fell in each pass.
+    pub importances: Vec<f64>,
+    /// `None` if the plan has no blocks.
+    pub spread: Option<Spread>,
+    /// The moments of the blocks' tables, if the metric rests on one loss for each row.
+    pub table: Option<[f64; 3]>,
+}
+
+/// Runs a job, and returns the findings of each metric.
+pub fn run(
+    job: Job,
+    source: Source,
+    observer: Option<&mut Observer>,
+    workers: &Workers,
+) -> Result<Vec<Findings>> {
+    let mut features: Vec<usize> = (0..job.features.len()).collect();
+    let baseline = match &source {
+        Source::Native(native) => {
+            job.features.iter().try_for_each(|columns| native.check_columns(columns))?;
+            let is_read = |&column: &u32| native.engine().reads(column as usize);
+            features.retain(|&feature| job.features[feature].iter().any(is_read));
+            native.baseline()
+        }
+        Source::Callback(callback) => callback.baseline,
+    };
+    require!(baseline.n_rows == job.plan.n_rows(), "the plan and X differ in length");
+    require!(
+        job.plan.n_features().is_none_or(|count| count == job.features.len()),
+        "the plan is for other features"
+    );
+    let unread = job.features.len() - features.len();
+    workers.pulse().beat(unread * job.plan.n_passes() * baseline.n_rows)?;
+
+    let shared = job.plan.n_features().is_none();
+    let blocks = job.plan.blocks_of(0).filter(|_| shared);
+    let references: Vec<_> =
+        job.metrics.iter().map(|metric| Reference::new(metric, baseline, blocks)).collect();
+    let by_rows = job.metrics.iter().all(|metric| matches!(metric, Metric::Rows(_)));
+    let outcomes = match source {
+        Source::Native(native) if shared && by_rows && observer.is_none() => {
+            streamed::run(job, &features, native, &references, workers)?
+        }
+        source => held::run(job, &features, source, baseline, &references, observer, workers)?,
+    };
+    workers.report()?;
+
+    let start = |reference: &Reference| Findings {
+        baseline_score: reference.score,
+        baseline_groups: group_sums(&reference.influence, job.n_groups),
+        outcomes: vec![None; job.features.len()],
+    };
+    let mut findings: Vec<_> = references.iter().map(start).collect();
+    for (feature, outcomes) in features.into_iter().zip(outcomes) {
+        for (findings, outcome) in findings.iter_mut().zip(outcomes) {
+            findings.outcomes[feature] = Some(outcome);
+        }
+    }
+    Ok(findings)
+}

@@ -1,0 +1,103 @@
+//! The baseline that a feature's sums are held against.
+
+use super::Outcome;
+use super::tally::Changes;
+use crate::donors::Blocks;
+use crate::engines::Pass;
+use crate::inference::Spread;
+use crate::metrics::{Metric, Term, Totals};
+
+/// One metric on the untouched rows, block by block.
+pub(super) struct Reference {
+    pub(super) score: f64,
+    /// Each block's influence on the score. Empty without blocks.
+    pub(super) influence: Vec<f64>,
+    /// Each term's totals by block.
+    totals: Vec<Vec<Totals>>,
+}
+
+impl Reference {
+    pub(super) fn new(metric: &Metric, baseline: Pass, blocks: Option<&Blocks>) -> Self {
+        let mut this = Self {
+            score: metric.baseline_score(baseline),
+            influence: Vec::new(),
+            totals: Vec::new(),
+        };
+        let Some(blocks) = blocks else { return this };
+        match metric {
+            Metric::Rows(terms) => {
+                let rows =
+                    |block| blocks.order()[blocks.span(block)].iter().map(|&row| row as usize);
+                let by_block = |term: &Term| {
+                    (0..blocks.count()).map(|block| term.totals_of(rows(block))).collect()
+                };
+                this.totals = terms.iter().map(by_block).collect();
+                let none = Changes {
+                    by_pass: vec![0.0],
+                    by_block: vec![0.0; blocks.count()],
+                    table: [0.0; 3],
+                };
+                this.influence = this.influence_after(terms, std::iter::repeat(&none));
+            }
+            Metric::Whole(metric) => {
+                let mut by_row = vec![0.0; baseline.n_rows];
+                metric.score(baseline, Some(&mut by_row));
+                this.influence = blocks.sums(|row| by_row[row]);
+            }
+        }
+        this
+    }
+
+    /// Each block's influence on the mean score of the passes.
+    fn influence_after<'a>(
+        &self,
+        terms: &[Term],
+        changes: impl Iterator<Item = &'a Changes>,
+    ) -> Vec<f64> {
+        let mut influence = vec![0.0; self.totals.first().map_or(0, Vec::len)];
+        for ((term, totals), changes) in terms.iter().zip(&self.totals).zip(changes) {
+            let (per_pass, per_term) =
+                ((changes.by_pass.len() as f64).recip(), (terms.len() as f64).recip());
+            let of = term.influence_after(changes.by_pass.iter().sum::<f64>() * per_pass);
+            for ((out, &totals), change) in influence.iter_mut().zip(totals).zip(&changes.by_block)
+            {
+                *out += of(totals, change * per_pass) * per_term;
+            }
+        }
+        influence
+    }
+
+    /// The outcome of a metric built on losses, from the changes of each of its terms.
+    pub(super) fn outcome_of_terms(
+        &self,
+        terms: &[Term],
+        changes: &[Changes],
+        n_groups: usize,
+    ) -> Outcome {
+        let drop = |pass: usize| {
+            let drops =
+                terms.iter().zip(changes).map(|(term, each)| term.drop_after(each.by_pass[pass]));
+            drops.sum::<f64>() / terms.len() as f64
+        };
+        let importances = (0..changes[0].by_pass.len()).map(drop).collect();
+        let outcome =
+            self.outcome(importances, &self.influence_after(terms, changes.iter()), n_groups);
+        Outcome {
+            table: (terms.len() == 1 && outcome.spread.is_some()).then(|| changes[0].table),
+            ..outcome
+        }
+    }
+
+    /// Takes the drop of each pass, and each block's influence on the mean score of the passes.
+    pub(super) fn outcome(
+        &self,
+        importances: Vec<f64>,
+        influence: &[f64],
+        n_groups: usize,
+    ) -> Outcome {
+        let swapped = self.score - importances.iter().sum::<f64>() / importances.len() as f64;
+        let spread = (!influence.is_empty())
+            .then(|| Spread::new((self.score, &self.influence), (swapped, influence), n_groups));
+        Outcome { importances, spread, table: None }
+    }
+}

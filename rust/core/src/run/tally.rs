@@ -1,0 +1,189 @@
+//! Reduces tiles of predictions to sums of changes in loss.
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, f64x8};
+use fearless_simd_macros::simd;
+
+use super::Job;
+use crate::donors::Blocks;
+use crate::inference::table;
+use crate::lanes::{Lanes, Level, Rows, TILE, load};
+use crate::metrics::{Term, TermTile};
+
+const TABLE_MOMENTS: usize = 3;
+
+/// The terms of all metrics that have any, in order.
+pub(super) fn terms(job: Job<'_>) -> Vec<&Term> {
+    job.metrics.iter().flat_map(|metric| metric.terms()).collect()
+}
+
+/// Up to a tile of rows, in the order of their blocks.
+pub(super) struct Tile<'a> {
+    level: Level,
+    terms: &'a [&'a Term],
+    truths: Vec<TermTile>,
+    pub(super) rows: Rows,
+    /// Each row's block, if there are blocks.
+    blocks: Option<Lanes<u32>>,
+    /// How many of the rows lie in regular blocks.
+    n_regular: usize,
+    /// Whether each run of eight rows lies in one block.
+    in_eights: bool,
+    changes: [Lanes; table::LARGEST - 1],
+}
+
+impl<'a> Tile<'a> {
+    pub(super) fn new(terms: &'a [&'a Term], level: Level) -> Self {
+        Self {
+            level,
+            terms,
+            truths: terms.iter().map(|_| TermTile::default()).collect(),
+            rows: Rows::default(),
+            blocks: None,
+            n_regular: 0,
+            in_eights: false,
+            changes: Default::default(),
+        }
+    }
+
+    pub(super) fn n_terms(&self) -> usize {
+        self.terms.len()
+    }
+
+    /// Takes ascending positions that cover whole tables.
+    pub(super) fn load(&mut self, positions: &[u32], blocks: Option<&Blocks>) {
+        let padded = Lanes::padded(positions);
+        self.rows = blocks.map_or(padded, |blocks| Rows::gather(blocks.order(), &padded));
+        self.blocks =
+            blocks.map(|blocks| Lanes::from_fn(|lane| blocks.at(padded[lane] as usize) as u32));
+        if let Some(blocks) = blocks {
+            self.n_regular =
+                positions.partition_point(|&at| (at as usize) < blocks.n_regular_rows());
+            self.in_eights = self.n_regular == positions.len() && blocks.size() >= 8;
+        }
+        for (term, truth) in self.terms.iter().zip(&mut self.truths) {
+            term.load(&self.rows, positions.len(), truth);
+        }
+    }
+}
+
+/// Sums for some features over a range of blocks.
+pub(super) struct Tally {
+    n_terms: usize,
+    n_passes: usize,
+    blocks: Range<usize>,
+    /// For each feature and term: the sum of each pass, the table's moments, the sum of each block.
+    sums: Vec<f64>,
+}
+
+/// The weighted changes of one term's loss, for one feature.
+pub(super) struct Changes {
+    pub(super) by_pass: Vec<f64>,
+    pub(super) by_block: Vec<f64>,
+    pub(super) table: [f64; TABLE_MOMENTS],
+}
+
+impl Tally {
+    pub(super) fn new(
+        n_features: usize,
+        n_terms: usize,
+        n_passes: usize,
+        blocks: Range<usize>,
+    ) -> Self {
+        let sums = vec![0.0; n_features * n_terms * (n_passes + TABLE_MOMENTS + blocks.len())];
+        Self { n_terms, n_passes, blocks, sums }
+    }
+
+    fn record(&self, feature: usize, term: usize) -> Range<usize> {
+        let len = self.n_passes + TABLE_MOMENTS + self.blocks.len();
+        let start = (feature * self.n_terms + term) * len;
+        start..start + len
+    }
+
+    /// Adds one feature's predictions. The passes of a table must come together.
+    pub(super) fn add(
+        &mut self,
+        feature: usize,
+        tile: &mut Tile,
+        passes: Range<usize>,
+        predictions: &[Lanes],
+    ) {
+        for term in 0..self.n_terms {
+            dispatch!(tile.level, simd => self.add_term(simd, feature, term, tile, passes.clone(), predictions));
+        }
+    }
+
+    #[simd]
+    fn add_term<S: Simd>(
+        &mut self,
+        simd: S,
+        feature: usize,
+        term: usize,
+        tile: &mut Tile,
+        passes: Range<usize>,
+        predictions: &[Lanes],
+    ) {
+        let record = self.record(feature, term);
+        let (by_pass, rest) = self.sums[record].split_at_mut(self.n_passes);
+        let (moments, by_block) = rest.split_at_mut(TABLE_MOMENTS);
+        let in_table = if passes.start == 0 && tile.blocks.is_some() {
+            table::size_for(self.n_passes) - 1
+        } else {
+            0
+        };
+        let mut by_row = [f64x8::splat(simd, 0.0); TILE / 8];
+        for (index, sum) in by_pass[passes.clone()].iter_mut().enumerate() {
+            let changes =
+                tile.terms[term].changes(&tile.truths[term], predictions, index, passes.len());
+            let eights: [f64x8<S>; TILE / 8] = load(simd, &changes);
+            let four =
+                |at: usize| (eights[at] + eights[at + 1]) + (eights[at + 2] + eights[at + 3]);
+            *sum += (four(0) + four(4)).reduce_sum();
+            (0..TILE / 8).for_each(|at| by_row[at] += eights[at]);
+            if index < in_table {
+                tile.changes[index] = changes;
+            }
+        }
+        let Some(blocks) = &tile.blocks else { return };
+        if tile.in_eights {
+            for at in 0..TILE / 8 {
+                by_block[blocks[8 * at] as usize - self.blocks.start] += by_row[at].reduce_sum();
+            }
+        } else {
+            for (&block, change) in blocks.iter().zip(*Lanes::store(by_row)) {
+                by_block[block as usize - self.blocks.start] += change;
+            }
+        }
+        if in_table > 0 {
+            let changes = &mut tile.changes[..in_table];
+            if tile.n_regular < TILE {
+                for pass in &mut *changes {
+                    pass[tile.n_regular..].fill(0.0);
+                }
+            }
+            for (sum, moment) in moments.iter_mut().zip(table::moments(simd, changes)) {
+                *sum += moment;
+            }
+        }
+    }
+
+    /// Joins the tallies of consecutive ranges of blocks, for one feature and term.
+    pub(super) fn join(parts: &[Self], feature: usize, term: usize) -> Changes {
+        let mut changes = Changes {
+            by_pass: vec![0.0; parts[0].n_passes],
+            by_block: Vec::with_capacity(parts[parts.len() - 1].blocks.end),
+            table: [0.0; TABLE_MOMENTS],
+        };
+        for part in parts {
+            let (sums, by_block) =
+                part.sums[part.record(feature, term)].split_at(part.n_passes + TABLE_MOMENTS);
+            for (total, sum) in changes.by_pass.iter_mut().chain(&mut changes.table).zip(sums) {
+                *total += sum;
+            }
+            changes.by_block.extend_from_slice(by_block);
+        }
+        changes
+    }
+}
