@@ -18,11 +18,6 @@ from workloads import cancer, fitted, friedman, mixed_frame, regression
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 
-def rbf_svc():
-    data = regression(Ridge(), 2000, 20)
-    return fitted(SVC(), data.X, data.y > 0, scoring="accuracy", n_repeats=5)
-
-
 ROWS = {
     "scaled_logistic": (
         20,
@@ -32,13 +27,8 @@ ROWS = {
     "small_mlp": (6, lambda: cancer(MLPClassifier((32,), random_state=0), "accuracy")),
     "one_hot_pipeline": (2.6, lambda: mixed_frame(LogisticRegression())),
     "ridge": (3, lambda: regression(Ridge())),
-    "rbf_svc": (1.1, rbf_svc),
-    "large_mlp": (
-        1.1,
-        lambda: regression(
-            MLPRegressor(hidden_layer_sizes=(256, 256), max_iter=5, random_state=0), 2000, 20
-        ),
-    ),
+    "rbf_svc": (1.1, lambda: cancer(SVC(), "accuracy")),
+    "large_mlp": (1.1, lambda: cancer(MLPClassifier((512, 256), max_iter=20, random_state=0), "accuracy")),
 }
 
 

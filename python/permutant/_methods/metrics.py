@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn import metrics
 
 from .. import _core
+from .._inputs.arguments import core_context
 from .._inputs.scoring import MetricScorer
 from .._models.model import Model
 from .._models.outputs import Channels, Layout, Response
@@ -207,7 +208,7 @@ class _Binder:
         curve = "roc" if self.scorer.function is metrics.roc_auc_score else "precision"
         classes = self._classes(None, self.scorer.pos_label)
         by_prevalence = average == "weighted" and not is_binary
-        return _core.Metric.of_ranks(curve, by_prevalence, self.channels, classes, self.basis)
+        return _core.Metric.of_ranks(curve, by_prevalence, self.channels, classes, self.basis, core_context(1))
 
     def brier_over_classes(self) -> _core.Metric:
         classes, (first, stop) = self.model.classes, self.channels

@@ -29,9 +29,7 @@ def score_opaquely(
     jackknife = Jackknife(scorer.name, plan, len(study.features.columns), baseline)
     for feature, columns in enumerate(study.features.columns):
         for pass_index in range(plan.n_passes):
-            batch = Batch(
-                table.all_rows, plan.donors(feature, pass_index), [(table.n_rows, columns)]
-            )
+            batch = Batch.swapping(table.all_rows, plan.donors(feature, pass_index), columns)
             jackknife.add(feature, pass_index, _evaluator(study, scorer, batch, replays))
             advance(table.n_rows)
     return jackknife.findings()
@@ -43,8 +41,7 @@ def _evaluator(study: Study, scorer: OpaqueScorer, batch: Batch, replays: bool) 
     def evaluate(rows: NDArray[np.intp] | None) -> Any:
         targets, part = study.model.targets, batch
         if rows is not None:
-            targets = targets.take(rows)
-            part = Batch(batch.rows[rows], batch.donors[rows], [(len(rows), batch.runs[0][1])])
+            targets, part = targets.take(rows), batch.take(rows)
 
         def score(X: Any) -> Any:
             model = _Replay(study.model.given, X, recorded, rows) if replays else study.model.given

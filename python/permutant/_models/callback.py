@@ -2,17 +2,25 @@
 
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
+from sklearn import config_context
 
 from .. import _core
 from .._inputs.tables import Batch, Table
+from .classes import library_of
 from .model import Model
 from .outputs import Channels, Outputs
 
-_BATCH_BYTES = 8 << 20
+_INPUT_BYTES = 8 << 20
+_CACHE_BYTES = 4 << 20
+_FEW_ROWS, _USUAL_ROWS, _MANY_ROWS = 2048, 8192, 32768
+# These only check their input for NaN, and compute nothing that a later step would check.
+_PLAIN_MODULES = ("linear_model", "svm", "neural_network", "discriminant_analysis", "naive_bayes")
 _PROBE_ROWS = 512
 
 
@@ -26,22 +34,43 @@ class Callback:
 
 
 def prepare_callback(model: Model, table: Table, outputs: Outputs) -> Callback:
+    library, module, *_ = *type(model.given).__module__.split("."), ""
+    is_plain = library == "sklearn" and module in _PLAIN_MODULES
+
     def predict(*batch: object) -> Channels:
-        return outputs.predict(model, table, Batch._make(batch))
+        # Swaps only move values that the model has accepted in the baseline.
+        with config_context(assume_finite=True) if is_plain else nullcontext():
+            return outputs.predict(model, table, Batch._make(batch))
 
     started = time.perf_counter()
-    baseline = predict(*Batch.untouched(table.all_rows))
+    baseline = outputs.predict(model, table, Batch.untouched(table.all_rows))
     seconds = time.perf_counter() - started
     rounding = _rounding(baseline, outputs)
     call_seconds = _probe(model, table, outputs, baseline)
     batch_rows = None
     if call_seconds is not None:
-        batch_rows = min(table.batch_rows, _BATCH_BYTES // table.row_bytes)
+        batch_rows = _batch_rows(model.given, table)
         seconds -= min(seconds, call_seconds) * max(0, 1 - table.n_rows / max(1, batch_rows))
     source = _core.Callback(
         predict, table.codes, baseline, batch_rows, rounding if batch_rows else 0
     )
     return Callback(source, baseline, batch_rows is not None, seconds)
+
+
+def _batch_rows(estimator: Any, table: Table) -> int:
+    """Return enough rows to spread the fixed cost of a call, and few enough to stay in cache.
+
+    Timing the model would make the batches, and so the last bits, differ from run to run. A
+    model's temporary arrays are taken to be as wide as its fitted matrices instead.
+    """
+    has_slow_calls = library_of(estimator) == "sklearn" or table.labels is not None
+    final = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
+    fitted = getattr(final, "__dict__", {}).values()
+    parts = [part for each in fitted for part in (each[:16] if type(each) is list else [each])]
+    widths = [max(part.shape) for part in parts if isinstance(part, np.ndarray) and part.ndim == 2]
+    in_cache = max(_FEW_ROWS, _CACHE_BYTES // (8 * max([1, *widths])))
+    most = _MANY_ROWS if has_slow_calls else _USUAL_ROWS
+    return min(most, in_cache, _INPUT_BYTES // table.row_bytes)
 
 
 def _rounding(baseline: Channels, outputs: Outputs) -> float:

@@ -123,7 +123,7 @@ def _peeled_callback_choice(request: Request, peeled: Peeled, why: str) -> Choic
     callback = prepare_callback(inner, peeled.table, outputs)
 
     def sample(rows: np.ndarray, donors: np.ndarray, columns: list[int]) -> Channels:
-        return outputs.predict(inner, peeled.table, Batch(rows, donors, [(len(rows), columns)]))
+        return outputs.predict(inner, peeled.table, Batch.swapping(rows, donors, columns))
 
     if not callback.is_stacked or not _agrees(request, peeled, outputs, sample, callback.baseline):
         return None
@@ -183,7 +183,7 @@ def _agrees(
         [],
         *(np.sort(half).tolist() for half in np.array_split(rng.permutation(raw), 2)),
     ]
-    batch = Batch(rows.ravel(), donors.ravel(), [(_SAMPLE_ROWS, half) for half in halves])
+    batch = Batch(rows.ravel(), donors.ravel(), np.arange(3, dtype=np.uint32).repeat(_SAMPLE_ROWS), halves)
     expected = outputs.predict(request.model, table, batch)
     found = [baseline[:, rows[0]]]
     for at in (1, 2):

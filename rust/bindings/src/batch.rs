@@ -7,13 +7,14 @@ use pyo3::prelude::*;
 
 use crate::context::to_python;
 
-/// Rows, donors and runs.
-type BatchParts<'py> =
-    (PyReadonlyArray1<'py, u32>, PyReadonlyArray1<'py, u32>, Vec<(usize, Vec<u32>)>);
+type Rows<'py> = PyReadonlyArray1<'py, u32>;
+/// The fields of a [`Batch`].
+type BatchParts<'py> = (Rows<'py>, Rows<'py>, Rows<'py>, Vec<Vec<u32>>);
 type Indices<'py> = Bound<'py, PyArray1<i64>>;
 
-fn batch_of((rows, donors, runs): BatchParts) -> Batch {
-    Batch { rows: rows.as_array().to_vec(), donors: donors.as_array().to_vec(), runs }
+fn batch_of((rows, donors, swaps, groups): BatchParts) -> Batch {
+    let [rows, donors, swaps] = [rows, donors, swaps].map(|each| each.as_array().to_vec());
+    Batch { rows, donors, swaps, groups }
 }
 
 #[pyclass(name = "Stack", module = "permutant._core")]

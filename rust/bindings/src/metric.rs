@@ -8,7 +8,7 @@ use permutant_core::metrics::{
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::context::{to_python, unknown};
+use crate::context::{PyContext, to_python, unknown};
 
 /// Views predictions that have one row for each channel.
 pub fn pass_of<'a>(channels: &'a PyReadonlyArray2<f64>) -> PyResult<Pass<'a>> {
@@ -106,6 +106,7 @@ impl PyMetric {
         channels: (usize, usize),
         classes: PyReadonlyArray1<u32>,
         basis: Basis,
+        context: &PyContext,
     ) -> PyResult<Self> {
         let curve = match curve {
             "roc" => Curve::Roc,
@@ -114,14 +115,9 @@ impl PyMetric {
         };
         let (baseline, weights) = (pass_of(&basis.0)?, basis.1.as_array().to_vec());
         let classes = classes.as_array().to_vec();
-        let metric = RankMetric::new(
-            curve,
-            by_prevalence,
-            channels.0..channels.1,
-            classes,
-            weights,
-            baseline,
-        );
+        let (channels, level) = (channels.0..channels.1, context.level);
+        let metric =
+            RankMetric::new(curve, by_prevalence, channels, classes, weights, baseline, level);
         Self::of(metric.map(|metric| Metric::Whole(Box::new(metric))), baseline)
     }
 }

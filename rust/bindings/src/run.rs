@@ -52,10 +52,10 @@ impl Model for &PyCallback {
     fn predict(&mut self, batch: Batch) -> permutant_core::Result<Vec<f64>> {
         in_python(|py| {
             py.check_signals()?;
-            let (rows, donors) =
-                (PyArray1::from_vec(py, batch.rows), PyArray1::from_vec(py, batch.donors));
+            let [rows, donors, swaps] =
+                [batch.rows, batch.donors, batch.swaps].map(|each| PyArray1::from_vec(py, each));
             let channels: PyReadonlyArray2<f64> =
-                self.predict.call1(py, (rows, donors, batch.runs))?.extract(py)?;
+                self.predict.call1(py, (rows, donors, swaps, batch.groups))?.extract(py)?;
             Ok(pass_of(&channels)?.values.to_vec())
         })
     }

@@ -147,7 +147,7 @@ impl Grid {
 const LN_2_HIGH: f64 = 0.693_147_180_369_123_8;
 const LN_2_LOW: f64 = 1.908_214_929_270_587_7e-10;
 /// Adding this leaves a small number's nearest integer in the low bits.
-const TO_INTEGER: f64 = 1.5 * (1_u64 << 52) as f64;
+pub(crate) const TO_INTEGER: f64 = 1.5 * (1_u64 << 52) as f64;
 
 /// `e^x` within two float steps, without branches so that it vectorises. Saturates at `|x| = 708`.
 #[inline(always)]

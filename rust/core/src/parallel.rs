@@ -10,6 +10,8 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use crate::lanes::Level;
 use crate::{Error, Result};
 
+/// Scratch space over all threads.
+pub(crate) const SCRATCH_BYTES: usize = 96 << 20;
 const REPORT_EVERY: Duration = Duration::from_millis(50);
 /// A call that ends sooner than this is not worth starting threads for.
 const ALONE_FOR: Duration = Duration::from_micros(300);
@@ -20,6 +22,8 @@ pub type Monitor<'a> = dyn Fn(u64) -> Result<()> + 'a;
 /// The threads of one call. They end with it, so a later `fork` inherits no dead pool.
 pub struct Workers<'a> {
     threads: usize,
+    /// How many of the threads the current tasks may use.
+    allowed: Cell<usize>,
     level: Level,
     monitor: &'a Monitor<'a>,
     pool: OnceCell<Option<ThreadPool>>,
@@ -60,6 +64,7 @@ impl<'a> Workers<'a> {
         let now = Instant::now();
         Self {
             threads: threads.max(1),
+            allowed: Cell::new(threads.max(1)),
             level,
             monitor,
             pool: OnceCell::new(),
@@ -85,6 +90,14 @@ impl<'a> Workers<'a> {
     pub(crate) fn report(&self) -> Result<()> {
         self.reported.set(Instant::now());
         (self.monitor)(self.shared.done.swap(0, Relaxed))
+    }
+
+    /// Runs `tasks` on only as many threads as can each have `bytes` of scratch space, or on two.
+    pub(crate) fn needing<T>(&self, bytes: usize, tasks: impl FnOnce() -> T) -> T {
+        let before = self.allowed.replace((SCRATCH_BYTES / bytes.max(1)).max(2).min(self.threads));
+        let result = tasks();
+        self.allowed.set(before);
+        result
     }
 
     /// Runs the tasks `0..count` and returns their results in that order.
@@ -128,7 +141,7 @@ impl<'a> Workers<'a> {
         let mut parts = Vec::new();
         pool.in_place_scope(|scope| {
             let (sender, receiver) = mpsc::channel();
-            for _ in 1..self.threads.min(count - results.len()) {
+            for _ in 1..self.allowed.get().min(count - results.len()) {
                 let (sender, drain, scratch) = (sender.clone(), &drain, &scratch);
                 scope.spawn(move |_| {
                     let part = drain(&mut scratch(), &Pulse { shared, caller: None });

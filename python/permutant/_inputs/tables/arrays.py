@@ -26,8 +26,9 @@ class ArrayTable(Table):
 
     def build(self, batch: Batch) -> NDArray[Any]:
         built = self.data[batch.rows]
-        for column, sources in batch.sources().items():
-            built[..., column] = self.data[sources, ..., column]
+        for columns, sources in batch.sources():
+            for column in columns:
+                built[..., column] = self.data[sources, ..., column]
         return built
 
     def call(self, function: Callable[[Any], T], batch: Batch) -> T:
@@ -109,7 +110,7 @@ class _Buffer:
     def _is_intact(self, batch: Batch) -> bool:
         """Look for writes by native code that ignores the read-only flag."""
         held = self._memory.reshape(-1, *self._source.shape[1:])
-        some = slice(0, len(batch.rows), max(1, len(batch.rows) // 256))
+        some = slice(0, len(batch.rows), max(1, len(batch.rows) // 64))
         same = held[some] == self._source[batch.rows[some]]
-        same[..., list(batch.sources())] = True
+        same[..., [column for columns in batch.groups for column in columns]] = True
         return bool(same.all())

@@ -16,29 +16,40 @@ _SLAB_BYTES = 16 << 20
 
 
 class Batch(NamedTuple):
-    """Rows to predict, in runs that each take some columns from donors."""
+    """Rows to predict, each of which takes one group of columns from its donor."""
 
     rows: Rows
     donors: Rows
-    runs: list[tuple[int, list[int]]]
-    """Each run's length and its columns, ascending."""
+    swaps: NDArray[np.uint32]
+    """Each row's index into `groups`."""
+    groups: list[list[int]]
+    """Each group's columns, ascending."""
+
+    @classmethod
+    def swapping(cls, rows: Rows, donors: Rows, columns: list[int]) -> "Batch":
+        return cls(rows, donors, np.zeros(len(rows), np.uint32), [columns])
 
     @classmethod
     def untouched(cls, rows: NDArray[np.integer[Any]]) -> "Batch":
         rows = rows.astype(np.uint32, copy=False)
-        return cls(rows, rows, [(len(rows), [])])
+        return cls.swapping(rows, rows, [])
 
-    def sources(self) -> dict[int, Rows]:
-        """Map each swapped column to the row that each of its values comes from."""
-        sources: dict[int, Rows] = {}
-        start = 0
-        for length, columns in self.runs:
+    def take(self, kept: NDArray[np.intp]) -> "Batch":
+        return Batch(self.rows[kept], self.donors[kept], self.swaps[kept], self.groups)
+
+    def sources(self) -> Iterator[tuple[list[int], Rows]]:
+        """Yield the swapped columns that move alike, with the row that each value comes from."""
+        memberships: dict[int, list[int]] = {}
+        for swap, columns in enumerate(self.groups):
             for column in columns:
-                if column not in sources:
-                    sources[column] = self.rows.copy()
-                sources[column][start : start + length] = self.donors[start : start + length]
-            start += length
-        return sources
+                memberships.setdefault(column, []).append(swap)
+        alike: dict[tuple[int, ...], list[int]] = {}
+        for column, swaps in memberships.items():
+            alike.setdefault(tuple(swaps), []).append(column)
+        for members, columns in alike.items():
+            is_member = np.zeros(len(self.groups), dtype=bool)
+            is_member[list(members)] = True
+            yield columns, np.where(is_member[self.swaps], self.donors, self.rows)
 
 
 @dataclass(frozen=True)
@@ -54,9 +65,6 @@ class ColumnProfile:
 
 class Table(ABC):
     """The user's X. Nothing writes to it, and no model is ever handed its memory."""
-
-    batch_rows = 8192
-    """The rows that spread the fixed cost of one call to a model thinly enough."""
 
     def __init__(self, data: Any, labels: Sequence[Hashable] | None = None) -> None:
         self.data = data

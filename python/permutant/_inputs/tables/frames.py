@@ -13,13 +13,11 @@ from .base import Batch, ColumnProfile, Rows, T, Table, value_codes
 
 # Above this size a frame is not joined into one array, which might copy it.
 _JOIN_BYTES = 64 << 20
-_FRAME_BATCH_ROWS = 32768
+_FEW_ROWS = 256
 
 
 class PandasTable(Table):
     """Columns go by position throughout, so repeated names and a repeated index are safe."""
-
-    batch_rows = _FRAME_BATCH_ROWS
 
     def __init__(self, data: Any) -> None:
         super().__init__(data, data.columns.tolist())
@@ -60,10 +58,24 @@ class PandasTable(Table):
     def build(self, batch: Batch) -> Any:
         # For all rows in order, `take` would share the user's memory.
         built = self.data.copy() if self._is_whole(batch.rows) else self.data.take(batch.rows)
-        for column, sources in batch.sources().items():
-            # A series keeps its dtype, where pandas would infer one for an array of objects.
-            built.isetitem(column, self.column(column).take(sources).set_axis(built.index))
+        moves = list(batch.sources())
+        if len(batch.rows) <= _FEW_ROWS and sum(len(columns) for columns, _ in moves) > 2 * len(moves):
+            return self._join(built, moves)
+        for columns, sources in moves:
+            for column in columns:
+                # A series keeps its dtype, where pandas would infer one for an array of objects.
+                built.isetitem(column, self.column(column).take(sources).set_axis(built.index))
         return built
+
+    def _join(self, built: Any, moves: list[tuple[list[int], Rows]]) -> Any:
+        """Replace many columns at once, since pandas is slow to set them one by one."""
+        import pandas as pd
+
+        chosen = np.arange(self.n_columns)
+        for part, (columns, _) in enumerate(moves, start=1):
+            chosen[columns] += part * self.n_columns
+        parts = [self.data.take(sources).set_axis(built.index) for _, sources in moves]
+        return pd.concat([built, *parts], axis=1).take(chosen, axis=1)
 
     def call(self, function: Callable[[Any], T], batch: Batch) -> T:
         if self._array is None:
@@ -112,8 +124,6 @@ class PandasTable(Table):
 
 
 class FrameTable(Table):
-    batch_rows = _FRAME_BATCH_ROWS
-
     def __init__(self, data: Any) -> None:
         self.frame = nw.from_native(data, eager_only=True)
         super().__init__(data, self.frame.columns)
@@ -137,7 +147,8 @@ class FrameTable(Table):
     def build(self, batch: Batch) -> Any:
         swapped = [
             self.frame.get_column(self.names[column])[sources]
-            for column, sources in batch.sources().items()
+            for columns, sources in batch.sources()
+            for column in columns
         ]
         return self.frame[batch.rows].with_columns(swapped).to_native()
 

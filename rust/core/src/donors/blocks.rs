@@ -77,7 +77,7 @@ impl Blocks {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn donor(&self, pass: usize, row: u32) -> u32 {
         let position = self.position[row as usize] as usize;
         if position < self.n_regular_rows() {

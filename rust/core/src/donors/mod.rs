@@ -1,10 +1,11 @@
 //! Donor plans: which row lends its value to which, in each pass.
 
 mod blocks;
+mod tile;
 
 pub use blocks::Blocks;
-
-use std::ops::Range;
+pub use tile::Donors;
+pub(crate) use tile::Lenders;
 
 use crate::Result;
 use crate::error::require;
@@ -83,6 +84,17 @@ impl Plan {
         }
     }
 
+    /// The donors of a tile of rows.
+    fn donors(&self, feature: usize, pass: usize, rows: &Rows) -> Rows {
+        match &self.kind {
+            Kind::Permutations { donors, .. } => Rows::gather(&donors[pass * self.n_rows..], rows),
+            Kind::Blocks(blocks) => {
+                let blocks = &blocks[feature.min(blocks.len() - 1)];
+                Rows::from_fn(|lane| blocks.donor(pass, rows[lane]))
+            }
+        }
+    }
+
     /// The positions, ascending, whose prediction can change if a column is zero outside `stored`.
     ///
     /// A position counts rows in the order of the blocks, and blocks are returned whole.
@@ -104,45 +116,5 @@ impl Plan {
                 rows
             }
         }
-    }
-}
-
-/// The donors of one tile's rows, for some features and passes.
-#[derive(Default)]
-pub struct Donors {
-    rows: Vec<Rows>,
-    n_passes: usize,
-}
-
-impl Donors {
-    /// A single pass, shared by all features.
-    pub(crate) fn single(donors: Rows) -> Self {
-        Self { rows: vec![donors], n_passes: 1 }
-    }
-
-    pub(crate) fn fill(
-        &mut self,
-        plan: &Plan,
-        features: &[usize],
-        passes: Range<usize>,
-        rows: &Rows,
-    ) {
-        let distinct = if plan.n_features().is_some() { features } else { &features[..1] };
-        self.n_passes = passes.len();
-        self.rows.clear();
-        for &feature in distinct {
-            let donors = |pass| Rows::from_fn(|lane| plan.donor(feature, pass, rows[lane]));
-            self.rows.extend(passes.clone().map(donors));
-        }
-    }
-
-    pub(crate) fn n_passes(&self) -> usize {
-        self.n_passes
-    }
-
-    /// The donors of each pass, for the feature at this index of the tile.
-    pub(crate) fn of(&self, feature: usize) -> &[Rows] {
-        let first = if self.rows.len() == self.n_passes { 0 } else { feature * self.n_passes };
-        &self.rows[first..first + self.n_passes]
     }
 }

@@ -9,13 +9,15 @@ use xxhash_rust::xxh3::Xxh3;
 use super::{Engine, Worker};
 use crate::Result;
 use crate::columns::{Columns, Encoding};
-use crate::donors::Donors;
+use crate::donors::{Donors, Lenders};
 use crate::error::require;
 use crate::lanes::{Grid, Lanes, Level, Rows};
 use crate::parallel::Workers;
 
 /// A layer's columns should stay in the second-level cache, since donors are read at random.
 const CACHE_BYTES: usize = 512 << 10;
+/// A worker's memory for the sums of groups.
+const SUMMED_BYTES: usize = 16 << 20;
 
 /// The precision in which the input is kept.
 pub trait Float: Copy + Default + Into<f64> + Send + Sync + 'static {
@@ -106,15 +108,22 @@ impl<T: Float> Linear<T> {
         let grid = if keep_ties { Grid::covering(bound) } else { Grid::NONE };
         let level = workers.level();
         let mut linear = Self { model, columns, grid, scores: Vec::new(), level };
-        linear.scores = workers
-            .map(n_outputs, |output, _| Ok(dispatch!(level, simd => linear.score(simd, output))))?;
+        linear.scores = workers.map(n_outputs, |output, _| {
+            Ok(linear.score(&(0..n_columns).collect::<Vec<_>>(), output))
+        })?;
         Ok(linear)
     }
 
+    /// What these columns add to one output, for all rows.
+    fn score(&self, columns: &[usize], output: usize) -> Vec<f64> {
+        dispatch!(self.level, simd => self.add_up(simd, columns, output))
+    }
+
     #[simd]
-    fn score<S: Simd>(&self, _: S, output: usize) -> Vec<f64> {
+    fn add_up<S: Simd>(&self, _: S, columns: &[usize], output: usize) -> Vec<f64> {
         let mut scores = vec![0.0; self.columns.n_rows()];
-        for (index, column) in self.columns.as_slice().iter().enumerate() {
+        for &index in columns {
+            let column = &self.columns.as_slice()[index];
             let (coefficient, grid) = (self.model.of(index)[output], self.grid);
             let terms = column.values.iter().map(|&value| grid.round(coefficient * value.into()));
             match &column.sparse {
@@ -153,6 +162,10 @@ impl<T: Float> Engine for Linear<T> {
         (CACHE_BYTES / (self.n_rows() * size_of::<T>())).max(8)
     }
 
+    fn worker_bytes(&self) -> usize {
+        SUMMED_BYTES.min(size_of::<f64>() * self.n_rows() * self.n_outputs())
+    }
+
     fn stored_rows(&self, columns: &[u32]) -> Option<Vec<u32>> {
         let mut rows = Vec::new();
         for &column in columns.iter().filter(|&&column| self.reads(column as usize)) {
@@ -174,21 +187,30 @@ impl<T: Float> Engine for Linear<T> {
     }
 
     fn worker<'a>(&'a self, layer: &[&[u32]]) -> Box<dyn Worker + 'a> {
-        let read = |columns: &&[u32]| {
-            columns.iter().map(|&column| column as usize).filter(|&at| self.reads(at)).collect()
+        let mut room = SUMMED_BYTES / (size_of::<f64>() * self.n_rows() * self.n_outputs());
+        let feature = |columns: &&[u32]| {
+            let read: Vec<_> =
+                columns.iter().map(|&at| at as usize).filter(|&at| self.reads(at)).collect();
+            if read.len() <= self.n_outputs() || room == 0 {
+                return Feature::Columns(read);
+            }
+            room -= 1;
+            Feature::Summed((0..self.n_outputs()).map(|output| self.score(&read, output)).collect())
         };
-        Box::new(LinearWorker {
-            linear: self,
-            layer: layer.iter().map(read).collect(),
-            own: Vec::new(),
-            raw: Vec::new(),
-        })
+        let layer = layer.iter().map(feature).collect();
+        Box::new(LinearWorker { linear: self, layer, own: Vec::new(), raw: Vec::new() })
     }
+}
+
+enum Feature {
+    Columns(Vec<usize>),
+    /// What a group, such as a one-hot code, adds to each output. A swap then reads one value.
+    Summed(Vec<Vec<f64>>),
 }
 
 struct LinearWorker<'a, T> {
     linear: &'a Linear<T>,
-    layer: Vec<Vec<usize>>,
+    layer: Vec<Feature>,
     /// Each output's scores for the tile's rows.
     own: Vec<Lanes>,
     raw: Vec<Lanes>,
@@ -201,22 +223,35 @@ impl<T: Float> LinearWorker<'_, T> {
     }
 
     #[simd]
-    fn swap_feature<S: Simd>(&mut self, _: S, feature: usize, rows: &Rows, donors: &[Rows]) {
+    fn swap_feature<S: Simd>(&mut self, _: S, feature: usize, rows: &Rows, donors: &[Lenders]) {
         let Linear { model, columns, grid, .. } = self.linear;
         let (n_passes, grid) = (donors.len(), *grid);
         self.raw.clear();
         for own in &self.own {
             self.raw.extend(std::iter::repeat_n(*own, n_passes));
         }
-        for &index in &self.layer[feature] {
-            let column = &columns.as_slice()[index];
-            let own = column.gather(rows);
-            for (pass, donors) in donors.iter().enumerate() {
-                let lent = column.gather(donors);
-                for (output, &coefficient) in model.of(index).iter().enumerate() {
-                    let term = |value: T| grid.round(coefficient * value.into());
-                    self.raw[output * n_passes + pass]
-                        .update(|lane, score| score + (term(lent[lane]) - term(own[lane])));
+        match &self.layer[feature] {
+            Feature::Columns(indices) => {
+                for &index in indices {
+                    let column = &columns.as_slice()[index];
+                    let (own, coefficients) = (column.gather(rows), model.of(index));
+                    for (pass, donors) in donors.iter().enumerate() {
+                        let lent = donors.lend(&own, |rows| column.gather(rows));
+                        for (output, &coefficient) in coefficients.iter().enumerate() {
+                            let term = |value: T| grid.round(coefficient * value.into());
+                            self.raw[output * n_passes + pass]
+                                .update(|lane, score| score + (term(lent[lane]) - term(own[lane])));
+                        }
+                    }
+                }
+            }
+            Feature::Summed(outputs) => {
+                for (passes, terms) in self.raw.chunks_mut(n_passes).zip(outputs) {
+                    let own = Lanes::gather(terms, rows);
+                    for (scores, donors) in passes.iter_mut().zip(donors) {
+                        let lent = donors.lend(&own, |rows| Lanes::gather(terms, rows));
+                        scores.update(|lane, score| score + (lent[lane] - own[lane]));
+                    }
                 }
             }
         }

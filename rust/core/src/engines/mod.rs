@@ -48,6 +48,9 @@ pub trait Engine: Send + Sync {
     /// How many features a worker should take at once, within `bytes` of scratch space.
     fn layer_size(&self, bytes: usize) -> usize;
 
+    /// The scratch space that a worker needs whatever its layer.
+    fn worker_bytes(&self) -> usize;
+
     /// The only rows in which these columns are not zero, if the engine gains from knowing.
     fn stored_rows(&self, _columns: &[u32]) -> Option<Vec<u32>> {
         None

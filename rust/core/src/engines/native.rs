@@ -20,14 +20,16 @@ impl Native {
     pub fn new(engine: Box<dyn Engine>, head: Head, workers: &Workers) -> Result<Self> {
         let n_channels = head.n_channels(engine.n_outputs())?;
         let (n_rows, level) = (engine.n_rows(), workers.level());
-        let tiles = workers.map_with(
-            n_rows.div_ceil(TILE),
-            || (engine.worker(&[]), Vec::new()),
-            |(worker, linked), tile, _| {
-                let rows = Rows::from_fn(|lane| (tile * TILE + lane).min(n_rows - 1) as u32);
-                Ok(head.apply(level, &mut worker.baseline(&rows), 1, linked).to_vec())
-            },
-        )?;
+        let tiles = workers.needing(engine.worker_bytes(), || {
+            workers.map_with(
+                n_rows.div_ceil(TILE),
+                || (engine.worker(&[]), Vec::new()),
+                |(worker, linked), tile, _| {
+                    let rows = Rows::from_fn(|lane| (tile * TILE + lane).min(n_rows - 1) as u32);
+                    Ok(head.apply(level, &mut worker.baseline(&rows), 1, linked).to_vec())
+                },
+            )
+        })?;
         let mut baseline = Vec::with_capacity(n_channels * n_rows + TILE);
         for channel in 0..n_channels {
             for tile in &tiles {

@@ -5,6 +5,7 @@
 
 mod labels;
 mod losses;
+mod order;
 mod ranks;
 
 pub use labels::{Average, Counted, LabelMetric};

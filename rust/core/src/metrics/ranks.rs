@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
+use super::order::{Ranked, best_first};
 use super::{WholeMetric, check_rows};
 use crate::Result;
 use crate::engines::Pass;
 use crate::error::require;
+use crate::lanes::Level;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Curve {
@@ -23,25 +25,18 @@ pub struct RankMetric {
     classes: Vec<u32>,
     weights: Vec<f64>,
     contests: Vec<Contest>,
+    level: Level,
 }
+
+/// A weight of the rest and of one class.
+type Point = [f64; 2];
 
 /// One class against the rest.
 struct Contest {
-    class: u32,
     channel: usize,
-    /// The weight of the rest and of the class.
-    totals: [f64; 2],
-    baseline: Vec<f64>,
-    /// The untouched rows, best first. A pass that moves few rows need not sort the others.
-    ranked: Vec<Entry>,
-}
-
-/// A row with a key that ascends as its score descends.
-#[derive(Clone, Copy, Default)]
-struct Entry {
-    key: u64,
-    row: u32,
-    positive: bool,
+    weights: Vec<Point>,
+    /// The class's share of all weight.
+    prevalence: f64,
 }
 
 impl RankMetric {
@@ -53,122 +48,113 @@ impl RankMetric {
         classes: Vec<u32>,
         weights: Vec<f64>,
         baseline: Pass,
+        level: Level,
     ) -> Result<Self> {
         check_rows(baseline, &weights, Some(&classes))?;
         require!(!channels.is_empty() && channels.end <= baseline.n_channels(), "no such channels");
+        let total = weights.iter().sum::<f64>();
         let contest = |(class, channel): (u32, usize)| {
-            let (scores, mut totals) = (baseline.channel(channel), [0.0; 2]);
-            for (&own, weight) in classes.iter().zip(&weights) {
-                totals[usize::from(own == class)] += weight;
-            }
-            let entry = |row: usize| Entry::new(scores[row], row, classes[row] == class);
-            let ranked = sorted(&(0..scores.len()).map(entry).collect::<Vec<_>>());
-            Contest { class, channel, totals, baseline: scores.to_vec(), ranked }
+            let side = |(&own, &weight): (&u32, &f64)| {
+                if own == class { [0.0, weight] } else { [weight, 0.0] }
+            };
+            let weights: Vec<Point> = classes.iter().zip(&weights).map(side).collect();
+            let prevalence = weights.iter().map(|point| point[1]).sum::<f64>() / total;
+            Contest { channel, weights, prevalence }
         };
         let contests = (u32::from(channels.len() == 1)..).zip(channels).map(contest).collect();
-        Ok(Self { curve, by_prevalence, classes, weights, contests })
-    }
-
-    /// All rows of a pass, best first.
-    fn rank(&self, contest: &Contest, scores: &[f64]) -> Vec<Entry> {
-        let has_moved = |row: usize| scores[row] != contest.baseline[row];
-        let entry = |row: usize| Entry::new(scores[row], row, self.classes[row] == contest.class);
-        let n_moved = (0..scores.len()).filter(|&row| has_moved(row)).count();
-        if n_moved * 3 > scores.len() {
-            return sorted(&(0..scores.len()).map(entry).collect::<Vec<_>>());
-        }
-        let moved =
-            sorted(&(0..scores.len()).filter(|&row| has_moved(row)).map(entry).collect::<Vec<_>>());
-        let (mut all, mut moved) = (Vec::with_capacity(scores.len()), moved.into_iter().peekable());
-        for &stayed in contest.ranked.iter().filter(|entry| !has_moved(entry.row as usize)) {
-            while let Some(entry) = moved.next_if(|entry| entry.key < stayed.key) {
-                all.push(entry);
-            }
-            all.push(stayed);
-        }
-        all.extend(moved);
-        all
-    }
-
-    /// The weight of the rest and of the class among tied rows.
-    #[inline]
-    fn weigh(&self, tied: &[Entry]) -> [f64; 2] {
-        tied.iter().fold([0.0; 2], |[negative, positive], entry| {
-            let weight = self.weights[entry.row as usize];
-            let own = weight * f64::from(entry.positive);
-            [negative + (weight - own), positive + own]
-        })
+        Ok(Self { curve, by_prevalence, classes, weights, contests, level })
     }
 
     /// The area for one contest. Each row's influence on it, times `share`, goes to `influence`.
     fn area(
         &self,
         contest: &Contest,
-        ranked: &[Entry],
+        scores: &[f64],
         share: f64,
         influence: Option<&mut [f64]>,
     ) -> f64 {
-        let ties = || ranked.chunk_by(|a, b| a.key == b.key);
-        let [negatives, positives] = contest.totals;
-        // Sums over the rows so far: both weights, the area, and two for the precision's slope.
-        let (mut above, mut area, mut later) = ([0.0; 2], 0.0, [0.0; 2]);
-        for tied in ties() {
-            let own = self.weigh(tied);
-            above = [above[0] + own[0], above[1] + own[1]];
-            match self.curve {
-                Curve::Roc => area += own[1] * (negatives - above[0] + 0.5 * own[0]),
-                Curve::Precision => {
-                    let pull = own[1] / (above[0] + above[1]).max(f64::MIN_POSITIVE);
-                    area += pull * above[1];
-                    later = [later[0] + pull * precision(above), later[1] + pull];
-                }
+        let ranked = best_first(scores, self.level);
+        let curve = contest.curve(&ranked);
+        let [negatives, positives] = curve[curve.len() - 1];
+        let steps = || curve.iter().copied().zip(curve[1..].iter().copied());
+        let area = match self.curve {
+            Curve::Roc => {
+                let strip = |(from, to): (Point, Point)| (to[0] - from[0]) * (from[1] + to[1]);
+                steps().map(strip).sum::<f64>() / (2.0 * positives * negatives)
+            }
+            Curve::Precision => {
+                steps().map(|(from, to)| (to[1] - from[1]) * precision(to)).sum::<f64>() / positives
+            }
+        };
+        let Some(influence) = influence else { return area };
+
+        // For each step: the slope of the area in the weight of a negative and of a positive.
+        let mut slopes: Vec<[f64; 2]> = Vec::with_capacity(curve.len());
+        let (per_negative, per_positive) = (negatives.recip(), positives.recip());
+        match self.curve {
+            Curve::Roc => slopes.extend(steps().map(|(from, to)| {
+                [
+                    (0.5 * (from[1] + to[1]) * per_positive - area) * per_negative,
+                    (1.0 - 0.5 * (from[0] + to[0]) * per_negative - area) * per_positive,
+                ]
+            })),
+            Curve::Precision => {
+                // A row also enters the precision at every positive that it does not trail.
+                let mut later = [0.0; 2];
+                slopes.extend(steps().rev().map(|(from, to)| {
+                    let pull = (to[1] - from[1]) / (to[0] + to[1]).max(f64::MIN_POSITIVE);
+                    later =
+                        [later[0] - pull * precision(to), later[1] + pull * (1.0 - precision(to))];
+                    [later[0] * per_positive, (later[1] + precision(to) - area) * per_positive]
+                }));
+                slopes.reverse();
             }
         }
-        area /= if matches!(self.curve, Curve::Roc) { positives * negatives } else { positives };
-
-        let Some(influence) = influence else { return area };
-        let (scale, mut above) = ([share / negatives, share / positives], [0.0; 2]);
-        for tied in ties() {
-            let own = self.weigh(tied);
-            above = [above[0] + own[0], above[1] + own[1]];
-            let slopes = match self.curve {
-                Curve::Roc => [
-                    scale[0] * ((above[1] - 0.5 * own[1]) / positives - area),
-                    scale[1] * (1.0 - (above[0] - 0.5 * own[0]) / negatives - area),
-                ],
-                Curve::Precision => {
-                    // A row also enters the precision at every positive that it does not trail.
-                    let slopes = [-later[0], precision(above) - area + later[1] - later[0]];
-                    let pull = own[1] / (above[0] + above[1]).max(f64::MIN_POSITIVE);
-                    later = [later[0] - pull * precision(above), later[1] - pull];
-                    slopes.map(|slope| scale[1] * slope)
-                }
-            };
-            for entry in tied {
-                let row = entry.row as usize;
-                influence[row] += self.weights[row] * slopes[usize::from(entry.positive)];
-            }
+        let (mut step, mut last) = (0, ranked[0].score);
+        for each in &ranked {
+            step += usize::from(each.score != last);
+            last = each.score;
+            let [negative, positive] = contest.weights[each.row as usize];
+            influence[each.row as usize] +=
+                share * (negative * slopes[step][0] + positive * slopes[step][1]);
         }
         area
     }
 }
 
+impl Contest {
+    /// The weights from the top down to each distinct score, starting with none.
+    fn curve(&self, ranked: &[Ranked]) -> Vec<Point> {
+        let mut curve = vec![[0.0; 2]; ranked.len() + 1];
+        let (mut point, mut step, mut last) = ([0.0; 2], 1, ranked[0].score);
+        for each in ranked {
+            step += usize::from(each.score != last);
+            last = each.score;
+            let own = self.weights[each.row as usize];
+            point = [point[0] + own[0], point[1] + own[1]];
+            curve[step.min(ranked.len())] = point;
+        }
+        curve.truncate(step + 1);
+        curve
+    }
+}
+
 impl WholeMetric for RankMetric {
     fn score(&self, pass: Pass, mut influence: Option<&mut [f64]>) -> f64 {
-        let total: f64 = self.contests[0].totals.iter().sum();
         let (mut score, mut areas) = (0.0, Vec::new());
         for contest in &self.contests {
             let share = if self.by_prevalence {
-                contest.totals[1] / total
+                contest.prevalence
             } else {
                 1.0 / self.contests.len() as f64
             };
-            let ranked = self.rank(contest, pass.channel(contest.channel));
-            let area = self.area(contest, &ranked, share, influence.as_deref_mut());
+            let area =
+                self.area(contest, pass.channel(contest.channel), share, influence.as_deref_mut());
             score += share * area;
             areas.push(area);
         }
         if let (true, Some(influence)) = (self.by_prevalence, influence) {
+            let total: f64 = self.weights.iter().sum();
             for (row, &class) in self.classes.iter().enumerate() {
                 let own = areas.get(class as usize).unwrap_or(&score);
                 influence[row] += self.weights[row] / total * (own - score);
@@ -178,22 +164,6 @@ impl WholeMetric for RankMetric {
     }
 }
 
-impl Entry {
-    #[inline]
-    fn new(score: f64, row: usize, positive: bool) -> Self {
-        // Adding zero turns a negative zero positive.
-        let bits = (score + 0.0).to_bits();
-        let key = if bits >> 63 == 0 { bits ^ (u64::MAX >> 1) } else { bits };
-        Self { key, row: row as u32, positive }
-    }
-}
-
-fn precision([negatives, positives]: [f64; 2]) -> f64 {
+fn precision([negatives, positives]: Point) -> f64 {
     positives / (negatives + positives).max(f64::MIN_POSITIVE)
-}
-
-fn sorted(entries: &[Entry]) -> Vec<Entry> {
-    let mut entries = entries.to_vec();
-    entries.sort_unstable_by_key(|entry| entry.key);
-    entries
 }

@@ -19,6 +19,9 @@ const USUAL_BYTES: usize = 24 << 20;
 /// Trees share work among features, so on tall data they get more, for up to this many features.
 const TALL: (usize, usize) = (128 << 20, 32);
 
+/// What ranking a pass takes for each row.
+const SORT_BYTES: usize = 56;
+
 /// Returns each feature's outcome for each metric.
 pub(super) fn run(
     job: Job,
@@ -96,7 +99,7 @@ pub(super) fn run(
             }
             for (at, metric) in job.metrics.iter().enumerate() {
                 let Metric::Whole(metric) = metric else { continue };
-                let scored =
+                let scored = workers.needing(SORT_BYTES * baseline.n_rows, || {
                     workers.map_with(wave.len() * passes.len(), Vec::new, |by_row, task, _| {
                         let (index, offset) = (task / passes.len(), task % passes.len());
                         let Some(blocks) = job.plan.blocks_of(wave[index]) else {
@@ -109,7 +112,8 @@ pub(super) fn run(
                         by_row.resize(baseline.n_rows, 0.0);
                         let score = metric.score(pass(index, first + offset), Some(by_row));
                         Ok((score, blocks.sums(|row| by_row[row])))
-                    })?;
+                    })
+                })?;
                 for (sums, scored) in sums.iter().zip(scored.chunks(passes.len())) {
                     lock(sums).wholes[at].add(references[at].score, scored);
                 }
@@ -147,25 +151,32 @@ fn predict(
     })?;
     let (layers, segments) = (layers(job, wave, layer_size(native, workers)), segments(n_rows, 1));
     let count = layers.len() * segments.len();
-    workers.map_with(count, <(Current, Donors)>::default, |(current, donors), task, pulse| {
-        let (layer, segment) = (&layers[task / segments.len()], &segments[task % segments.len()]);
-        let (features, held) = (&wave[layer.clone()], &held[layer.clone()]);
-        for start in segment.clone().step_by(TILE) {
-            let len = TILE.min(segment.end - start);
-            let rows = Rows::from_fn(|lane| (start + lane.min(len - 1)) as u32);
-            donors.fill(job.plan, features, passes.clone(), &rows);
-            current.predictor(job, native, features).swap(&rows, donors, |feature, predictions| {
-                let mut out = lock(&held[feature]);
-                for (channel, passes) in predictions.chunks(passes.len()).enumerate() {
-                    for (pass, lanes) in passes.iter().enumerate() {
-                        out[(pass * n_channels + channel) * n_rows + start..][..len]
-                            .copy_from_slice(&lanes[..len]);
-                    }
-                }
-            });
-            pulse.beat(features.len() * passes.len() * len)?;
-        }
-        Ok(())
+    workers.needing(native.engine().worker_bytes(), || {
+        workers.map_with(count, <(Current, Donors)>::default, |(current, donors), task, pulse| {
+            let (layer, segment) =
+                (&layers[task / segments.len()], &segments[task % segments.len()]);
+            let (features, held) = (&wave[layer.clone()], &held[layer.clone()]);
+            for start in segment.clone().step_by(TILE) {
+                let len = TILE.min(segment.end - start);
+                let rows = Rows::from_fn(|lane| (start + lane.min(len - 1)) as u32);
+                donors.fill(job.plan, features, passes.clone(), &rows);
+                current.predictor(job, native, features).swap(
+                    &rows,
+                    donors,
+                    |feature, predictions| {
+                        let mut out = lock(&held[feature]);
+                        for (channel, passes) in predictions.chunks(passes.len()).enumerate() {
+                            for (pass, lanes) in passes.iter().enumerate() {
+                                out[(pass * n_channels + channel) * n_rows + start..][..len]
+                                    .copy_from_slice(&lanes[..len]);
+                            }
+                        }
+                    },
+                );
+                pulse.beat(features.len() * passes.len() * len)?;
+            }
+            Ok(())
+        })
     })?;
     Ok(())
 }

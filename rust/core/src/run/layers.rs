@@ -6,12 +6,10 @@ use std::ops::Range;
 use super::Job;
 use crate::engines::{Native, Predictor};
 use crate::lanes::TILE;
-use crate::parallel::Workers;
+use crate::parallel::{SCRATCH_BYTES, Workers};
 
-/// Scratch space for the engine, over all threads.
-const SCRATCH_BYTES: usize = 48 << 20;
 /// One thread gains nothing from more than its caches can hold.
-const THREAD_SCRATCH_BYTES: usize = 16 << 20;
+const THREAD_SCRATCH_BYTES: usize = 6 << 20;
 const MAX_SEGMENTS: usize = 128;
 
 pub(super) fn layer_size(native: &Native, workers: &Workers) -> usize {

@@ -40,18 +40,26 @@ pub(super) fn run(
     for wave in even_ranges(features.len(), wave_size) {
         let wave = &features[wave];
         let layers = layers(job, wave, size);
-        let tallies = workers.map_with(
-            layers.len() * segments.len(),
-            || Scratch {
-                current: Current::default(),
-                tile: Tile::new(&terms, level),
-                donors: Donors::default(),
-            },
-            |scratch, task, pulse| {
-                let layer = &wave[layers[task / segments.len()].clone()];
-                scratch.tally(job, native, layer, segments[task % segments.len()].clone(), pulse)
-            },
-        )?;
+        let tallies = workers.needing(native.engine().worker_bytes(), || {
+            workers.map_with(
+                layers.len() * segments.len(),
+                || Scratch {
+                    current: Current::default(),
+                    tile: Tile::new(&terms, level),
+                    donors: Donors::default(),
+                },
+                |scratch, task, pulse| {
+                    let layer = &wave[layers[task / segments.len()].clone()];
+                    scratch.tally(
+                        job,
+                        native,
+                        layer,
+                        segments[task % segments.len()].clone(),
+                        pulse,
+                    )
+                },
+            )
+        })?;
         outcomes.extend(workers.map(wave.len(), |index, _| {
             let layer = layers.partition_point(|layer| layer.end <= index);
             let parts = &tallies[layer * segments.len()..][..segments.len()];

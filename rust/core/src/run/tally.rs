@@ -138,10 +138,11 @@ impl Tally {
             let changes =
                 tile.terms[term].changes(&tile.truths[term], predictions, index, passes.len());
             let eights: [f64x8<S>; TILE / 8] = load(simd, &changes);
-            let four =
-                |at: usize| (eights[at] + eights[at + 1]) + (eights[at + 2] + eights[at + 3]);
-            *sum += (four(0) + four(4)).reduce_sum();
-            (0..TILE / 8).for_each(|at| by_row[at] += eights[at]);
+            let low = (eights[0] + eights[1]) + (eights[2] + eights[3]);
+            *sum += (low + ((eights[4] + eights[5]) + (eights[6] + eights[7]))).reduce_sum();
+            for at in 0..TILE / 8 {
+                by_row[at] += eights[at];
+            }
             if index < in_table {
                 tile.changes[index] = changes;
             }

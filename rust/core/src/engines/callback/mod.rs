@@ -1,8 +1,10 @@
 //! The callback engine: batches of swapped rows for a model that only its own code can evaluate.
 
+mod batch;
 mod sparse;
 mod stack;
 
+pub use batch::Batch;
 pub use sparse::swap_entries;
 pub use stack::Stack;
 
@@ -17,37 +19,6 @@ use crate::parallel::Pulse;
 /// A pass with fewer unchanged rows than one in this many is sent whole, which keeps the rows of
 /// a reused buffer in place.
 const WORTH_SKIPPING: usize = 8;
-
-/// Rows to predict, in runs that each take one feature's columns from donors.
-#[derive(Clone, Default)]
-pub struct Batch {
-    pub rows: Vec<u32>,
-    pub donors: Vec<u32>,
-    /// Each run's length and its columns, ascending.
-    pub runs: Vec<(usize, Vec<u32>)>,
-}
-
-impl Batch {
-    /// Each run's range of the batch, with its columns.
-    pub fn spans(&self) -> impl Iterator<Item = (Range<usize>, &[u32])> {
-        self.runs.iter().scan(0, |end, (len, columns)| {
-            *end += len;
-            Some((*end - len..*end, &columns[..]))
-        })
-    }
-
-    fn check(&self, n_rows: usize, n_columns: usize) -> Result<()> {
-        let mut columns = self.runs.iter().flat_map(|(_, columns)| columns);
-        require!(
-            self.rows.len() == self.donors.len()
-                && self.rows.len() == self.runs.iter().map(|(len, _)| len).sum::<usize>()
-                && self.rows.iter().chain(&self.donors).all(|&row| (row as usize) < n_rows)
-                && columns.all(|&column| (column as usize) < n_columns),
-            "the batch does not fit X"
-        );
-        Ok(())
-    }
-}
 
 /// The model on the other side of the callback.
 pub trait Model {
@@ -81,7 +52,7 @@ impl Callback<'_> {
         pulse: &Pulse,
     ) -> Result<()> {
         let (n_rows, baseline) = (plan.n_rows(), self.baseline.values);
-        // Beside each run of the batch: its feature's index and its place in `out`.
+        // Beside each group of the batch: its feature's index and its place in `out`.
         let (mut batch, mut places) = (Batch::default(), Vec::new());
         for (index, &(feature, columns)) in features.iter().enumerate() {
             let codes = self.codes(columns, n_rows)?;
@@ -103,7 +74,8 @@ impl Callback<'_> {
                     self.send(&mut batch, &mut places, out)?;
                 }
                 if !rows.is_empty() {
-                    batch.runs.push((rows.len(), columns.to_vec()));
+                    batch.swaps.resize(batch.rows.len() + rows.len(), batch.groups.len() as u32);
+                    batch.groups.push(columns.to_vec());
                     batch.donors.extend(rows.iter().map(|&row| donor(row)));
                     batch.rows.extend(rows);
                     places.push(place);
@@ -138,30 +110,26 @@ impl Callback<'_> {
         if places.is_empty() {
             return Ok(());
         }
-        let (batch, baseline) = (std::mem::take(batch), self.baseline);
+        let baseline = self.baseline;
+        let batch = std::mem::take(batch).interleaved(baseline.n_rows);
         let predictions = self.model.predict(batch.clone())?;
         let n_channels = baseline.n_channels();
         require!(
             predictions.len() == batch.rows.len() * n_channels,
             "the model's output changed shape"
         );
-        for ((span, _), (index, start)) in batch.spans().zip(places.drain(..)) {
-            let pass = &mut out[index][start..][..baseline.values.len()];
-            let mut moved = false;
-            for (channel, values) in pass.chunks_mut(baseline.n_rows).enumerate() {
-                for at in span.clone() {
-                    let (value, new) = (
-                        &mut values[batch.rows[at] as usize],
-                        predictions[channel * batch.rows.len() + at],
-                    );
-                    moved |= (new - *value).abs() > self.rounding;
-                    *value = new;
-                }
+        let mut moved = vec![false; places.len()];
+        for (channel, values) in predictions.chunks(batch.rows.len()).enumerate() {
+            for ((&row, &swap), &new) in batch.rows.iter().zip(&batch.swaps).zip(values) {
+                let (index, start) = places[swap as usize];
+                let value = &mut out[index][start + channel * baseline.n_rows + row as usize];
+                moved[swap as usize] |= (new - *value).abs() > self.rounding;
+                *value = new;
             }
-            // Or a feature that the model ignores would get an importance made of rounding.
-            if !moved {
-                pass.copy_from_slice(baseline.values);
-            }
+        }
+        // Or a feature that the model ignores would get an importance made of rounding.
+        for ((index, start), _) in places.drain(..).zip(moved).filter(|(_, moved)| !moved) {
+            out[index][start..][..baseline.values.len()].copy_from_slice(baseline.values);
         }
         Ok(())
     }

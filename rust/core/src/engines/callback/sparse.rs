@@ -23,20 +23,18 @@ pub fn swap_entries(
     let stored = |row: u32| starts[row as usize]..starts[row as usize + 1];
     let column_of = |entry: i64| columns[entry as usize];
     let (mut entries, mut new_starts) = (Vec::new(), vec![0]);
-    for (span, swapped) in batch.spans() {
+    for at in 0..batch.rows.len() {
+        let swapped = batch.columns(at);
         let is_swapped = |&entry: &i64| swapped.binary_search(&column_of(entry)).is_ok();
-        for at in span {
-            let mut lent = stored(batch.donors[at]).filter(is_swapped).peekable();
-            for entry in stored(batch.rows[at]).filter(|entry| !is_swapped(entry)) {
-                while let Some(earlier) = lent.next_if(|&other| column_of(other) < column_of(entry))
-                {
-                    entries.push(earlier);
-                }
-                entries.push(entry);
+        let mut lent = stored(batch.donors[at]).filter(is_swapped).peekable();
+        for entry in stored(batch.rows[at]).filter(|entry| !is_swapped(entry)) {
+            while let Some(earlier) = lent.next_if(|&other| column_of(other) < column_of(entry)) {
+                entries.push(earlier);
             }
-            entries.extend(lent);
-            new_starts.push(entries.len() as i64);
+            entries.push(entry);
         }
+        entries.extend(lent);
+        new_starts.push(entries.len() as i64);
     }
     Ok((entries, new_starts))
 }

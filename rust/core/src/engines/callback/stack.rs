@@ -1,6 +1,6 @@
 //! Swaps columns in place in a buffer that is reused from batch to batch.
 
-use ndarray::{ArrayView3, Axis, s};
+use ndarray::{ArrayView3, Axis};
 
 use super::Batch;
 use crate::Result;
@@ -33,38 +33,30 @@ impl Stack {
         let held = std::mem::replace(&mut self.held, batch.clone());
         let held = if intact { held } else { Batch::default() };
 
-        let write = |buffer: &mut [T], batch: &Batch, from: &[u32]| {
-            for (span, columns) in batch.spans() {
-                for step in 0..n_steps {
-                    for &column in columns {
-                        let values = source.slice(s![.., step, column as usize]);
-                        let offset = step * n_columns + column as usize;
-                        for at in span.clone() {
-                            buffer[at * row_len + offset] = values[from[at] as usize];
-                        }
-                    }
+        let write = |out: &mut [T], from: u32, columns: &[u32]| {
+            for step in 0..n_steps {
+                for &column in columns {
+                    out[step * n_columns + column as usize] =
+                        source[[from as usize, step, column as usize]];
                 }
             }
         };
-        // The next write covers the same cells when only the donors differ.
-        if held.runs != batch.runs {
-            write(buffer, &held, &held.rows);
-        }
-        let whole = source.as_slice();
+        let (whole, same_groups) = (source.as_slice(), held.groups == batch.groups);
         for (at, (out, &row)) in buffer.chunks_exact_mut(row_len).zip(&batch.rows).enumerate() {
             if held.rows.get(at) == Some(&row) {
-                continue;
-            }
-            if let Some(whole) = whole {
+                if !same_groups || held.swaps[at] != batch.swaps[at] {
+                    write(out, row, held.columns(at));
+                }
+            } else if let Some(whole) = whole {
                 out.copy_from_slice(&whole[row as usize * row_len..][..row_len]);
-                continue;
+            } else {
+                let steps = source.index_axis(Axis(0), row as usize);
+                for (out, values) in out.chunks_exact_mut(n_columns).zip(steps.rows()) {
+                    (0..n_columns).for_each(|column| out[column] = values[column]);
+                }
             }
-            let steps = source.index_axis(Axis(0), row as usize);
-            for (out, values) in out.chunks_exact_mut(n_columns).zip(steps.rows()) {
-                (0..n_columns).for_each(|column| out[column] = values[column]);
-            }
+            write(out, batch.donors[at], batch.columns(at));
         }
-        write(buffer, batch, &batch.donors);
         Ok(())
     }
 }
@@ -84,25 +76,19 @@ mod tests {
             (Stack::default(), vec![0; 12 * 8], Random::new(0, 0));
         for _ in 0..500 {
             let mut batch = Batch::default();
-            for _ in 0..=random.below(2) {
-                let first = random.below(2) as u32;
-                batch.rows.extend(first..6);
-                batch.runs.push((6 - first as usize, vec![random.below(2) as u32, 3]));
+            for swap in 0..=random.below(2) as u32 {
+                batch.rows.extend(random.below(2) as u32..6);
+                batch.swaps.resize(batch.rows.len(), swap);
+                batch.groups.push(vec![random.below(2) as u32, 3]);
             }
             batch.donors = batch.rows.iter().map(|_| random.below(6) as u32).collect();
+            let batch = batch.interleaved(6);
             stack.fill(&source.view(), &mut buffer, &batch, true).unwrap();
-            for (span, columns) in batch.spans() {
-                for (at, cell) in span.flat_map(|at| (0..8).map(move |cell| (at, cell))) {
-                    let from = if columns.contains(&(cell as u32 % 4)) {
-                        &batch.donors
-                    } else {
-                        &batch.rows
-                    };
-                    assert_eq!(
-                        buffer[at * 8 + cell],
-                        source[[from[at] as usize, cell / 4, cell % 4]]
-                    );
-                }
+            for (index, &value) in buffer[..8 * batch.rows.len()].iter().enumerate() {
+                let (at, step, column) = (index / 8, index / 4 % 2, index % 4);
+                let is_swapped = batch.columns(at).contains(&(column as u32));
+                let from = if is_swapped { batch.donors[at] } else { batch.rows[at] };
+                assert_eq!(value, source[[from as usize, step, column]]);
             }
         }
     }

@@ -11,9 +11,9 @@ use fearless_simd::{dispatch, f64x8, i32x16, u32x16};
 use fearless_simd_macros::simd;
 
 use super::Trees;
-use super::pieces::{Pieces, Rule, Values};
+use super::pieces::{Pieces, Rule, Step, Values};
 use super::sums::{Sums, add};
-use crate::donors::Donors;
+use crate::donors::{Donors, Lenders};
 use crate::engines::Worker;
 use crate::lanes::{Lanes, Rows, TILE, load};
 
@@ -23,7 +23,7 @@ type Totals<S> = [f64x8<S>; TILE / 8];
 
 /// A worker's scratch space for one piece.
 pub(super) fn bytes_per_piece(width: usize) -> usize {
-    3 * size_of::<Lanes<u32>>() + width * size_of::<Lanes>()
+    2 * size_of::<Lanes<u32>>() + width * size_of::<Lanes>()
 }
 
 /// The rules of one piece that read one feature.
@@ -57,8 +57,6 @@ pub(super) struct MaskWorker<'a> {
     totals: Vec<Lanes>,
     /// The current feature's keys: its slots for the rows themselves, then for each pass.
     lent: Vec<Lanes<i32>>,
-    /// For each of its visits, the leaves that the other features allow.
-    others: Vec<Lanes<u32>>,
     raw: Vec<Lanes>,
 }
 
@@ -98,7 +96,6 @@ impl<'a> MaskWorker<'a> {
             terms: vec![Lanes::default(); pieces.values.len()],
             totals: vec![Lanes::default(); trees.ensemble.intercepts.len()],
             lent: Vec::new(),
-            others: Vec::new(),
             raw: Vec::new(),
         }
     }
@@ -130,8 +127,12 @@ impl<'a> MaskWorker<'a> {
         for output in 0..self.totals.len() {
             let start = f64x8::splat(simd, trees.sums.place(trees.ensemble.intercepts[output]).0);
             let bank = self.pieces.banks[output / width].clone();
-            self.totals[output] =
-                Lanes::store(self.add_terms::<S, FLOAT32>(simd, [start; TILE / 8], bank, output));
+            self.totals[output] = Lanes::store(self.add_terms::<S, FLOAT32>(
+                simd,
+                [start; TILE / 8],
+                bank,
+                output % width,
+            ));
         }
     }
 
@@ -141,10 +142,9 @@ impl<'a> MaskWorker<'a> {
         simd: S,
         mut totals: Totals<S>,
         pieces: Range<usize>,
-        output: usize,
+        offset: usize,
     ) -> Totals<S> {
         let width = self.trees.ensemble.width;
-        let offset = output % width;
         for piece in pieces {
             totals = add_all::<S, FLOAT32>(totals, load(simd, &self.terms[piece * width + offset]));
         }
@@ -157,7 +157,7 @@ impl<'a> MaskWorker<'a> {
         &mut self,
         simd: S,
         feature: usize,
-        donors: &[Rows],
+        donors: &[Lenders],
     ) {
         let (trees, pieces, width) = (self.trees, self.pieces, self.trees.ensemble.width);
         let Feature { slots, visits, rules } = &self.features[feature];
@@ -165,62 +165,97 @@ impl<'a> MaskWorker<'a> {
         self.lent.extend(slots.iter().map(|&slot| self.keys[slot]));
         for donors in donors {
             for &slot in slots {
-                self.lent.push(trees.keys(slot, donors));
+                self.lent.push(donors.lend(&self.keys[slot], |rows| trees.keys(slot, rows)));
             }
         }
-        self.others.clear();
-        for visit in visits {
-            let own = apply_all(simd, pieces, &rules[visit.rules.clone()], &self.lent);
-            let [by_all, by_all_but_one] = &self.allowed[visit.piece];
-            let by_all: Masks<S> = load(simd, by_all);
-            let mut others: Masks<S> = load(simd, by_all_but_one);
-            for at in 0..TILE / 16 {
-                others[at] &= by_all[at] | !own[at];
-            }
-            self.others.push(Lanes::store(others));
-        }
-
-        self.raw.clear();
+        let (own, lent) = self.lent.split_at(slots.len());
+        let mut raw = std::mem::take(&mut self.raw);
+        raw.clear();
         for (output, &intercept) in trees.ensemble.intercepts.iter().enumerate() {
             let (bank, offset) = (&pieces.banks[output / width], output % width);
-            let within = visits.partition_point(|visit| visit.piece < bank.start)
-                ..visits.partition_point(|visit| visit.piece < bank.end);
-            let (visits, others) = (&visits[within.clone()], &self.others[within]);
+            let visits = &visits[visits.partition_point(|visit| visit.piece < bank.start)
+                ..visits.partition_point(|visit| visit.piece < bank.end)];
             let (first, last) = trees.sums.place(intercept);
-            // The part of the sum that all passes share, and the piece at which it ends.
-            let shared_end = visits.first().map_or(bank.end, |visit| visit.piece);
+            // In order, the pieces before this one have been added.
+            let mut next = visits.first().map_or(bank.end, |visit| visit.piece);
             let shared = if IN_ORDER {
                 let first = [f64x8::splat(simd, first); TILE / 8];
-                self.add_terms::<S, FLOAT32>(simd, first, bank.start..shared_end, output)
+                self.add_terms::<S, FLOAT32>(simd, first, bank.start..next, offset)
             } else {
                 let mut totals: Totals<S> = load(simd, &self.totals[output]);
                 for visit in visits {
                     let terms: Totals<S> = load(simd, &self.terms[visit.piece * width + offset]);
-                    (0..TILE / 8).for_each(|at| totals[at] -= terms[at]);
+                    for at in 0..TILE / 8 {
+                        totals[at] -= terms[at];
+                    }
                 }
                 totals
             };
-            for keys in self.lent.chunks_exact(slots.len().max(1)).skip(1) {
-                let (mut totals, mut next) = (shared, shared_end);
-                for (visit, others) in visits.iter().zip(others) {
-                    if IN_ORDER {
-                        totals =
-                            self.add_terms::<S, FLOAT32>(simd, totals, next..visit.piece, output);
-                        next = visit.piece + 1;
-                    }
-                    let lent = apply_all(simd, pieces, &rules[visit.rules.clone()], keys);
-                    let allowed = and(load(simd, others), lent);
-                    let terms =
-                        look_up(simd, &pieces.values[visit.piece * width + offset], allowed);
-                    totals = add_all::<S, FLOAT32>(totals, terms);
-                }
+            raw.resize((output + 1) * donors.len(), Lanes::store(shared));
+            let passes = &mut raw[output * donors.len()..];
+            for visit in visits {
                 if IN_ORDER {
-                    totals = self.add_terms::<S, FLOAT32>(simd, totals, next..bank.end, output);
+                    self.add_terms_to_each::<S, FLOAT32>(simd, passes, next..visit.piece, offset);
+                    next = visit.piece + 1;
                 }
-                self.raw.push(by_row(simd, totals, last));
+                let rules = &rules[visit.rules.clone()];
+                let others =
+                    self.allowed_by_others(simd, visit.piece, apply_all(simd, pieces, rules, own));
+                let values = &pieces.values[visit.piece * width + offset];
+                // One rule with steps is by far the most common, and needs no loop over rules.
+                if let [rule @ Rule { n_steps: 1.., .. }] = rules {
+                    let steps = pieces.steps_of(rule);
+                    let keys = lent[rule.slot as usize..].iter().step_by(slots.len());
+                    for (totals, keys) in passes.iter_mut().zip(keys) {
+                        let allowed = and(others, climb(simd, rule.first, steps, keys));
+                        add_leaves::<S, FLOAT32>(simd, totals, values, allowed);
+                    }
+                } else {
+                    for (totals, keys) in passes.iter_mut().zip(lent.chunks_exact(slots.len())) {
+                        let allowed = and(others, apply_all(simd, pieces, rules, keys));
+                        add_leaves::<S, FLOAT32>(simd, totals, values, allowed);
+                    }
+                }
             }
-            // A feature that no tree reads has no keys to go through.
-            self.raw.resize((output + 1) * donors.len(), by_row(simd, shared, last));
+            if IN_ORDER {
+                self.add_terms_to_each::<S, FLOAT32>(simd, passes, next..bank.end, offset);
+            }
+            for totals in passes {
+                *totals = by_row(simd, load(simd, totals), last);
+            }
+        }
+        self.raw = raw;
+    }
+
+    /// The leaves of a piece that all features allow, but for the one that allows `own`.
+    #[inline(always)]
+    fn allowed_by_others<S: Simd>(&self, simd: S, piece: usize, own: Masks<S>) -> Masks<S> {
+        let [by_all, by_all_but_one] = &self.allowed[piece];
+        let by_all: Masks<S> = load(simd, by_all);
+        let mut others: Masks<S> = load(simd, by_all_but_one);
+        for at in 0..TILE / 16 {
+            others[at] &= by_all[at] | !own[at];
+        }
+        others
+    }
+
+    #[inline(always)]
+    fn add_terms_to_each<S: Simd, const FLOAT32: bool>(
+        &self,
+        simd: S,
+        passes: &mut [Lanes],
+        pieces: Range<usize>,
+        offset: usize,
+    ) {
+        if !pieces.is_empty() {
+            for totals in passes {
+                *totals = Lanes::store(self.add_terms::<S, FLOAT32>(
+                    simd,
+                    load(simd, totals),
+                    pieces.clone(),
+                    offset,
+                ));
+            }
         }
     }
 
@@ -265,8 +300,14 @@ fn apply<S: Simd>(simd: S, pieces: &Pieces, rule: &Rule, keys: &[Lanes<i32>]) ->
         let table = &pieces.tables[rule.first as usize..];
         return load(simd, &Lanes::from_fn(|lane| table[keys[lane] as usize]));
     }
-    let mut masks = [u32x16::splat(simd, rule.first); TILE / 16];
-    for step in &pieces.steps[rule.first_step as usize..][..rule.n_steps as usize] {
+    climb(simd, rule.first, pieces.steps_of(rule), keys)
+}
+
+/// The mask of the last step that each key is above, or `first`.
+#[inline(always)]
+fn climb<S: Simd>(simd: S, first: u32, steps: &[Step], keys: &Lanes<i32>) -> Masks<S> {
+    let mut masks = [u32x16::splat(simd, first); TILE / 16];
+    for step in steps {
         for at in 0..TILE / 16 {
             let above = i32x16::from_slice(simd, &keys[16 * at..][..16]).simd_gt(step.threshold);
             masks[at] = above.select(u32x16::splat(simd, step.mask), masks[at]);
@@ -282,6 +323,16 @@ fn apply_all<S: Simd>(simd: S, pieces: &Pieces, rules: &[Rule], keys: &[Lanes<i3
         masks = and(masks, apply(simd, pieces, rule, keys));
     }
     masks
+}
+
+#[inline(always)]
+fn add_leaves<S: Simd, const FLOAT32: bool>(
+    simd: S,
+    totals: &mut Lanes,
+    values: &Values,
+    masks: Masks<S>,
+) {
+    *totals = Lanes::store(add_all::<S, FLOAT32>(load(simd, totals), look_up(simd, values, masks)));
 }
 
 /// The value of the first leaf in each mask, or zero for an empty mask.
@@ -322,15 +373,16 @@ fn by_row<S: Simd>(simd: S, mut totals: Totals<S>, last: f64) -> Lanes {
 #[cfg(target_arch = "x86_64")]
 mod avx512 {
     use std::arch::x86_64::{
-        __m512i, _mm512_castsi512_pd, _mm512_lzcnt_epi32, _mm512_maskz_permutex2var_epi32,
-        _mm512_permutex2var_pd, _mm512_setr_epi64, _mm512_test_epi32_mask, _mm512_unpackhi_epi32,
-        _mm512_unpacklo_epi32,
+        __m512i, _mm512_castsi512_pd, _mm512_cmplt_epi32_mask, _mm512_lzcnt_epi32,
+        _mm512_maskz_permutex2var_epi32, _mm512_permutex2var_pd, _mm512_setr_epi64,
+        _mm512_unpackhi_epi32, _mm512_unpacklo_epi32,
     };
 
     use fearless_simd::prelude::*;
     use fearless_simd::{f64x8, kernel, u32x16};
 
     use super::Values;
+    use crate::engines::trees::pieces::LEAVES;
 
     kernel!(
         /// Looks up both halves of sixteen values. Joining them deals out the rows in pairs.
@@ -338,7 +390,8 @@ mod avx512 {
         pub(super) fn look_up(avx512: Avx512, values: &Values, masks: [u32; 16]) -> [[f64; 8]; 2] {
             let load = |words: &[u32]| -> __m512i { u32x16::from_slice(avx512, words).into() };
             let masks = load(&masks);
-            let (leaf, any) = (_mm512_lzcnt_epi32(masks), _mm512_test_epi32_mask(masks, masks));
+            let leaf = _mm512_lzcnt_epi32(masks);
+            let any = _mm512_cmplt_epi32_mask(leaf, load(&[LEAVES as u32; 16]));
             let [low, high] = &values.halves;
             let low =
                 _mm512_maskz_permutex2var_epi32(any, load(&low[..16]), leaf, load(&low[16..]));

@@ -157,6 +157,12 @@ impl Engine for Trees {
         if self.pieces.is_some() { usize::MAX } else { paths::layer_size(self.n_outputs(), bytes) }
     }
 
+    fn worker_bytes(&self) -> usize {
+        let n_pieces = self.pieces.as_ref().map_or(0, |pieces| pieces.ranges.len());
+        n_pieces * masks::bytes_per_piece(self.ensemble.width)
+            + self.slots.len() * size_of::<Rows>()
+    }
+
     fn suspect_rows(&self) -> Vec<u32> {
         self.columns.suspect_rows()
     }

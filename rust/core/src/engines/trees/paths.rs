@@ -139,16 +139,8 @@ impl<'a> PathWorker<'a> {
 
     /// Evaluates all trees for `n_passes` passes, whose keys are in `lent`.
     #[simd]
-    fn evaluate<S: Simd, const CATEGORICAL: bool>(
-        &mut self,
-        simd: S,
-        rows: &Rows,
-        n_passes: usize,
-    ) {
+    fn evaluate<S: Simd, const CATEGORICAL: bool>(&mut self, simd: S, n_passes: usize) {
         let (trees, n_cells) = (self.trees, self.layer.len() * TILE);
-        for (slot, keys) in self.keys.iter_mut().enumerate() {
-            *keys = trees.keys(slot, rows);
-        }
         let starts =
             trees.ensemble.intercepts.iter().map(|&intercept| trees.sums.place(intercept).0);
         self.totals = starts.clone().map(Lanes::splat).collect();
@@ -303,44 +295,51 @@ impl<'a> PathWorker<'a> {
             self.totals[output].update(|row, sum| {
                 if FLOAT32 { f64::from((sum + own[row]) as f32) } else { sum + own[row] }
             });
-            let sums = &mut self.sums[..];
-            let mut add_to = |cell: usize, passes: u16, value: f64| {
-                let first = cell * per_cell + output * halves;
-                add_where::<S, FLOAT32>(simd, &mut sums[first], passes as u8, value);
-                if halves == 2 {
-                    add_where::<S, FLOAT32>(simd, &mut sums[first + 1], (passes >> 8) as u8, value);
-                }
-            };
+            let sums = self.sums.get_mut(output * halves..).unwrap_or_default();
             for &walk in &self.arrived.walks[..self.arrived.len] {
                 let (walk, cell) = (Walk(walk), Walk(walk).cell());
                 let value = values[walk.node() * ensemble.width];
-                add_to(
-                    cell,
+                let term = if IN_ORDER { value } else { value - own[cell % TILE] };
+                add_where::<S, FLOAT32>(
+                    simd,
+                    &mut sums[cell * per_cell..][..halves],
                     walk.passes(),
-                    if IN_ORDER { value } else { value - own[cell % TILE] },
+                    term,
                 );
             }
             if IN_ORDER {
                 for (cell, &passes) in self.on_path[..self.layer.len() * TILE].iter().enumerate() {
-                    add_to(cell, passes, own[cell % TILE]);
+                    add_where::<S, FLOAT32>(
+                        simd,
+                        &mut sums[cell * per_cell..][..halves],
+                        passes,
+                        own[cell % TILE],
+                    );
                 }
             }
         }
     }
 
-    fn run(&mut self, rows: &Rows, n_passes: usize) {
+    fn load(&mut self, rows: &Rows) {
+        for (slot, keys) in self.keys.iter_mut().enumerate() {
+            *keys = self.trees.keys(slot, rows);
+        }
+    }
+
+    fn run(&mut self, n_passes: usize) {
         let categorical = !self.trees.ensemble.sets.is_empty();
         dispatch!(self.trees.level, simd => if categorical {
-            self.evaluate::<_, true>(simd, rows, n_passes);
+            self.evaluate::<_, true>(simd, n_passes);
         } else {
-            self.evaluate::<_, false>(simd, rows, n_passes);
+            self.evaluate::<_, false>(simd, n_passes);
         });
     }
 }
 
 impl Worker for PathWorker<'_> {
     fn baseline(&mut self, rows: &Rows) -> Vec<Lanes> {
-        self.run(rows, 0);
+        self.load(rows);
+        self.run(0);
         let outputs = self.totals.iter().zip(&self.trees.ensemble.intercepts);
         let last = |intercept| self.trees.sums.place(intercept).1;
         outputs
@@ -351,16 +350,17 @@ impl Worker for PathWorker<'_> {
     fn swap(&mut self, rows: &Rows, donors: &Donors, emit: &mut dyn FnMut(usize, &mut Vec<Lanes>)) {
         let (trees, n_passes) = (self.trees, donors.n_passes());
         assert!(n_passes <= TILE_PASSES);
+        self.load(rows);
         for (feature, slots) in self.layer.iter().enumerate() {
             for &slot in slots {
                 let lent = &mut self.lent[self.owners[slot].first_lent as usize..][..TILE];
                 for (pass, donors) in donors.of(feature).iter().enumerate() {
-                    let keys = trees.keys(slot, donors);
+                    let keys = donors.lend(&self.keys[slot], |rows| trees.keys(slot, rows));
                     (0..TILE).for_each(|row| lent[row].0[pass] = keys[row]);
                 }
             }
         }
-        self.run(rows, n_passes);
+        self.run(n_passes);
         let halves = n_passes.div_ceil(8);
         let per_cell = self.totals.len() * halves;
         for (feature, sums) in self.sums.chunks_exact(TILE * per_cell).enumerate() {
@@ -448,8 +448,10 @@ fn push(walks: &mut [u64], len: &mut usize, walk: Walk) {
 }
 
 #[inline(always)]
-fn add_where<S: Simd, const FLOAT32: bool>(simd: S, sums: &mut Eight, passes: u8, value: f64) {
-    let old = f64x8::simd_from(simd, sums.0);
-    let new = add::<S, FLOAT32>(old, f64x8::splat(simd, value));
-    sums.0 = *mask64x8::from_bitmask(simd, u64::from(passes)).select(new, old);
+fn add_where<S: Simd, const FLOAT32: bool>(simd: S, sums: &mut [Eight], passes: u16, term: f64) {
+    for (sums, passes) in sums.iter_mut().zip(passes.to_le_bytes()) {
+        let old = f64x8::simd_from(simd, sums.0);
+        let new = add::<S, FLOAT32>(old, f64x8::splat(simd, term));
+        sums.0 = *mask64x8::from_bitmask(simd, u64::from(passes)).select(new, old);
+    }
 }

@@ -82,6 +82,11 @@ impl Pieces {
         this
     }
 
+    #[inline(always)]
+    pub(super) fn steps_of(&self, rule: &Rule) -> &[Step] {
+        &self.steps[rule.first_step as usize..][..rule.n_steps as usize]
+    }
+
     fn add_piece(
         &mut self,
         ensemble: &Ensemble,
