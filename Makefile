@@ -44,4 +44,4 @@ bench: build
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest --quiet --timeout=0 benches $(ARGS)
 
 calibrate: build
-	$(BIN)/python benches/calibration.py $(ARGS)
+	PYTHONPATH=tests $(BIN)/python benches/calibration.py $(ARGS)

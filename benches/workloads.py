@@ -117,6 +117,7 @@ def regression(model, n_rows=2000, n_features=500):
     return fitted(model, X, y, scoring="r2", n_repeats=5)
 
 
-def cancer(model, scoring):
+def cancer(model, scoring, n_train=None):
+    """Score on all rows, or on those after the first `n_train`."""
     X, y = load_breast_cancer(return_X_y=True)
-    return Workload(model.fit(X, y), X, y, scoring, 5)
+    return Workload(model.fit(X[:n_train], y[:n_train]), X[n_train:], y[n_train:], scoring, 5)

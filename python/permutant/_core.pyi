@@ -107,7 +107,12 @@ class Metric:
     ) -> Metric: ...
     @staticmethod
     def of_ranks(
-        curve: str, by_prevalence: bool, channels: tuple[int, int], classes: _Indices, basis: _Basis, context: Context
+        curve: str,
+        by_prevalence: bool,
+        channels: tuple[int, int],
+        classes: _Indices,
+        basis: _Basis,
+        context: Context,
     ) -> Metric: ...
     @property
     def baseline_score(self) -> float: ...

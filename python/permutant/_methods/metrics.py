@@ -208,7 +208,9 @@ class _Binder:
         curve = "roc" if self.scorer.function is metrics.roc_auc_score else "precision"
         classes = self._classes(None, self.scorer.pos_label)
         by_prevalence = average == "weighted" and not is_binary
-        return _core.Metric.of_ranks(curve, by_prevalence, self.channels, classes, self.basis, core_context(1))
+        return _core.Metric.of_ranks(
+            curve, by_prevalence, self.channels, classes, self.basis, core_context(1)
+        )
 
     def brier_over_classes(self) -> _core.Metric:
         classes, (first, stop) = self.model.classes, self.channels

@@ -3,11 +3,13 @@
 from typing import Any
 
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import brier_score_loss, mean_squared_error
+from sklearn.metrics import brier_score_loss, d2_tweedie_score, mean_squared_error
 
 from .._inputs.scoring import MetricScorer, OpaqueScorer, Scorer, own_score, parse_scorer
 from .classes import is_exactly, unwrap
 from .model import Model
+
+_POWERS = {"TweedieRegressor": 0, "PoissonRegressor": 1, "GammaRegressor": 2}
 
 BRIER_OVER_CLASSES = MetricScorer(
     "neg_brier_score", brier_score_loss, -1, ("predict_proba",), is_default=True
@@ -55,6 +57,9 @@ def _as_metric(estimator: Any) -> Scorer | None:
         return parse_scorer("accuracy")
     if is_exactly(estimator, "sklearn", ("KNeighborsClassifier", "RadiusNeighborsClassifier")):
         return parse_scorer("accuracy")
+    if is_exactly(estimator, "sklearn", _POWERS):
+        power = getattr(estimator, "power", _POWERS[type(estimator).__name__])
+        return MetricScorer("d2_tweedie_score", d2_tweedie_score, keywords={"power": power})
     if score is RegressorMixin.score or is_exactly(estimator, "catboost", ("CatBoostRegressor",)):
         return parse_scorer("r2")
     return None

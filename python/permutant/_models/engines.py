@@ -183,7 +183,9 @@ def _agrees(
         [],
         *(np.sort(half).tolist() for half in np.array_split(rng.permutation(raw), 2)),
     ]
-    batch = Batch(rows.ravel(), donors.ravel(), np.arange(3, dtype=np.uint32).repeat(_SAMPLE_ROWS), halves)
+    batch = Batch(
+        rows.ravel(), donors.ravel(), np.arange(3, dtype=np.uint32).repeat(_SAMPLE_ROWS), halves
+    )
     expected = outputs.predict(request.model, table, batch)
     found = [baseline[:, rows[0]]]
     for at in (1, 2):

@@ -13,11 +13,20 @@ Step = tuple[Any, ...]
 Chain = tuple[Step, ...]
 
 SIGMOID: Chain = (("sigmoid",),)
-SOFTMAX: Chain = (("softmax",),)
 EXP: Chain = (("exp",),)
+SOFTMAX: Chain = (("lower",), *EXP, ("normalize", False))
 FLOAT32: Chain = (("float32",),)
-# The rounding of the sum decides which probabilities reach one, and with it the log loss.
-SIGMOID_FLOAT32: Chain = (("multiply", -1), *EXP, ("add", 1), *FLOAT32, ("reciprocal",), *FLOAT32)
+# Each rounding counts: they decide which probabilities tie, and which reach one.
+EXP_FLOAT32: Chain = (*EXP, *FLOAT32)
+SIGMOID_FLOAT32: Chain = (
+    ("multiply", -1),
+    *EXP_FLOAT32,
+    ("add", 1),
+    *FLOAT32,
+    ("reciprocal",),
+    *FLOAT32,
+)
+SOFTMAX_FLOAT32: Chain = (("lower",), *FLOAT32, *EXP_FLOAT32, ("normalize", True), *FLOAT32)
 
 
 class Unsupported(Exception):

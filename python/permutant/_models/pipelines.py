@@ -55,8 +55,11 @@ def peel(model: Any, table: Table) -> Peeled | None:
         estimator = unwrap(estimator.steps[-1][1])
     if estimator is unwrap(model) or len(table.data.shape) != 2:
         return None
-    trace = _trace_steps(steps, table.n_columns)
-    if trace is None or len(trace.mixed) == table.n_columns:
+    fitted = _fitted_columns(steps, table)
+    if (trace := _trace_steps(steps, len(fitted.sources))) is None:
+        return None
+    trace = fitted.then(trace)
+    if len(trace.mixed) == table.n_columns:
         return None
     inner = table
     if any(map(_is_active, steps)):
@@ -71,6 +74,15 @@ def peel(model: Any, table: Table) -> Peeled | None:
         columns[source].append(position)
     derived = [None if raw in trace.mixed else columns[raw] for raw in range(table.n_columns)]
     return Peeled(estimator, inner, derived)
+
+
+def _fitted_columns(steps: list[Any], table: Table) -> Trace:
+    """Find in X the columns that the steps were fitted on. A first step may select by name."""
+    names = getattr(next(filter(_is_active, steps), None), "feature_names_in_", None)
+    position = {label: at for at, label in enumerate(table.labels or ())}
+    if names is None or len(position) < table.n_columns:
+        return Trace(np.arange(table.n_columns))
+    return Trace(np.array([position.get(name, MIXED) for name in names], dtype=np.intp))
 
 
 def _is_active(step: Any) -> bool:

@@ -59,7 +59,9 @@ class PandasTable(Table):
         # For all rows in order, `take` would share the user's memory.
         built = self.data.copy() if self._is_whole(batch.rows) else self.data.take(batch.rows)
         moves = list(batch.sources())
-        if len(batch.rows) <= _FEW_ROWS and sum(len(columns) for columns, _ in moves) > 2 * len(moves):
+        if len(batch.rows) <= _FEW_ROWS and sum(len(columns) for columns, _ in moves) > 2 * len(
+            moves
+        ):
             return self._join(built, moves)
         for columns, sources in moves:
             for column in columns:

@@ -14,6 +14,7 @@ from ..native import (
     SIGMOID,
     SIGMOID_FLOAT32,
     SOFTMAX,
+    SOFTMAX_FLOAT32,
     Chain,
     Links,
     NativeModel,
@@ -71,9 +72,9 @@ def _inverse_link(model: Any) -> Chain:
 def _probabilities(model: Any, n_scores: int, float32: bool) -> Chain | None:
     sigmoid, rounding = (SIGMOID_FLOAT32, FLOAT32) if float32 else (SIGMOID, ())
     if type(model).__name__ != "SGDClassifier":
-        return sigmoid if n_scores == 1 else (*SOFTMAX, *rounding)
+        return sigmoid if n_scores == 1 else SOFTMAX_FLOAT32 if float32 else SOFTMAX
     if model.loss == "log_loss":
-        return sigmoid if n_scores == 1 else (*sigmoid, ("normalize",), *rounding)
+        return sigmoid if n_scores == 1 else (*sigmoid, ("normalize", float32), *rounding)
     if model.loss == "modified_huber" and n_scores == 1:
         return (("add", 1), ("divide", 2), ("clip",))
     return None

@@ -12,10 +12,9 @@ from ... import _core
 from ..._inputs.tables import Table
 from ..boosters import is_classifier
 from ..native import (
-    EXP,
-    FLOAT32,
+    EXP_FLOAT32,
     SIGMOID_FLOAT32,
-    SOFTMAX,
+    SOFTMAX_FLOAT32,
     Chain,
     Links,
     NativeModel,
@@ -34,8 +33,8 @@ _LOGARITHMIC = ("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "su
 _LINKS: dict[str, Chain] = {
     **dict.fromkeys(_IDENTITY, ()),
     **dict.fromkeys(_LOGISTIC, SIGMOID_FLOAT32),
-    **dict.fromkeys(_LOGARITHMIC, (*EXP, *FLOAT32)),
-    **dict.fromkeys(("multi:softprob", "multi:softmax"), (*SOFTMAX, *FLOAT32)),
+    **dict.fromkeys(_LOGARITHMIC, EXP_FLOAT32),
+    **dict.fromkeys(("multi:softprob", "multi:softmax"), SOFTMAX_FLOAT32),
     "binary:hinge": (("above", 0.0),),
 }
 

@@ -26,9 +26,10 @@ pub enum Step {
     Clip,
     /// One where the value exceeds this, else zero.
     Above(f64),
-    Softmax,
-    /// Divides the channels by their sum.
-    Normalize,
+    /// Takes the largest channel away from each.
+    Lower,
+    /// Divides the channels by their sum, which is first rounded to single precision if so told.
+    Normalize(bool),
     /// Keeps these channels.
     Select(Vec<usize>),
     /// The index of the first maximum in each run of this many channels.
@@ -104,16 +105,15 @@ fn take<S: Simd>(_: S, step: &Step, values: &mut [Lanes], n_passes: usize) -> us
         Step::SignedSquare => each(values, |x| x * x.abs()),
         Step::Clip => each(values, |x| x.clamp(0.0, 1.0)),
         Step::Above(cut) => each(values, |x| f64::from(x > cut)),
-        Step::Softmax => {
+        Step::Lower => {
             for pass in 0..n_passes {
                 let (top, _) = first_maximum(values[pass..].iter().step_by(n_passes));
                 for channel in values[pass..].iter_mut().step_by(n_passes) {
-                    channel.update(|lane, x| exp(x - top[lane]));
+                    channel.update(|lane, x| x - top[lane]);
                 }
             }
-            normalize(values, n_passes);
         }
-        Step::Normalize => normalize(values, n_passes),
+        Step::Normalize(float32) => normalize(values, n_passes, float32),
         Step::Select(ref kept) => {
             for (to, from) in kept.iter().enumerate() {
                 values.copy_within(from * n_passes..(from + 1) * n_passes, to * n_passes);
@@ -139,11 +139,14 @@ fn each(values: &mut [Lanes], map: impl Fn(f64) -> f64) {
 }
 
 #[inline(always)]
-fn normalize(values: &mut [Lanes], n_passes: usize) {
+fn normalize(values: &mut [Lanes], n_passes: usize, float32: bool) {
     for pass in 0..n_passes {
         let mut total = Lanes::splat(0.0);
         for channel in values[pass..].iter().step_by(n_passes) {
             total.update(|lane, sum| sum + channel[lane]);
+        }
+        if float32 {
+            total.update(|_, sum| f64::from(sum as f32));
         }
         for channel in values[pass..].iter_mut().step_by(n_passes) {
             channel.update(|lane, x| x / total[lane]);

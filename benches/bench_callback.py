@@ -9,11 +9,11 @@ from peers import against_sklearn
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
-from workloads import cancer, fitted, friedman, mixed_frame, regression
+from workloads import cancer, friedman, mixed_frame, regression
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -24,11 +24,18 @@ ROWS = {
         lambda: cancer(make_pipeline(StandardScaler(), LogisticRegression()), "roc_auc"),
     ),
     "forest": (10, lambda: cancer(RandomForestClassifier(random_state=0), "accuracy")),
+    "forest_held_out": (
+        10,
+        lambda: cancer(RandomForestClassifier(random_state=0), "accuracy", 284),
+    ),
     "small_mlp": (6, lambda: cancer(MLPClassifier((32,), random_state=0), "accuracy")),
     "one_hot_pipeline": (2.6, lambda: mixed_frame(LogisticRegression())),
     "ridge": (3, lambda: regression(Ridge())),
     "rbf_svc": (1.1, lambda: cancer(SVC(), "accuracy")),
-    "large_mlp": (1.1, lambda: cancer(MLPClassifier((512, 256), max_iter=20, random_state=0), "accuracy")),
+    "large_mlp": (
+        1.1,
+        lambda: cancer(MLPClassifier((512, 256), max_iter=20, random_state=0), "accuracy"),
+    ),
 }
 
 

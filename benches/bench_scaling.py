@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from bench_trees import ROWS, classifier
 from conftest import best_time
 from permutant import importance, permutation_importance
 from sklearn.linear_model import Ridge
-from test_trees import ROWS, classifier
 from workloads import friedman, regression
 
 LONG = {

@@ -1,0 +1,71 @@
+"""What a run adds to the peak memory of a fresh process, against one copy of X plus 256 MB."""
+
+import multiprocessing
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import permutant
+import pytest
+from conftest import REMARKS
+from scipy import sparse
+from sklearn.linear_model import Ridge
+from workloads import trees
+
+STATUS = Path("/proc/self/status")
+TALL, SMALL = (1_000_000, 50), (2000, 20)
+CASES = {
+    "trees": ("hist", TALL, np.asarray, {}),
+    "trees, float32": ("hist", TALL, np.float32, {}),
+    "trees, bytes": ("hist", (200_000, 1000), lambda X: (X * 3).astype(np.uint8), {}),
+    "trees, AUC": ("hist", TALL, np.asarray, {"scoring": "roc_auc", "n_repeats": 3}),
+    "trees, mixed frame": ("hist", TALL, lambda X: pd.DataFrame(X).astype({0: "float32"}), {}),
+    "trees, most rows": ("hist", TALL, np.asarray, {"max_samples": 0.95}),
+    "forest, wide": ("forest", (2000, 10_000), np.asarray, {}),
+    "linear, 100 repeats": ("ridge", TALL, np.asarray, {"n_repeats": 100}),
+    "linear, 100,000 repeats": ("ridge", SMALL, np.asarray, {"n_repeats": 100_000}),
+    "linear, sparse": ("ridge", (20_000, 100_000), None, {}),
+    "callback": ("ridge", TALL, np.asarray, {"engine": "callback", "n_repeats": 2}),
+    "callback, frame": (
+        "ridge",
+        (1_000_000, 40),
+        pd.DataFrame,
+        {"engine": "callback", "n_repeats": 1},
+    ),
+}
+
+
+def megabytes(field):
+    return int(re.search(rf"{field}:\s*(\d+)", STATUS.read_text())[1]) / 1000
+
+
+def measure(name, function):
+    library, shape, container, settings = CASES[name]
+    rng = np.random.default_rng(0)
+    if container is None:
+        X = sparse.random_array(shape, density=0.001, format="csr", rng=rng)
+        size = X.data.nbytes + X.indices.nbytes
+    else:
+        X = container(rng.random(shape))
+        size = X.nbytes if isinstance(X, np.ndarray) else X.memory_usage().sum()
+    y = np.asarray(X @ rng.normal(size=shape[1]))
+    classifies = "scoring" in settings
+    y = y > np.median(y) if classifies else y
+    changes = {"n_estimators": 20, "max_features": "sqrt"} if library == "forest" else {}
+    model = Ridge() if library == "ridge" else trees(library, classifies, **changes)
+    model.fit(X[:20_000], y[:20_000])
+    Path("/proc/self/clear_refs").write_text("5")
+    before = megabytes("VmRSS")
+    getattr(permutant, function)(model, X, y, **settings)
+    return megabytes("VmHWM") - before, size / 1e6
+
+
+@pytest.mark.skipif(not STATUS.exists(), reason="needs Linux")
+@pytest.mark.parametrize("function", ["permutation_importance", "importance"])
+@pytest.mark.parametrize("name", CASES)
+def test_added_memory(name, function):
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        added, size = pool.apply(measure, (name, function))
+    verdict = "  MISSED" if added > size + 256 else ""
+    REMARKS.append(f"memory of {function}, {name}: {added:.0f} MB of {size + 256:.0f} MB{verdict}")
