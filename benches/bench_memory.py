@@ -25,14 +25,10 @@ CASES = {
     "forest, wide": ("forest", (2000, 10_000), np.asarray, {}),
     "linear, 100 repeats": ("ridge", TALL, np.asarray, {"n_repeats": 100}),
     "linear, 100,000 repeats": ("ridge", SMALL, np.asarray, {"n_repeats": 100_000}),
+    "linear, bytes": ("ridge", (200_000, 1000), lambda X: (X * 3).astype(np.uint8), {}),
     "linear, sparse": ("ridge", (20_000, 100_000), None, {}),
-    "callback": ("ridge", TALL, np.asarray, {"engine": "callback", "n_repeats": 2}),
-    "callback, frame": (
-        "ridge",
-        (1_000_000, 40),
-        pd.DataFrame,
-        {"engine": "callback", "n_repeats": 1},
-    ),
+    "callback": ("ridge", TALL, np.asarray, {"engine": "callback", "n_repeats": 1}),
+    "callback, frame": ("ridge", TALL, pd.DataFrame, {"engine": "callback", "n_repeats": 1}),
 }
 
 
@@ -54,7 +50,7 @@ def measure(name, function):
     y = y > np.median(y) if classifies else y
     changes = {"n_estimators": 20, "max_features": "sqrt"} if library == "forest" else {}
     model = Ridge() if library == "ridge" else trees(library, classifies, **changes)
-    model.fit(X[:20_000], y[:20_000])
+    model.fit(X[:3000], y[:3000])
     Path("/proc/self/clear_refs").write_text("5")
     before = megabytes("VmRSS")
     getattr(permutant, function)(model, X, y, **settings)

@@ -47,7 +47,7 @@ def one_thread():
 
 @pytest.fixture
 def race(benchmark, request):
-    """Time our side with pytest-benchmark, note it beside the peer's time, and return its result."""
+    """Time our side with pytest-benchmark, note it beside the peer's, and return its result."""
 
     def run(ours, peer_seconds, target=None, remark="", *, vectorised=False):
         seconds = best_time(ours, 0)[1]

@@ -46,7 +46,7 @@ def assert_as_sklearn(model, X, y, runs_on, tolerance=1e-9, ours=None, **keyword
 
 
 def assert_as_oracle(model, predict, X, y, runs_on, tolerance=1e-9, features=None):
-    """The same for squared error and for input that scikit-learn does not take."""
+    """Do the same for squared error, on input that scikit-learn does not take."""
     groups = features and list(features.values())
     expected = oracle.permutation_importances(
         lambda X: -np.mean((predict(X) - y) ** 2), X, 3, 0, groups

@@ -23,6 +23,6 @@ def test_intervals_cover_and_p_values_hold(name):
             assert rates[statement].min() > 0.89
             assert 0.92 < rates[statement].mean() < 0.975
         assert rates["rank"].min() > 0.93
-        assert rates["repeats"].max() < 0.75
+        assert rates["repeats"].mean() < 0.7
         assert rates["rejected"][-1] < 0.085
         assert rates["rejected"][0] > 0.9

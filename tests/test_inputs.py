@@ -39,7 +39,7 @@ def mixed_frame():
 
 
 def by_text(rows):
-    """A model that any change of a value or of its type would move."""
+    """Predict so that any change of a value or of its type shows."""
     return np.array(
         [np.prod([1 + sum(repr(cell).encode()) % 13 / 30 for cell in row]) for row in rows]
     )
@@ -158,6 +158,7 @@ LAYOUTS = {
     "broadcast_rows": lambda X, _: np.broadcast_to(X, (2, *X.shape))[1],
     "float32": lambda X, _: X.astype(np.float32),
     "integers": lambda X, _: X.astype(np.int16),
+    "bytes": lambda X, _: X.astype(np.int8),
     "object": lambda X, _: X.astype(object),
     "map": read_only_map,
     "unaligned": unaligned,
@@ -176,9 +177,9 @@ LAYOUTS = {
 def test_memory_layouts(layout, engine, n_features, tmp_path):
     X_train, y_train, X, y = friedman(n_rows=200, n_features=n_features)
     model = (Ridge() if engine == "linear" else DecisionTreeRegressor(random_state=0)).fit(
-        (3 * X_train).round(), y_train
+        (3 * X_train - 1).round(), y_train
     )
-    X = (3 * X).round()
+    X = (3 * X - 1).round()
     expected = oracle.permutation_importances(lambda X: -np.abs(model.predict(X) - y).mean(), X, 2)
     settings = {"scoring": "neg_mean_absolute_error", "n_repeats": 2, "random_state": 0}
     result = permutation_importance(

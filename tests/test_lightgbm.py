@@ -114,7 +114,7 @@ def test_pandas_categories_in_another_order_unseen_and_ordered():
     model = regressor(X_train, y_train, min_data_per_group=5)
     X = X.assign(
         text=pd.Categorical(
-            X["text"].astype(str).replace({"a": "new", "b": None}), list("gfedc") + ["new"]
+            X["text"].astype(str).replace({"a": "new", "b": None}), [*"gfedc", "new"]
         )
     )
     assert_as_sklearn(model, X, y, "trees")

@@ -223,7 +223,7 @@ def test_a_function_needs_scoring_only_for_labels_of_three_classes():
         )
     )
     model, X, y = fitted(3)
-    with pytest.raises(ValueError, match="looks like class labels.*Pass scoring"):
+    with pytest.raises(ValueError, match=r"looks like class labels.*Pass scoring"):
         importance(model.predict, X, y)
     names = np.array(["b", "c", "a"])
     found = importance(

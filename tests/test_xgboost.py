@@ -41,20 +41,21 @@ def test_objectives_and_modes(settings):
 
 
 @pytest.mark.parametrize(
-    ("n_classes", "model"),
+    ("n_classes", "kind", "settings"),
     [
-        (2, xgboost.XGBClassifier(**SMALL)),
-        (2, xgboost.XGBRFClassifier(**SMALL)),
-        (2, xgboost.XGBClassifier(**SMALL, objective="binary:hinge")),
-        (3, xgboost.XGBClassifier(**SMALL)),
-        (3, xgboost.XGBClassifier(**SMALL, objective="multi:softmax")),
-        (3, xgboost.XGBClassifier(**SMALL, multi_strategy="multi_output_tree")),
+        (2, xgboost.XGBClassifier, {}),
+        (2, xgboost.XGBRFClassifier, {}),
+        (2, xgboost.XGBClassifier, {"objective": "binary:hinge"}),
+        (3, xgboost.XGBClassifier, {}),
+        (3, xgboost.XGBClassifier, {"objective": "multi:softmax"}),
+        (3, xgboost.XGBClassifier, {"multi_strategy": "multi_output_tree"}),
     ],
 )
-def test_classifiers(n_classes, model):
+def test_classifiers(n_classes, kind, settings):
     X_train, y_train, X, y = friedman(n_classes)
-    scoring = ["accuracy", "neg_log_loss", "roc_auc" if n_classes == 2 else "f1_macro"]
-    assert_as_sklearn(model.fit(X_train, y_train), X, y, "trees", FLOAT32, scoring=scoring)
+    model = kind(**SMALL, **settings).fit(X_train, y_train)
+    scoring = ["accuracy", "neg_log_loss", "roc_auc" if n_classes == 2 else "roc_auc_ovr"]
+    assert_as_sklearn(model, X, y, "trees", FLOAT32, scoring=scoring)
 
 
 def test_log_loss_is_clipped_in_single_precision():
@@ -80,9 +81,8 @@ def test_several_outputs(strategy):
 
 def test_sums_round_as_the_models_do_around_a_large_intercept():
     X_train, y_train, X, y = friedman()
-    assert_as_sklearn(
-        regressor(X_train, y_train + 1e6, n_estimators=100), X, y + 1e6, "trees", FLOAT32
-    )
+    model = regressor(X_train, y_train + 1e6, n_estimators=100)
+    assert_as_oracle(model, model.predict, X, y + 1e6, "trees")
 
 
 def test_values_on_thresholds_go_right():

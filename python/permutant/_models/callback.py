@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from .model import Model
 from .outputs import Channels, Outputs
 
 _INPUT_BYTES = 8 << 20
+# A larger pass is sent in pieces, so that neither it nor the model's copies of it fill memory.
+_PIECE_BYTES = 16 << 20
 _CACHE_BYTES = 4 << 20
 _FEW_ROWS, _USUAL_ROWS, _MANY_ROWS = 2048, 8192, 32768
 # These only check their input for NaN, and compute nothing that a later step would check.
@@ -37,10 +40,16 @@ def prepare_callback(model: Model, table: Table, outputs: Outputs) -> Callback:
     library, module, *_ = *type(model.given).__module__.split("."), ""
     is_plain = library == "sklearn" and module in _PLAIN_MODULES
 
-    def predict(*batch: object) -> Channels:
+    def predict(*parts: object) -> Channels:
+        batch = Batch._make(parts)
+        n_pieces = 1 + len(batch.rows) * table.row_bytes // _PIECE_BYTES
+        if batch_rows is None or table.swaps_in_place:
+            n_pieces = 1
+        bounds = pairwise(len(batch.rows) * at // n_pieces for at in range(n_pieces + 1))
+        pieces = (batch.take(slice(start, stop)) for start, stop in bounds if start < stop)
         # Swaps only move values that the model has accepted in the baseline.
         with config_context(assume_finite=True) if is_plain else nullcontext():
-            return outputs.predict(model, table, Batch._make(batch))
+            return np.hstack([outputs.predict(model, table, piece) for piece in pieces])
 
     started = time.perf_counter()
     baseline = outputs.predict(model, table, Batch.untouched(table.all_rows))

@@ -132,8 +132,7 @@ class Importance:
         """The error from having these rows and not others, or NaN if there are too few."""
         if self._no_interval:
             return _frozen(np.full(len(self._drops), np.nan))
-        errors = statistics.standard_errors(self._moments, self._measurement.findings.n_blocks)
-        return _frozen(errors * self.importances_mean if self._is_ratio else errors)
+        return _frozen(self._errors * self.importances_mean if self._is_ratio else self._errors)
 
     def interval(self, level: float = 0.95) -> Floats:
         """Return a confidence interval for each importance of this fitted model.
@@ -205,7 +204,9 @@ class Importance:
             margins, bound = _core.bootstrap(groups, n_resamples, level, seed, context)
             bound = statistics.joint_bound(bound, level, groups.shape[1])
             ranks = _core.rank_intervals(self._centres.tolist(), groups, bound, context) + 0.0
-            interval = self._around(margins)
+            interval = self._around(
+                statistics.widened(margins, self._errors, groups.shape[1], level)
+            )
         return Bootstrap(self.feature_names, _frozen(interval), _frozen(ranks), level, n_resamples)
 
     def ratio(self) -> "Importance":
@@ -317,6 +318,10 @@ class Importance:
         return findings.ratio_moments if self._is_ratio else findings.moments
 
     @property
+    def _errors(self) -> Floats:
+        return statistics.standard_errors(self._moments, self._measurement.findings.n_blocks)
+
+    @property
     def _groups(self) -> Floats:
         findings = self._measurement.findings
         if not self._is_ratio:
@@ -348,10 +353,9 @@ class Importance:
         findings = self._measurement.findings
         if self._no_interval:
             return np.full(len(self._drops), np.nan)
-        p_values = statistics.t_p_values(self._drops, findings.moments, findings.n_blocks)
-        if findings.tables is None:
-            return p_values
-        return np.maximum(p_values, statistics.table_p_values(findings.tables))
+        return statistics.p_values(
+            self._drops, findings.moments, findings.tables, findings.n_blocks
+        )
 
     def _interval(self, level: float) -> Floats:
         if self._no_interval:

@@ -11,7 +11,7 @@ SKEWED = 0.25
 """Beyond this skewness of an estimate, a few blocks decide it and its interval may be too short."""
 
 # A sample's skewness is noisy, and too low under heavy tails. Intervals allow for each of these.
-_SKEWNESS_FACTORS = (0.5, 1.0, 1.5)
+_SKEWNESS_FACTORS = (0.25, 1.0, 1.5)
 # Without a floor, the p-values of nearly symmetric tables are too small far out in the tail.
 _LEAST_TABLE_SKEWNESS = 0.001
 
@@ -37,15 +37,32 @@ def margins(moments: Floats, n_blocks: int, level: float) -> Floats:
     return standard_errors(moments, n_blocks)[:, np.newaxis] * widest
 
 
+def widened(resampled: Floats, errors: Floats, n_groups: int, level: float) -> Floats:
+    """Let a resampled end fall short of the t interval's only a little, as skewness is noisy."""
+    plain = np.outer(errors, [-1, 1]) * stdtrit(n_groups - 1, (1 + level) / 2)
+    return np.where(
+        np.abs(resampled) < np.abs(plain),
+        plain + _SKEWNESS_FACTORS[0] * (resampled - plain),
+        resampled,
+    )
+
+
 def joint_bound(resampled: float, level: float, n_groups: int) -> float:
     """Turn a resampled bound in known standard errors into one in estimated standard errors."""
     return -float(stdtrit(n_groups - 1, min(ndtr(-resampled), (1 - level) / 2)))
 
 
-def t_p_values(estimates: Floats, moments: Floats, n_blocks: int) -> Floats:
-    """Test that an importance is not above zero."""
-    errors = standard_errors(moments, n_blocks)
-    return np.where(errors == 0, 1.0, stdtr(n_blocks - 1, -_ratio(estimates, errors)))
+def p_values(estimates: Floats, moments: Floats, tables: Floats | None, n_blocks: int) -> Floats:
+    """Test that an importance is not above zero. The more doubtful of two tests decides."""
+    errors, skew = standard_errors(moments, n_blocks), skewness(moments)
+    t = _ratio(estimates, errors)
+    if tables is None:
+        # Rare losses make a large t too likely, which Hall's transformation corrects.
+        skew = np.minimum(skew, 0)
+        second = stdtr(n_blocks - 1, -(t + skew * t**2 / 3 + skew**2 * t**3 / 27 + skew / 6))
+    else:
+        second = table_p_values(tables)
+    return np.where(errors == 0, 1.0, np.maximum(stdtr(n_blocks - 1, -t), second))
 
 
 def table_p_values(tables: Floats) -> Floats:

@@ -17,6 +17,7 @@ use crate::ensemble::PyEnsemble;
 enum PySlab<'py> {
     F64(PyReadonlyArray2<'py, f64>),
     F32(PyReadonlyArray2<'py, f32>),
+    Bytes(PyReadonlyArray2<'py, u8>, Vec<f64>),
     Sparse(PyReadonlyArray1<'py, i64>, PyReadonlyArray1<'py, u32>, PyReadonlyArray1<'py, f64>),
 }
 
@@ -38,6 +39,9 @@ impl Setup<'_> {
             let slab = match &slab {
                 PySlab::F64(values) => Slab::F64(values.as_array()),
                 PySlab::F32(values) => Slab::F32(values.as_array()),
+                PySlab::Bytes(values, numbers) => {
+                    Slab::Bytes(values.as_array(), numbers[..].try_into()?)
+                }
                 PySlab::Sparse(starts, rows, values) => Slab::Sparse {
                     n_rows: self.n_rows,
                     starts: starts.as_slice()?,

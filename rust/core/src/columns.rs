@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fearless_simd::{Simd, dispatch};
 use fearless_simd_macros::simd;
-use ndarray::{ArrayView2, s};
+use ndarray::{ArrayView2, Axis, s};
 
 use crate::Result;
 use crate::error::require;
@@ -21,6 +21,8 @@ const STRETCH: usize = 192;
 pub enum Slab<'a> {
     F32(ArrayView2<'a, f32>),
     F64(ArrayView2<'a, f64>),
+    /// Values of one byte, with the number that each byte stands for. They stay that small.
+    Bytes(ArrayView2<'a, u8>, &'a [f64; 256]),
     /// Compressed sparse columns, each with ascending rows.
     Sparse {
         n_rows: usize,
@@ -35,6 +37,7 @@ impl Slab<'_> {
         match self {
             Self::F32(values) => values.dim(),
             Self::F64(values) => values.dim(),
+            Self::Bytes(values, _) => values.dim(),
             Self::Sparse { n_rows, starts, .. } => (*n_rows, starts.len().saturating_sub(1)),
         }
     }
@@ -62,6 +65,8 @@ pub struct Columns<T> {
 #[derive(Clone, Default)]
 pub(crate) struct Column<T> {
     pub(crate) values: Vec<T>,
+    /// For a column of bytes: each row's index into `values`.
+    pub(crate) bytes: Vec<u8>,
     /// For a sparse column: the row of each value, and the value of all other rows.
     pub(crate) sparse: Option<(Stored, T)>,
     /// The largest magnitude before encoding.
@@ -106,7 +111,10 @@ impl<T: Copy + Default> Column<T> {
     #[inline(always)]
     pub(crate) fn gather(&self, rows: &Rows) -> Lanes<T> {
         match &self.sparse {
-            None => Lanes::gather(&self.values, rows),
+            None if self.bytes.is_empty() => Lanes::gather(&self.values, rows),
+            None => {
+                Lanes::from_fn(|lane| self.values[usize::from(self.bytes[rows[lane] as usize])])
+            }
             Some((stored, absent)) => Lanes::from_fn(|lane| {
                 stored.entry(rows[lane]).map_or(*absent, |entry| self.values[entry])
             }),
@@ -136,6 +144,7 @@ impl<T: Copy + Default + Send + Sync> Columns<T> {
             dispatch!(level, simd => match slab {
                 Slab::F32(values) => band.read_dense(simd, &values, pulse),
                 Slab::F64(values) => band.read_dense(simd, &values, pulse),
+                Slab::Bytes(values, numbers) => Ok(band.read_bytes(&values, numbers)),
                 Slab::Sparse { n_rows, starts, rows, values } => {
                     band.read_sparse(n_rows, starts, rows, values)
                 }
@@ -211,6 +220,22 @@ impl<E: Encoding> Band<'_, E> {
             }
         }
         Ok(columns)
+    }
+
+    fn read_bytes(&self, slab: &ArrayView2<u8>, numbers: &[f64; 256]) -> Vec<Column<E::Value>> {
+        let mut columns = vec![Column::default(); self.within.len()];
+        for (offset, column) in columns.iter_mut().enumerate() {
+            self.absorb(offset, column, numbers, |_| 0);
+            column.bytes.reserve_exact(if column.values.is_empty() { 0 } else { slab.nrows() });
+        }
+        for part in slab.slice(s![.., self.within.clone()]).axis_chunks_iter(Axis(0), STRETCH) {
+            for (column, bytes) in columns.iter_mut().zip(part.columns()) {
+                if !column.values.is_empty() {
+                    column.bytes.extend((0..bytes.len()).map(|row| bytes[row]));
+                }
+            }
+        }
+        columns
     }
 
     fn read_sparse(

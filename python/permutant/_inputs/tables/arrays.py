@@ -24,6 +24,10 @@ class ArrayTable(Table):
     def row_bytes(self) -> int:
         return self.data[0].nbytes
 
+    @property
+    def swaps_in_place(self) -> bool:
+        return self._buffer is not None and self._buffer.in_place
+
     def build(self, batch: Batch) -> NDArray[Any]:
         built = self.data[batch.rows]
         for columns, sources in batch.sources():
@@ -40,6 +44,9 @@ class ArrayTable(Table):
     def slabs(self, recoded: Mapping[int, NDArray[np.float64]] | None = None) -> Iterator[Any]:
         if self.data.dtype in (np.float32, np.float64) and self.data.flags.aligned and not recoded:
             return iter([self.data])
+        if self.data.dtype in (np.bool_, np.int8, np.uint8) and not recoded:
+            numbers = np.arange(256, dtype=np.uint8).view(self.data.dtype).astype(np.float64)
+            return iter([(self.data.view(np.uint8), numbers.tolist())])
         return super().slabs(recoded)
 
     def profile(self) -> ColumnProfile:
@@ -73,7 +80,7 @@ class _Buffer:
         self._data, self._source = data, source
         self._stack = _core.Stack()
         self._memory = np.empty(0, source.dtype)
-        self._in_place = data[0].nbytes >= _IN_PLACE_ROW_BYTES
+        self.in_place = data[0].nbytes >= _IN_PLACE_ROW_BYTES
         self._checked = False
 
     @classmethod
@@ -85,16 +92,16 @@ class _Buffer:
         return cls(data, bits if data.ndim == 3 else bits[:, np.newaxis])
 
     def call(self, function: Callable[[Any], T], batch: Batch) -> T:
-        if self._in_place:
+        if self.in_place:
             try:
                 result = function(self._fill(batch))
             except (ValueError, TypeError, RuntimeError, BufferError) as error:
                 if not _REFUSED_WRITE.search(str(error)):
                     raise
-                self._in_place = False
+                self.in_place = False
             else:
                 if not self._checked:
-                    self._in_place, self._checked = self._is_intact(batch), True
+                    self.in_place, self._checked = self._is_intact(batch), True
                 return result
         return function(self._fill(batch))
 
@@ -102,9 +109,9 @@ class _Buffer:
         size = len(batch.rows) * self._source[0].size
         if size > len(self._memory):
             self._stack, self._memory = _core.Stack(), np.empty(size, self._source.dtype)
-        self._stack.fill(self._source, self._memory, batch, self._in_place)
+        self._stack.fill(self._source, self._memory, batch, self.in_place)
         # Unlike an array's flag, a read-only view of memory cannot be switched back.
-        memory = self._memory.data.toreadonly() if self._in_place else self._memory.data
+        memory = self._memory.data.toreadonly() if self.in_place else self._memory.data
         return np.frombuffer(memory, self._data.dtype, size).reshape(-1, *self._data.shape[1:])
 
     def _is_intact(self, batch: Batch) -> bool:

@@ -34,7 +34,7 @@ class Batch(NamedTuple):
         rows = rows.astype(np.uint32, copy=False)
         return cls.swapping(rows, rows, [])
 
-    def take(self, kept: NDArray[np.intp]) -> "Batch":
+    def take(self, kept: NDArray[np.intp] | slice) -> "Batch":
         return Batch(self.rows[kept], self.donors[kept], self.swaps[kept], self.groups)
 
     def sources(self) -> Iterator[tuple[list[int], Rows]]:
@@ -88,6 +88,11 @@ class Table(ABC):
     @property
     def row_bytes(self) -> int:
         return 8 * self.n_columns
+
+    @property
+    def swaps_in_place(self) -> bool:
+        """Whether a call costs next to nothing if its rows are those of the last call."""
+        return False
 
     @property
     def is_float32(self) -> bool:
@@ -160,7 +165,7 @@ def is_missing(values: NDArray[Any]) -> NDArray[np.bool_]:
     """Mark NaN, NaT, None and pandas' NA."""
     if values.dtype != object:
         return values != values
-    return np.frompyfunc(_is_missing, 1, 1)(values).astype(bool)
+    return np.fromiter(map(_is_missing, values.flat), bool, values.size).reshape(values.shape)
 
 
 def _is_missing(value: Any) -> bool:

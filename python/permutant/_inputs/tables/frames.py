@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from .arrays import ArrayTable
 from .base import Batch, ColumnProfile, Rows, T, Table, value_codes
 
-# Above this size a frame is not joined into one array, which might copy it.
+# Above this size a frame is not copied into one array.
 _JOIN_BYTES = 64 << 20
 _FEW_ROWS = 256
 
@@ -35,8 +35,17 @@ class PandasTable(Table):
         plain = not others and isinstance(dtype, np.dtype) and dtype.kind in "biuf"
         if not plain or type(self.data) is not pd.DataFrame:
             return None
-        fits = self.n_rows * self.n_columns * dtype.itemsize <= _JOIN_BYTES
-        return ArrayTable(self.data.to_numpy()) if fits else None
+        is_small = self.n_rows * self.n_columns * dtype.itemsize <= _JOIN_BYTES
+        # A frame that is one array already gives even its first rows without a copy.
+        if is_small or np.may_share_memory(
+            self.data.iloc[:2].to_numpy(), self.column(0).to_numpy()
+        ):
+            return ArrayTable(self.data.to_numpy())
+        return None
+
+    @property
+    def swaps_in_place(self) -> bool:
+        return self._array is not None and self._array.swaps_in_place
 
     @property
     def is_float32(self) -> bool:

@@ -127,7 +127,15 @@ impl<T: Float> Linear<T> {
             let (coefficient, grid) = (self.model.of(index)[output], self.grid);
             let terms = column.values.iter().map(|&value| grid.round(coefficient * value.into()));
             match &column.sparse {
-                None => scores.iter_mut().zip(terms).for_each(|(score, term)| *score += term),
+                None if column.bytes.is_empty() => {
+                    scores.iter_mut().zip(terms).for_each(|(score, term)| *score += term);
+                }
+                None => {
+                    let terms: Vec<f64> = terms.collect();
+                    for (score, &byte) in scores.iter_mut().zip(&column.bytes) {
+                        *score += terms[usize::from(byte)];
+                    }
+                }
                 Some((stored, _)) => {
                     stored
                         .rows
