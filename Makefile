@@ -45,3 +45,4 @@ bench: build
 
 calibrate: build
 	PYTHONPATH=tests $(BIN)/python benches/calibration.py $(ARGS)
+	$(BIN)/python benches/false_positives.py

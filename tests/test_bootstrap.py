@@ -1,8 +1,8 @@
 import numpy as np
 import oracle
 import pytest
-from scipy import stats
 from permutant import importance
+from scipy import stats
 
 
 def linear(coefficients, n_rows, seed=0):

@@ -1,7 +1,7 @@
 """The `features` argument: which columns move together, and under what name."""
 
 import difflib
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -19,13 +19,17 @@ class Features:
     columns: list[list[int]]
     """The positions of each feature's columns, ascending."""
 
+    def take(self, chosen: Sequence[int]) -> "Features":
+        return Features([self.names[at] for at in chosen], [self.columns[at] for at in chosen])
 
-def resolve_features(features: FeatureSpec, table: Table) -> Features:
+
+def resolve_features(features: FeatureSpec, table: Table, argument: str = "features") -> Features:
     if features is None:
         return Features(table.names, [[column] for column in range(table.n_columns)])
     if not _is_collection(features):
         raise TypeError(
-            f"features must be a list of columns or a dict of name to columns, got {features!r}."
+            f"{argument} must be a list of columns, a dict of name to columns or 'clusters', "
+            f"got {features!r}."
         )
     if isinstance(features, Mapping):
         groups = [
@@ -36,8 +40,8 @@ def resolve_features(features: FeatureSpec, table: Table) -> Features:
         groups = [[column] for column in features]
         names = []
     if not groups:
-        raise ValueError("features is empty.")
-    position = _positions([column for group in groups for column in group], table)
+        raise ValueError(f"{argument} is empty.")
+    position = _positions([column for group in groups for column in group], table, argument)
     columns = [sorted({position[column] for column in group}) for group in groups]
     if not names:
         names = [table.names[column] for (column,) in columns]
@@ -45,10 +49,10 @@ def resolve_features(features: FeatureSpec, table: Table) -> Features:
         if isinstance(features, set | frozenset):
             columns, names = map(list, zip(*sorted(zip(columns, names, strict=True)), strict=True))
         if len({column for (column,) in columns}) < len(columns):
-            raise ValueError("features lists a column more than once.")
+            raise ValueError(f"{argument} lists a column more than once.")
     for name, group in zip(names, columns, strict=True):
         if not group:
-            raise ValueError(f"features has a group with no columns: {name!r}.")
+            raise ValueError(f"{argument} has a group with no columns: {name!r}.")
     return Features(names, columns)
 
 
@@ -63,7 +67,7 @@ def _is_group(value: object, table: Table) -> bool:
     )
 
 
-def _positions(columns: list[Any], table: Table) -> dict[Hashable, int]:
+def _positions(columns: list[Any], table: Table, argument: str) -> dict[Hashable, int]:
     """Map each name or position to its position."""
     by_name: dict[Hashable, list[int]] = {}
     for position, label in enumerate(table.names if table.labels is None else table.labels):
@@ -71,31 +75,31 @@ def _positions(columns: list[Any], table: Table) -> dict[Hashable, int]:
     for column in columns:
         if isinstance(column, bool | np.bool_) or not isinstance(column, Hashable):
             raise TypeError(
-                f"features takes names or positions of columns, got {column!r}. "
+                f"{argument} takes names or positions of columns, got {column!r}. "
                 "For groups, pass a dict of name to columns."
             )
     named = {column in by_name for column in columns if isinstance(column, Integral)}
     if len(named) > 1:
         raise ValueError(
-            "features is ambiguous: some of its integers are column names of X and others are not."
+            f"{argument} is ambiguous: only some of its integers are column names of X."
         )
-    return {column: _position(column, by_name, table) for column in columns}
+    return {column: _position(column, by_name, table, argument) for column in columns}
 
 
-def _position(column: Any, by_name: dict[Hashable, list[int]], table: Table) -> int:
+def _position(column: Any, by_name: dict[Hashable, list[int]], table: Table, argument: str) -> int:
     if column in by_name:
         if len(by_name[column]) > 1:
             raise ValueError(
-                f"features names {column!r}, which X has at positions {by_name[column]}. "
+                f"{argument} names {column!r}, which X has at positions {by_name[column]}. "
                 "Pass a position instead."
             )
         return by_name[column][0]
     if isinstance(column, Integral):
         if not -table.n_columns <= int(column) < table.n_columns:
             raise ValueError(
-                f"features has position {column}, but X has {table.n_columns} columns."
+                f"{argument} has position {column}, but X has {table.n_columns} columns."
             )
         return int(column) % table.n_columns
     close = difflib.get_close_matches(str(column), table.names, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
-    raise ValueError(f"features names {column!r}, which is not a column of X.{hint}")
+    raise ValueError(f"{argument} names {column!r}, which is not a column of X.{hint}")

@@ -1,6 +1,6 @@
 """`permutation_importance`: scikit-learn's function, with scikit-learn's draws."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +15,7 @@ from .._inputs.features import FeatureSpec
 from .._inputs.scoring import ScoringSpec
 from .._results.findings import Measurement
 from .._results.notes import warn_if_all_zero
-from .measure import measure
+from .measure import for_each_metric, measure
 from .study import Engine, Progress, check_study
 
 _PERMUTATION_BYTES = 16 << 20
@@ -62,9 +62,9 @@ def permutation_importance(
         The weight of each row in the score.
     max_samples : int or float, default=1.0
         How many rows to draw, or their share. The baseline is scored on the same rows.
-    features : list or dict, optional
+    features : list, dict or "clusters", optional
         The columns to measure, by name or position, or a dict of name to columns that move
-        together. By default, each column.
+        together. "clusters" takes those of `cluster_features`. By default, each column.
     engine : {"auto", "callback", "trees", "linear"}, default="auto"
         What evaluates the model. Naming an engine that cannot is an error.
     progress : {"auto", True, False}, default="auto"
@@ -121,9 +121,7 @@ def permutation_importance(
             engine_reason=measurement.engine_reason,
         )
 
-    if isinstance(measured, dict):
-        return {name: bunch(each) for name, each in measured.items()}
-    return bunch(measured)
+    return for_each_metric(measured, bunch)
 
 
 @dataclass(frozen=True)
@@ -132,6 +130,10 @@ class _SklearnDraws:
     n_rows: int
     n_samples: int
     n_passes: int
+    fewest_blocks = 0
+
+    def select(self, features: Sequence[int]) -> "_SklearnDraws":
+        return self
 
     def start(self) -> tuple[np.random.RandomState, NDArray[np.intp]]:
         """Return the generator, and the rows that it draws before any shuffle."""

@@ -1,19 +1,17 @@
 """`importance`: swaps inside random blocks, which give intervals from no extra predictions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
-
-import numpy as np
 
 from .. import _core
 from .._inputs.arguments import Seed, draw_seed
 from .._inputs.features import FeatureSpec
 from .._inputs.scoring import ScoringSpec
 from .._results.findings import Measurement
-from .._results.importance import Importance, Subject
+from .._results.importance import Importance
 from .._results.notes import warn_if_all_zero
-from .measure import measure
+from .measure import for_each_metric, measure
 from .study import Engine, Progress, check_study
 
 _FEWEST_BLOCKS_TO_GROW = 20
@@ -50,9 +48,9 @@ def importance(
     scoring : str, callable, list, tuple or dict, optional
         Anything that scikit-learn takes. By default, the Brier score for classifiers with
         probabilities, squared error for regressors and functions, else the model's `score`.
-    features : list or dict, optional
+    features : list, dict or "clusters", optional
         The columns to measure, by name or position, or a dict of name to columns that move
-        together. By default, each column.
+        together. "clusters" takes those of `cluster_features`. By default, each column.
     n_repeats : int, default=7
         How many donors each row gets. More than 7 gain little, and need at least 320 rows: the
         result's `n_repeats` tells how many passes ran.
@@ -100,27 +98,19 @@ def importance(
         progress=progress,
     )
     seed = draw_seed(random_state)
-    if study.n_samples < study.table.n_rows:
-        rows = np.random.RandomState(seed).permutation(study.table.n_rows)[: study.n_samples]
-        study = study.take(np.sort(rows))
+    study = study.subsample(seed)
     measured = measure(study, RandomBlocks.of(study.table.n_rows, study.n_repeats, seed))
     warn_if_all_zero(measured)
-    columns = tuple(map(tuple, study.features.columns))
-    subject = Subject(
-        tuple(study.features.names), columns, study.table.n_rows, study.table.profile()
-    )
+    subject = study.subject()
 
     def result(measurement: Measurement) -> Importance:
-        moved = "each group of columns" if max(map(len, columns)) > 1 else "each feature"
         question = (
-            f"How much does this fitted model rely on {moved}: how far does its "
+            f"How much does this fitted model rely on {subject.each}: how far does its "
             f"{measurement.scoring} fall when the values come from another row?"
         )
         return Importance(measurement, subject, question)
 
-    if isinstance(measured, dict):
-        return {name: result(each) for name, each in measured.items()}
-    return result(measured)
+    return for_each_metric(measured, result)
 
 
 @dataclass(frozen=True)
@@ -135,6 +125,13 @@ class RandomBlocks:
         largest = 1 << (max(8, n_rows // _FEWEST_BLOCKS_TO_GROW).bit_length() - 1)
         size = min(1 << n_repeats.bit_length(), largest)
         return cls(n_rows, size, min(n_repeats, size - 1, n_rows - 1), seed)
+
+    @property
+    def fewest_blocks(self) -> int:
+        return max(1, self.n_rows // self.size)
+
+    def select(self, features: Sequence[int]) -> "RandomBlocks":
+        return self
 
     def plans(self) -> Iterator[_core.Plan]:
         yield _core.Plan.random_blocks(self.n_rows, self.size, self.n_passes, self.seed)

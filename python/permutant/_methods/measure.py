@@ -2,8 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol
@@ -15,13 +14,11 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from .. import _core
 from .._inputs.arguments import core_context
-from .._inputs.features import Features
 from .._inputs.scoring import MetricScorer, OpaqueScorer
 from .._inputs.tables import Batch
 from .._inputs.targets import Targets
 from .._models.engines import Request, Route, choose_engine
 from .._models.outputs import Channels, Layout
-from .._models.threads import limit_model_threads
 from .._results.findings import Findings, Measurement
 from .jackknife import Jackknife
 from .metrics import bind_metric, response_of, sees_ties
@@ -45,6 +42,13 @@ class Donors(Protocol):
     @property
     def n_passes(self) -> int: ...
 
+    @property
+    def fewest_blocks(self) -> int:
+        """No feature has fewer blocks than this."""
+
+    def select(self, features: Sequence[int]) -> "Donors":
+        """Return the donors of some of the features."""
+
     def plans(self) -> Iterator[_core.Plan]:
         """Yield plans whose passes follow one another. A plan with blocks comes alone."""
 
@@ -55,11 +59,8 @@ def measure(study: Study, donors: Donors) -> Measurement | dict[str, Measurement
     n_opaque = sum(isinstance(each, OpaqueScorer) for each in study.scorers.values())
     n_runs = n_opaque + (n_opaque < len(study.scorers))
     total = n_runs * n_features * donors.n_passes * study.table.n_rows
-    n_groups = min(256, max(32, _KEPT_GROUP_SUMS // n_features))
-    bounded = (
-        limit_model_threads(study.threads, "blas", "openmp") if study.n_jobs else nullcontext()
-    )
-    with ProgressBar(study.progress, total) as bar, bounded:
+    n_groups = min(256, max(32, _KEPT_GROUP_SUMS // n_features), donors.fewest_blocks)
+    with ProgressBar(study.progress, total) as bar, study.bounded_threads():
         measured = _Run(study, donors, n_groups, bar.advance).measure()
     named = {}
     for (key, own_key), measurement in measured.items():
@@ -71,6 +72,14 @@ def measure(study: Study, donors: Donors) -> Measurement | dict[str, Measurement
         named[name] = measurement if own_key is None else replace(measurement, scoring=own_key)
     is_single = not study.is_several and next(iter(measured))[1] is None
     return next(iter(named.values())) if is_single else named
+
+
+def for_each_metric(
+    measured: Measurement | dict[str, Measurement], result: Callable[[Measurement], Any]
+) -> Any:
+    if isinstance(measured, dict):
+        return {name: result(each) for name, each in measured.items()}
+    return result(measured)
 
 
 @dataclass(frozen=True)
@@ -140,7 +149,11 @@ class _Run:
         def run(plan: _core.Plan) -> Found:
             in_python = {
                 key: Jackknife(
-                    scorers[key].name, plan, len(route.columns), evaluator(key, route.baseline)
+                    scorers[key].name,
+                    plan,
+                    len(route.columns),
+                    self.n_groups,
+                    evaluator(key, route.baseline),
                 )
                 for key in bound.keys() - in_rust
             }
@@ -159,15 +172,16 @@ class _Run:
                 observer,
                 context,
             )
+            n_blocks = np.array(plan.n_blocks(len(route.columns)))
             found: Found = {
-                (key, None): Findings(**each, n_blocks=plan.n_blocks(0))
+                (key, None): Findings(**each, n_blocks=n_blocks, shares_blocks=plan.is_shared)
                 for key, each in zip(in_rust, arrays, strict=True)
             }
             for key, jackknife in in_python.items():
                 found |= _keyed(key, jackknife.findings())
             return found
 
-        return _join_passes([run(plan) for plan in self.donors.plans()])
+        return _join_passes([run(plan) for plan in self.donors.select(route.features).plans()])
 
     def _measure_opaque(self, key: str, scorer: OpaqueScorer) -> Measured:
         study, seconds = self.study, 0.0
@@ -180,7 +194,8 @@ class _Run:
             found = _join_features(parts)
         else:
             passes = (
-                score_opaquely(study, scorer, plan, self.advance) for plan in self.donors.plans()
+                score_opaquely(study, scorer, plan, self.n_groups, self.advance)
+                for plan in self.donors.plans()
             )
             found = _join_passes([_keyed(key, each) for each in passes])
         reason = "the scorer calls the model itself, once for each pass."
@@ -206,10 +221,8 @@ class _Run:
         n_shares = min(len(features), n_workers * min(8, max(1, n_passes // (64 * n_workers))))
         shares = [share.tolist() for share in np.array_split(features, n_shares)]
         alone = replace(study, scorers=scorers, engine="callback", threads=1, n_jobs=None)
-        tasks = (
-            delayed(_measure_share)(replace(self, study=alone, advance=_ignore), share)
-            for share in shares
-        )
+        quiet = replace(self, study=alone, advance=_ignore)
+        tasks = (delayed(_findings)(quiet.select(share)) for share in shares)
         parts = []
         for share, found in zip(
             shares, Parallel(study.n_jobs, return_as="generator")(tasks), strict=True
@@ -218,12 +231,13 @@ class _Run:
             self.advance(len(share) * self.donors.n_passes * study.table.n_rows)
         return parts
 
+    def select(self, features: list[int]) -> "_Run":
+        study = replace(self.study, features=self.study.features.take(features))
+        return replace(self, study=study, donors=self.donors.select(features))
 
-def _measure_share(run: _Run, share: list[int]) -> Found:
-    features = run.study.features
-    own = Features([features.names[at] for at in share], [features.columns[at] for at in share])
-    measured = replace(run, study=replace(run.study, features=own)).measure()
-    return {key: measurement.findings for key, measurement in measured.items()}
+
+def _findings(run: _Run) -> Found:
+    return {key: measurement.findings for key, measurement in run.measure().items()}
 
 
 def _evaluate(

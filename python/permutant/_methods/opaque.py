@@ -13,20 +13,27 @@ from .. import _core
 from .._inputs.scoring import OpaqueScorer
 from .._inputs.tables import Batch
 from .._results.findings import Findings
-from .jackknife import Evaluate, Jackknife, kept_rows
+from .jackknife import Evaluate, Jackknife, count_groups, group_of_rows
 from .study import Study
 
 _REPLAYED = ("predict", "predict_proba", "predict_log_proba", "decision_function", "score_samples")
 
 
 def score_opaquely(
-    study: Study, scorer: OpaqueScorer, plan: _core.Plan, advance: Callable[[int], None]
+    study: Study,
+    scorer: OpaqueScorer,
+    plan: _core.Plan,
+    most_groups: int,
+    advance: Callable[[int], None],
 ) -> dict[str | None, Findings]:
     table, whole = study.table, Batch.untouched(study.table.all_rows)
-    groups = kept_rows(plan)
-    replays = len(groups) > 0 and _can_replay(study, scorer, whole, np.flatnonzero(groups[0]))
+    replays = False
+    if n_groups := count_groups(most_groups):
+        replays = _can_replay(
+            study, scorer, whole, np.flatnonzero(group_of_rows(plan, 0, n_groups))
+        )
     baseline = _evaluator(study, scorer, whole, replays)
-    jackknife = Jackknife(scorer.name, plan, len(study.features.columns), baseline)
+    jackknife = Jackknife(scorer.name, plan, len(study.features.columns), most_groups, baseline)
     for feature, columns in enumerate(study.features.columns):
         for pass_index in range(plan.n_passes):
             batch = Batch.swapping(table.all_rows, plan.donors(feature, pass_index), columns)

@@ -1,11 +1,13 @@
 """The arguments that all methods share, checked."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._dependence.clusters import find_clusters
 from .._inputs.arguments import MAX_REPEATS, check_choice, check_count, count_samples, count_threads
 from .._inputs.features import Features, FeatureSpec, resolve_features
 from .._inputs.scoring import (
@@ -22,6 +24,8 @@ from .._models.column_order import check_column_order
 from .._models.default_scorers import models_own_scorer, recommended_scorer
 from .._models.engines import ENGINES
 from .._models.model import Model, check_model
+from .._models.threads import limit_model_threads
+from .._results.importance import Subject
 
 Engine = Literal["auto", "callback", "trees", "linear"]
 Progress = bool | Literal["auto"]
@@ -50,6 +54,27 @@ class Study:
             raise ValueError("sample_weight is zero for every row that max_samples drew.")
         return replace(self, model=Model(self.model.given, targets), table=self.table.take(rows))
 
+    def subsample(self, seed: int) -> "Study":
+        """Keep `n_samples` random rows, in their order."""
+        if self.n_samples == self.table.n_rows:
+            return self
+        rows = np.random.RandomState(seed).permutation(self.table.n_rows)[: self.n_samples]
+        return self.take(np.sort(rows))
+
+    def subject(self) -> Subject:
+        names, columns = tuple(self.features.names), tuple(map(tuple, self.features.columns))
+        return Subject(names, columns, self.table.n_rows, self.table.profile())
+
+    def bounded_threads(self) -> AbstractContextManager[Any]:
+        """Hold BLAS and OpenMP to an explicit `n_jobs`."""
+        return limit_model_threads(self.threads, "blas", "openmp") if self.n_jobs else nullcontext()
+
+
+def check_features(features: FeatureSpec, table: Table, threads: int) -> Features:
+    if isinstance(features, str) and features == "clusters":
+        return find_clusters(table, 0.5, threads)
+    return resolve_features(features, table)
+
 
 def check_study(
     model: Any,
@@ -74,7 +99,7 @@ def check_study(
     n_samples = count_samples(max_samples, table.n_rows)
     check_model(model, "estimator" if is_drop_in else "model")
     wrapped = Model(model, check_targets(y, sample_weight, table.n_rows))
-    resolved = resolve_features(features, table)
+    resolved = check_features(features, table, threads)
     if n_repeats * len(resolved.names) > _MAX_IMPORTANCES:
         raise ValueError(
             f"n_repeats={n_repeats} on {len(resolved.names)} features gives more than "

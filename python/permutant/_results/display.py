@@ -20,7 +20,7 @@ class Sheet:
     notes: Sequence[str]
 
     def text(self) -> str:
-        lines = [self.header, *([_printable(name), *rest] for name, *rest in self.rows)]
+        lines = [self.header, *(list(map(_printable, row)) for row in self.rows)]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         table = [
             "  ".join([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])

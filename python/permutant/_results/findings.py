@@ -15,7 +15,7 @@ class Findings:
 
     baseline_score: float
     baseline_groups: Floats
-    """The influence of each group of blocks on the baseline score."""
+    """The influence of each group of blocks on the baseline score, in one row or one a feature."""
     importances: Floats
     """One row for each feature, like the arrays below, and one column for each pass."""
     moments: Floats
@@ -26,7 +26,9 @@ class Findings:
     """The influence of each group of blocks."""
     tables: Floats | None
     """The excess loss in the blocks' tables, with its permutation variance and third cumulant."""
-    n_blocks: int
+    n_blocks: NDArray[np.int64]
+    shares_blocks: bool
+    """Whether all features were swapped in the same blocks."""
     no_interval: str | None = None
     """Why the influences are not known, if they are not."""
 
@@ -39,17 +41,31 @@ class Findings:
     def join_features(parts: list["Findings"], order: NDArray[np.intp]) -> "Findings":
         if len(parts) == 1:
             return parts[0]
-        arrays: dict[str, Any] = {
-            name: np.vstack([getattr(part, name) for part in parts])[order]
-            for name in ("importances", "moments", "ratio_moments", "groups")
+        arrays = [part._by_feature() for part in parts]
+        joined = {
+            name: np.concatenate([each[name] for each in arrays])[order] for name in arrays[0]
         }
-        if any(part.tables is not None for part in parts):
-            tables = [
-                np.zeros((len(each.moments), 3)) if each.tables is None else each.tables
-                for each in parts
-            ]
-            arrays["tables"] = np.vstack(tables)[order]
-        return replace(parts[0], **arrays)
+        if all(part.tables is None for part in parts):
+            del joined["tables"]
+        # A part with one feature cannot tell whether its blocks are the others' too.
+        same = all(
+            np.allclose(joined["baseline_groups"][0], each.baseline_groups) for each in parts
+        )
+        return replace(
+            parts[0], **joined, shares_blocks=same and all(each.shares_blocks for each in parts)
+        )
+
+    def take(self, features: NDArray[np.intp]) -> "Findings":
+        arrays = {name: values[features] for name, values in self._by_feature().items()}
+        return replace(self, **arrays | ({"tables": None} if self.tables is None else {}))
+
+    def _by_feature(self) -> dict[str, Any]:
+        names = ("importances", "moments", "ratio_moments", "groups", "n_blocks")
+        return {name: getattr(self, name) for name in names} | {
+            "baseline_groups": np.broadcast_to(self.baseline_groups, self.groups.shape),
+            # Features that the model does not read have empty tables.
+            "tables": np.zeros((len(self.groups), 3)) if self.tables is None else self.tables,
+        }
 
 
 @dataclass(frozen=True, eq=False)

@@ -36,6 +36,13 @@ class Subject:
     n_rows: int
     columns: ColumnProfile
 
+    @property
+    def each(self) -> str:
+        """What a question is about."""
+        return (
+            "each group of columns" if max(map(len, self.feature_columns)) > 1 else "each feature"
+        )
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Importance:
@@ -109,30 +116,30 @@ class Importance:
     def importances(self) -> Floats:
         """The importance in each pass, of shape (n_features, n_repeats)."""
         drops = self._measurement.findings.importances
-        return _frozen(self._ratios(drops) if self._is_ratio else drops)
+        return frozen(self._ratios(drops) if self._is_ratio else drops)
 
     @property
     def importances_mean(self) -> Floats:
         """The importance of each feature."""
-        return _frozen(self._ratios(self._drops) if self._is_ratio else self._drops)
+        return frozen(self._ratios(self._drops) if self._is_ratio else self._drops)
 
     @property
     def importances_std(self) -> Floats:
         """The standard deviation over the passes, as in scikit-learn."""
-        return _frozen(self.importances.std(axis=1))
+        return frozen(self.importances.std(axis=1))
 
     @property
     def shuffle_error(self) -> Floats:
         """The noise of the shuffles alone, or NaN for one pass. It is no confidence interval."""
         passes = self.n_repeats - 1
-        return _frozen(self.importances_std / (np.sqrt(passes) if passes else np.nan))
+        return frozen(self.importances_std / (np.sqrt(passes) if passes else np.nan))
 
     @property
     def standard_error(self) -> Floats:
         """The error from having these rows and not others, or NaN if there are too few."""
         if self._no_interval:
-            return _frozen(np.full(len(self._drops), np.nan))
-        return _frozen(self._errors * self.importances_mean if self._is_ratio else self._errors)
+            return frozen(np.full(len(self._drops), np.nan))
+        return frozen(self._errors * self.importances_mean if self._is_ratio else self._errors)
 
     def interval(self, level: float = 0.95) -> Floats:
         """Return a confidence interval for each importance of this fitted model.
@@ -203,11 +210,20 @@ class Importance:
             groups, context = self._groups, core_context(count_threads(n_jobs))
             margins, bound = _core.bootstrap(groups, n_resamples, level, seed, context)
             bound = statistics.joint_bound(bound, level, groups.shape[1])
-            ranks = _core.rank_intervals(self._centres.tolist(), groups, bound, context) + 0.0
+            ranks = (
+                _core.rank_intervals(
+                    self._centres.tolist(),
+                    groups,
+                    bound,
+                    self._measurement.findings.shares_blocks,
+                    context,
+                )
+                + 0.0
+            )
             interval = self._around(
                 statistics.widened(margins, self._errors, groups.shape[1], level)
             )
-        return Bootstrap(self.feature_names, _frozen(interval), _frozen(ranks), level, n_resamples)
+        return Bootstrap(self.feature_names, frozen(interval), frozen(ranks), level, n_resamples)
 
     def ratio(self) -> "Importance":
         """Return the swapped loss over the baseline loss, or the baseline over the swapped score.
@@ -257,8 +273,11 @@ class Importance:
             interval, `p_value` and `shuffle_error`.
         """
         check_choice("backend", backend, ("pandas", "polars", "pyarrow"))
+        return nw.from_dict(self._columns(), backend=backend).to_native()
+
+    def _columns(self) -> dict[str, Any]:
         lower, upper = self._interval(0.95).T
-        columns = {
+        return {
             "feature": self.feature_names,
             "importance": self.importances_mean.copy(),
             "standard_error": self.standard_error.copy(),
@@ -267,7 +286,6 @@ class Importance:
             "p_value": self._p_values,
             "shuffle_error": self.shuffle_error.copy(),
         }
-        return nw.from_dict(columns, backend=backend).to_native()
 
     def __repr__(self) -> str:
         return self._sheet().text()
@@ -333,7 +351,7 @@ class Importance:
     def _no_interval(self) -> str | None:
         findings = self._measurement.findings
         why = findings.no_interval
-        if why is None and findings.n_blocks < statistics.FEWEST_BLOCKS:
+        if why is None and findings.groups.shape[1] < statistics.FEWEST_BLOCKS:
             why = (
                 f"{self.n_rows} rows make fewer than {statistics.FEWEST_BLOCKS} blocks. "
                 "Use more rows, or n_repeats=3 or 1 for smaller blocks"
@@ -373,7 +391,7 @@ class Importance:
         return ratios if self.baseline_score < 0 else 1 / ratios
 
 
-def _frozen(values: Floats) -> Floats:
+def frozen(values: Floats) -> Floats:
     view = values.view()
     view.flags.writeable = False
     return view

@@ -1,9 +1,12 @@
 """Intervals and p-values from the moments of independent blocks."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import gammaincc, ndtr, stdtr, stdtrit
 
 from .findings import Floats
+
+Counts = NDArray[np.int64]
 
 ADJUSTMENTS = (None, "bh", "by", "holm")
 FEWEST_BLOCKS = 3
@@ -16,7 +19,7 @@ _SKEWNESS_FACTORS = (0.25, 1.0, 1.5)
 _LEAST_TABLE_SKEWNESS = 0.001
 
 
-def standard_errors(moments: Floats, n_blocks: int) -> Floats:
+def standard_errors(moments: Floats, n_blocks: Counts) -> Floats:
     return np.sqrt(moments[:, 0] * n_blocks / (n_blocks - 1))
 
 
@@ -25,9 +28,9 @@ def skewness(moments: Floats) -> Floats:
     return _ratio(moments[:, 1], moments[:, 0] ** 1.5)
 
 
-def margins(moments: Floats, n_blocks: int, level: float) -> Floats:
+def margins(moments: Floats, n_blocks: Counts, level: float) -> Floats:
     """Return what to add to each estimate for the two ends of its interval."""
-    quantiles = stdtrit(n_blocks - 1, (1 + level) / 2) * np.array([1.0, -1.0])
+    quantiles = np.outer(_t_quantiles(n_blocks, level), [1.0, -1.0])
     skew = np.multiply.outer(_SKEWNESS_FACTORS, skewness(moments))[..., np.newaxis]
     # The inverse of Hall's transformation, in a form that needs no division by the skewness.
     shifted = quantiles - skew / 6
@@ -52,7 +55,7 @@ def joint_bound(resampled: float, level: float, n_groups: int) -> float:
     return -float(stdtrit(n_groups - 1, min(ndtr(-resampled), (1 - level) / 2)))
 
 
-def p_values(estimates: Floats, moments: Floats, tables: Floats | None, n_blocks: int) -> Floats:
+def p_values(estimates: Floats, moments: Floats, tables: Floats | None, n_blocks: Counts) -> Floats:
     """Test that an importance is not above zero. The more doubtful of two tests decides."""
     errors, skew = standard_errors(moments, n_blocks), skewness(moments)
     t = _ratio(estimates, errors)
@@ -84,6 +87,11 @@ def adjusted(p_values: Floats, method: str | None) -> Floats:
         penalty = (1 / ranks).sum() if method == "by" else 1.0
         ordered = np.fmin.accumulate((ordered * penalty * count / ranks)[::-1])[::-1]
     return np.minimum(ordered, 1.0)[np.argsort(order)]
+
+
+def _t_quantiles(n_blocks: Counts, level: float) -> Floats:
+    distinct, inverse = np.unique(n_blocks, return_inverse=True)
+    return stdtrit(distinct - 1, (1 + level) / 2)[inverse]
 
 
 def _ratio(numerator: Floats, denominator: Floats) -> Floats:

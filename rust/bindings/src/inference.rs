@@ -29,10 +29,11 @@ pub fn rank_intervals<'py>(
     estimates: Vec<f64>,
     groups: PyReadonlyArray2<'py, f64>,
     bound: f64,
+    share_groups: bool,
     context: &PyContext,
 ) -> PyResult<Bound<'py, PyArray2<i64>>> {
     let ranks = with_influence(&groups, context, |influence, workers| {
-        inference::rank_intervals(&estimates, influence, bound, workers)
+        inference::rank_intervals(&estimates, influence, bound, share_groups, workers)
     })?;
     Ok(PyArray2::from_owned_array(groups.py(), Array2::from(ranks).mapv(|rank| rank as i64)))
 }

@@ -3,6 +3,7 @@
 // PyO3 hands arguments over by value.
 #![allow(clippy::needless_pass_by_value)]
 
+mod association;
 mod batch;
 mod context;
 mod ensemble;
@@ -14,6 +15,8 @@ mod run;
 
 #[pyo3::pymodule]
 mod _core {
+    #[pymodule_export]
+    use crate::association::{average_linkage, centred_ranks};
     #[pymodule_export]
     use crate::batch::{PyStack, swap_entries};
     #[pymodule_export]

@@ -1,11 +1,15 @@
 //! Donor plans.
 
-use numpy::{PyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
-use permutant_core::donors::{Blocks, Plan};
+use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use permutant_core::donors::{Blocks, Likeness, Plan};
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 
-use crate::context::to_python;
+use crate::context::{PyContext, to_python};
+
+/// The fields of a [`Likeness`], and a seed.
+type LikenessParts<'py> =
+    (Option<PyReadonlyArray1<'py, u32>>, PyReadonlyArray2<'py, f64>, Option<usize>, u64);
 
 #[pyclass(name = "Plan", module = "permutant._core", frozen)]
 pub struct PyPlan(pub Plan);
@@ -31,13 +35,37 @@ impl PyPlan {
         plan.map(Self).map_err(to_python)
     }
 
+    #[staticmethod]
+    fn similar_rows(
+        likenesses: &Bound<PyAny>,
+        size: usize,
+        n_passes: usize,
+        context: &PyContext,
+    ) -> PyResult<Self> {
+        let mut blocks = Vec::new();
+        for likeness in likenesses.try_iter()? {
+            let (levels, keys, n_bins, seed): LikenessParts = likeness?.extract()?;
+            let levels = levels.as_ref().map(PyReadonlyArray1::as_slice).transpose()?;
+            let likeness = Likeness { levels, keys: keys.as_array(), n_bins };
+            blocks.push(context.enter(likenesses.py(), |_| {
+                Blocks::of_similar(likeness, size, seed, context.level)
+            })?);
+        }
+        Plan::blocks(blocks, n_passes).map(Self).map_err(to_python)
+    }
+
+    #[getter]
+    fn is_shared(&self) -> bool {
+        self.0.n_features().is_none()
+    }
+
     #[getter]
     fn n_passes(&self) -> usize {
         self.0.n_passes()
     }
 
-    fn n_blocks(&self, feature: usize) -> usize {
-        self.0.blocks_of(feature).map_or(0, Blocks::count)
+    fn n_blocks(&self, n_features: usize) -> Vec<usize> {
+        (0..n_features).map(|feature| self.0.blocks_of(feature).map_or(0, Blocks::count)).collect()
     }
 
     fn block_of_rows<'py>(
@@ -57,7 +85,6 @@ impl PyPlan {
         if pass >= self.0.n_passes() {
             return Err(PyIndexError::new_err("no such pass"));
         }
-        let rows = 0..self.0.n_rows() as u32;
-        Ok(PyArray1::from_iter(py, rows.map(|row| self.0.donor(feature, pass, row))))
+        Ok(PyArray1::from_vec(py, self.0.all_donors(feature, pass)))
     }
 }

@@ -104,7 +104,6 @@ pub fn run<'py>(
         };
         permutant_core::run::run(job, source, observer, workers)
     })?;
-    let n_groups = plan.0.blocks_of(0).map_or(0, |blocks| blocks.count().min(n_groups));
     findings.iter().map(|each| to_dict(context.py(), each, plan.0.n_passes(), n_groups)).collect()
 }
 
@@ -126,16 +125,16 @@ pub fn findings_of_influence<'py>(
                 (swapped, &after.to_vec()),
                 n_groups,
             );
-            Some(Outcome { importances: drops.to_vec(), spread: Some(spread), table: None })
+            Some(Outcome {
+                importances: drops.to_vec(),
+                spread: Some(spread),
+                baseline_groups: before.to_vec(),
+                table: None,
+            })
         };
     let findings = Findings {
         baseline_score,
-        baseline_groups: before
-            .rows()
-            .into_iter()
-            .next()
-            .map(|row| row.to_vec())
-            .unwrap_or_default(),
+        baseline_groups: Vec::new(),
         outcomes: drops
             .rows()
             .into_iter()
@@ -165,7 +164,12 @@ fn to_dict<'py>(
     let has_tables = findings.outcomes.iter().flatten().any(|outcome| outcome.table.is_some());
     let dict = PyDict::new(py);
     dict.set_item("baseline_score", findings.baseline_score)?;
-    dict.set_item("baseline_groups", PyArray1::from_slice(py, &findings.baseline_groups))?;
+    let baseline_groups = if findings.baseline_groups.is_empty() {
+        stack(n_groups, |each| Some(&each.baseline_groups))
+    } else {
+        PyArray2::from_vec2(py, std::slice::from_ref(&findings.baseline_groups))?
+    };
+    dict.set_item("baseline_groups", baseline_groups)?;
     dict.set_item("importances", stack(n_passes, |each| Some(&each.importances)))?;
     dict.set_item("moments", stack(2, |each| Some(&each.spread.as_ref()?.moments)))?;
     dict.set_item("ratio_moments", stack(2, |each| Some(&each.spread.as_ref()?.ratio_moments)))?;

@@ -4,6 +4,7 @@
 //! row. A [`donors::Plan`] names the donors, an engine answers, a [`metrics::Metric`] scores the
 //! answers and [`inference`] sums up their sampling error. [`run::run`] joins them.
 
+pub mod association;
 pub mod columns;
 pub mod donors;
 pub mod engines;
@@ -11,6 +12,7 @@ mod error;
 pub mod inference;
 pub mod lanes;
 pub mod metrics;
+mod order;
 pub mod parallel;
 mod random;
 pub mod run;

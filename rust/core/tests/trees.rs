@@ -194,7 +194,7 @@ proptest! {
         let tolerance = if case.keep_ties { 0.0 } else { 1e-13 };
         for (feature, columns) in features.iter().enumerate() {
             for (pass, at) in (0..case.n_passes).flat_map(|pass| (0..n_rows).map(move |at| (pass, at))) {
-                let (mut row, donor) = (case.rows[at].clone(), &case.rows[plan.donor(feature, pass, at as u32) as usize]);
+                let (mut row, donor) = (case.rows[at].clone(), &case.rows[plan.all_donors(feature, pass)[at] as usize]);
                 for &column in columns {
                     row[column as usize] = donor[column as usize];
                 }

@@ -23,17 +23,19 @@ __all__ = [
 ]
 
 
-def as_table(X: Any) -> Table:
+def as_table(X: Any, argument: str = "X") -> Table:
     """Wrap `X`, without copying it unless it is a list."""
-    table = _wrap(X)
+    table = _wrap(X, argument)
     if table.n_rows < 2:
-        raise ValueError(f"X needs at least two rows to swap values, but has {table.n_rows}.")
+        raise ValueError(
+            f"{argument} needs at least two rows to swap values, but has {table.n_rows}."
+        )
     if table.n_columns == 0:
-        raise ValueError("X has no columns.")
+        raise ValueError(f"{argument} has no columns.")
     return table
 
 
-def _wrap(X: Any) -> Table:
+def _wrap(X: Any, argument: str) -> Table:
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(X, pandas.DataFrame):
         return PandasTable(X)
@@ -44,17 +46,19 @@ def _wrap(X: Any) -> Table:
         if isinstance(frame, nw.DataFrame):
             return FrameTable(X)
         if isinstance(frame, nw.LazyFrame):
-            raise TypeError("X is a lazy frame. Collect it first.")
+            raise TypeError(f"{argument} is a lazy frame. Collect it first.")
     array = _from_rows(X) if isinstance(X, list | tuple) else np.asarray(X)
     if array.ndim == 0:
-        raise TypeError(f"X must be an array, a frame or a sparse matrix, got {type(X).__name__}.")
+        raise TypeError(
+            f"{argument} must be an array, a frame or a sparse matrix, got {type(X).__name__}."
+        )
     if array.ndim == 1 or 0 in array.shape[1:-1]:
         raise ValueError(
-            f"X must have rows and columns, all rows alike in length, but has shape {array.shape}. "
-            "Pass a single feature as one column."
+            f"{argument} must have rows and columns, all rows alike in length, but has shape "
+            f"{array.shape}. Pass a single feature as one column."
         )
     if np.ma.is_masked(X):
-        raise ValueError("X has masked values. Fill them first, as in X.filled(np.nan).")
+        raise ValueError(f"{argument} has masked values. Fill them first, as in X.filled(np.nan).")
     return ArrayTable(array)
 
 

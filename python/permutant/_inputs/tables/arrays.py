@@ -60,7 +60,7 @@ class ArrayTable(Table):
         types = (str(data.dtype),) * self.n_columns
         return ColumnProfile(tuple(self.names), types, tuple(shares.tolist()), tuple(levels))
 
-    def _numbers(self, columns: slice | list[int]) -> NDArray[np.float64]:
+    def numbers(self, columns: slice | list[int]) -> NDArray[np.float64]:
         return self.data[:, columns].astype(np.float64)
 
 

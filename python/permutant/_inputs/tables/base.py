@@ -1,7 +1,7 @@
 """What every container offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self, TypeVar
@@ -99,10 +99,18 @@ class Table(ABC):
         """Whether every column holds single-precision numbers."""
         return bool(self.data.dtype == np.float32)
 
-    @property
+    @cached_property
     def categorical_columns(self) -> list[int]:
         """The columns whose type is a category, as opposed to text or numbers."""
         return []
+
+    @property
+    def non_numeric_columns(self) -> Collection[int]:
+        return () if self.data.dtype.kind in "biuf" else range(self.n_columns)
+
+    def cells(self, column: int) -> NDArray[Any]:
+        """Return a column's values. Ordered categories come as numbers, and others as objects."""
+        return self.data[:, column] if self.non_numeric_columns else self.numbers([column])[:, 0]
 
     def recode(self, column: int, levels: Sequence[Any] | None) -> tuple[NDArray[np.float64], bool]:
         """Return each value's position among `levels`, or NaN, and whether any level is unseen.
@@ -124,11 +132,11 @@ class Table(ABC):
         for start in range(0, self.n_columns, width):
             columns = range(start, min(start + width, self.n_columns))
             if not recoded:
-                yield self._numbers(slice(columns.start, columns.stop))
+                yield self.numbers(slice(columns.start, columns.stop))
                 continue
             slab = np.empty((self.n_rows, len(columns)), order="F")
             if plain := [column for column in columns if column not in recoded]:
-                slab[:, np.subtract(plain, start)] = self._numbers(plain)
+                slab[:, np.subtract(plain, start)] = self.numbers(plain)
             for column in recoded.keys() & columns:
                 slab[:, column - start] = recoded[column]
             yield slab
@@ -145,7 +153,7 @@ class Table(ABC):
     def profile(self) -> ColumnProfile: ...
 
     @abstractmethod
-    def _numbers(self, columns: slice | list[int]) -> NDArray[np.floating[Any]]: ...
+    def numbers(self, columns: slice | list[int]) -> NDArray[np.float64]: ...
 
 
 def value_codes(values: NDArray[Any]) -> NDArray[np.uint64] | None:

@@ -51,7 +51,7 @@ class PandasTable(Table):
     def is_float32(self) -> bool:
         return all(dtype == np.float32 for dtype in set(self.dtypes))
 
-    @property
+    @cached_property
     def categorical_columns(self) -> list[int]:
         return [column for column, dtype in enumerate(self.dtypes) if hasattr(dtype, "categories")]
 
@@ -60,6 +60,18 @@ class PandasTable(Table):
         positions = _positions(values.categories.tolist(), levels)
         # The code of a missing value is -1.
         return np.append(positions, np.nan)[values.codes], bool(np.isnan(positions).any())
+
+    @property
+    def non_numeric_columns(self) -> list[int]:
+        return [column for column, dtype in enumerate(self.dtypes) if dtype.kind not in "biuf"]
+
+    def cells(self, column: int) -> NDArray[Any]:
+        dtype = self.dtypes[column]
+        if getattr(dtype, "ordered", False):
+            return self.recode(column, None)[0]
+        if dtype.kind in "mM":
+            return self.column(column).to_numpy(f"{dtype.kind}8[us]")
+        return self.column(column).to_numpy(object)
 
     def column(self, column: int) -> Any:
         return self.data.iloc[:, column]
@@ -127,7 +139,7 @@ class PandasTable(Table):
         types = tuple(names[dtype] for dtype in self.dtypes)
         return ColumnProfile(tuple(self.names), types, shares, tuple(levels))
 
-    def _numbers(self, columns: slice | list[int]) -> NDArray[np.float64]:
+    def numbers(self, columns: slice | list[int]) -> NDArray[np.float64]:
         return self.data.iloc[:, columns].to_numpy(np.float64, na_value=np.nan)
 
     def _is_whole(self, rows: Rows) -> bool:
@@ -143,7 +155,7 @@ class FrameTable(Table):
     def is_float32(self) -> bool:
         return all(dtype == nw.Float32 for dtype in self.frame.schema.dtypes())
 
-    @property
+    @cached_property
     def categorical_columns(self) -> list[int]:
         dtypes = self.frame.schema.dtypes()
         return [column for column, dtype in enumerate(dtypes) if dtype in (nw.Categorical, nw.Enum)]
@@ -154,6 +166,16 @@ class FrameTable(Table):
         values = self.frame.get_column(self.names[column]).cast(nw.String)
         codes = _positions(values.to_list(), levels)
         return codes, bool(np.isnan(codes).sum() > values.null_count())
+
+    @property
+    def non_numeric_columns(self) -> list[int]:
+        return [at for at, dtype in enumerate(self.frame.schema.dtypes()) if not dtype.is_numeric()]
+
+    def cells(self, column: int) -> NDArray[Any]:
+        series = self.frame.get_column(self.names[column])
+        if series.dtype in (nw.Date, nw.Datetime, nw.Duration):
+            return series.to_numpy()
+        return np.fromiter(series.to_list(), object, self.n_rows)
 
     def build(self, batch: Batch) -> Any:
         swapped = [
@@ -184,7 +206,7 @@ class FrameTable(Table):
         types = tuple(type(dtype).__name__ for dtype in self.frame.schema.dtypes())
         return ColumnProfile(tuple(self.names), types, tuple(shares), tuple(levels))
 
-    def _numbers(self, columns: slice | list[int]) -> NDArray[np.float64]:
+    def numbers(self, columns: slice | list[int]) -> NDArray[np.float64]:
         return self.frame[:, columns].to_numpy().astype(np.float64, copy=False)
 
 

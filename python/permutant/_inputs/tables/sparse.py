@@ -64,7 +64,7 @@ class SparseTable(Table):
         types, levels = (str(self.data.dtype),) * self.n_columns, (None,) * self.n_columns
         return ColumnProfile(tuple(self.names), types, tuple(shares.tolist()), levels)
 
-    def _numbers(self, columns: slice | list[int]) -> NDArray[np.float64]:
+    def numbers(self, columns: slice | list[int]) -> NDArray[np.float64]:
         return self._by_column[:, columns].toarray().astype(np.float64)
 
 

@@ -10,7 +10,7 @@ use crate::random::Random;
 ///
 /// *Regular* blocks come first and hold `size` rows each. In pass `k`, counted from one, a row's
 /// donor is at its position XOR `k`, so smaller blocks nest in larger ones. Blocks of other sizes
-/// follow and use cyclic shifts. No row is its own donor.
+/// follow and use cyclic shifts. No row is its own donor, unless it is alone in its block.
 pub struct Blocks {
     order: Vec<u32>,
     position: Vec<u32>,
@@ -22,8 +22,7 @@ pub struct Blocks {
 impl Blocks {
     /// Random blocks of `size` rows, a power of two. Leftover rows join the last block.
     pub fn random(n_rows: usize, size: usize, seed: u64) -> Result<Self> {
-        require!((2..u32::MAX as usize).contains(&n_rows), "cannot swap among {n_rows} rows");
-        require!(size >= 2 && size.is_power_of_two(), "blocks cannot hold {size} rows");
+        Self::check(n_rows, size)?;
         let mut order: Vec<u32> = (0..n_rows as u32).collect();
         Random::new(seed, 0).shuffle(&mut order);
         let irregular = match n_rows % size {
@@ -31,6 +30,41 @@ impl Blocks {
             leftover => vec![(n_rows - leftover).saturating_sub(size), n_rows],
         };
         Ok(Self { position: inverse(&order), order, size, irregular })
+    }
+
+    pub(super) fn check(n_rows: usize, size: usize) -> Result<()> {
+        require!((2..u32::MAX as usize).contains(&n_rows), "cannot swap among {n_rows} rows");
+        require!(size >= 2 && size.is_power_of_two(), "blocks cannot hold {size} rows");
+        Ok(())
+    }
+
+    /// Cuts each segment of `rows` into blocks. Its leftover rows join its last block.
+    pub(super) fn of_segments(
+        rows: &[u32],
+        segments: &[Range<usize>],
+        size: usize,
+        random: &mut Random,
+    ) -> Self {
+        let (mut regular, mut others) = (Vec::new(), Vec::new());
+        for segment in segments {
+            let leftover = segment.len() % size;
+            let last = if leftover == 0 { 0 } else { segment.len().min(size + leftover) };
+            regular.extend((segment.start..segment.end - last).step_by(size));
+            others.extend((last > 0).then(|| segment.end - last..segment.end));
+        }
+        // Neighbouring blocks are resampled together, so they must not be alike.
+        random.shuffle(&mut regular);
+        random.shuffle(&mut others);
+        let mut order = Vec::with_capacity(rows.len());
+        for start in regular {
+            order.extend_from_slice(&rows[start..start + size]);
+        }
+        let mut irregular = vec![order.len()];
+        for block in others {
+            order.extend_from_slice(&rows[block]);
+            irregular.push(order.len());
+        }
+        Self { position: inverse(&order), order, size, irregular }
     }
 
     /// The row at each position.
@@ -84,8 +118,23 @@ impl Blocks {
             return self.order[position ^ (pass + 1)];
         }
         let span = self.span(self.at(position));
-        let shift = pass % (span.len() - 1) + 1;
-        self.order[span.start + (position - span.start + shift) % span.len()]
+        self.order[span.start + (position - span.start + shift(pass, span.len())) % span.len()]
+    }
+
+    /// The donor of every row. Going by position reads memory in order.
+    pub(super) fn donors(&self, pass: usize) -> Vec<u32> {
+        let mut donors = vec![0; self.order.len()];
+        for (position, &row) in self.order[..self.n_regular_rows()].iter().enumerate() {
+            donors[row as usize] = self.order[position ^ (pass + 1)];
+        }
+        for bounds in self.irregular.windows(2) {
+            let rows = &self.order[bounds[0]..bounds[1]];
+            for (&row, &donor) in rows.iter().zip(rows.iter().cycle().skip(shift(pass, rows.len())))
+            {
+                donors[row as usize] = donor;
+            }
+        }
+        donors
     }
 
     /// The positions, ascending, of all blocks that hold one of `rows`.
@@ -104,6 +153,11 @@ impl Blocks {
             .map(|block| rows(block).map(|&row| value_of_row(row as usize)).sum())
             .collect()
     }
+}
+
+/// How far a pass turns an irregular block of `len` rows.
+fn shift(pass: usize, len: usize) -> usize {
+    pass % (len - 1).max(1) + 1
 }
 
 pub(super) fn inverse(permutation: &[u32]) -> Vec<u32> {
@@ -134,6 +188,7 @@ mod tests {
                 }
                 for row in 0..n_rows as u32 {
                     assert_ne!(blocks.donor(pass, row), row);
+                    assert_eq!(blocks.donor(pass, row), blocks.donors(pass)[row as usize]);
                     assert!(pairs.insert((row, blocks.donor(pass, row))));
                 }
             }

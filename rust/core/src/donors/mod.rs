@@ -1,8 +1,10 @@
 //! Donor plans: which row lends its value to which, in each pass.
 
+mod bins;
 mod blocks;
 mod tile;
 
+pub use bins::Likeness;
 pub use blocks::Blocks;
 pub use tile::Donors;
 pub(crate) use tile::Lenders;
@@ -75,12 +77,13 @@ impl Plan {
         }
     }
 
-    /// The donor of `row`.
-    #[inline]
-    pub fn donor(&self, feature: usize, pass: usize, row: u32) -> u32 {
+    /// The donor of every row.
+    pub fn all_donors(&self, feature: usize, pass: usize) -> Vec<u32> {
         match &self.kind {
-            Kind::Permutations { donors, .. } => donors[pass * self.n_rows + row as usize],
-            Kind::Blocks(blocks) => blocks[feature.min(blocks.len() - 1)].donor(pass, row),
+            Kind::Permutations { donors, .. } => {
+                donors[pass * self.n_rows..][..self.n_rows].to_vec()
+            }
+            Kind::Blocks(blocks) => blocks[feature.min(blocks.len() - 1)].donors(pass),
         }
     }
 

@@ -3,7 +3,8 @@
 //! A resample is a count for each group, so its error is a dot product with the influences, and
 //! its variance one with their squares.
 
-use fearless_simd::{Simd, dispatch};
+use fearless_simd::dispatch;
+use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::Influence;
@@ -45,7 +46,7 @@ pub fn bootstrap(
         }
         Ok(counts)
     })?;
-    let counts = Panels::new(tiles.concat(), n_groups);
+    let counts = Panels(tiles);
 
     let at_once =
         (TASK_BYTES / (2 * size_of::<f32>() * counts.width())).clamp(1, 48).next_multiple_of(3);
@@ -67,7 +68,7 @@ pub fn bootstrap(
                 let (errors, squares) = pair.split_at_mut(counts.width());
                 let errors = &mut errors[..n_resamples];
                 dispatch!(simd_level, simd => studentise(simd, errors, squares, &mut largest, n_groups));
-                quantiles.push(tails(errors, (1.0 - level) / 2.0, squares));
+                quantiles.push(dispatch!(simd_level, simd => tails(simd, errors, (1.0 - level) / 2.0, squares)));
             }
             pulse.beat(0)?;
         }
@@ -82,7 +83,9 @@ pub fn bootstrap(
         }
         largest.iter_mut().zip(part_largest).for_each(|(all, part)| *all = all.max(part));
     }
-    let joint_bound = tails(&largest, 1.0 - level, &mut largest.clone())[1].into();
+    let joint_bound =
+        dispatch!(simd_level, simd => tails(simd, &largest, 1.0 - level, &mut largest.clone()))[1]
+            .into();
     Ok(Resampled { margins, joint_bound })
 }
 
@@ -108,23 +111,33 @@ fn studentise<S: Simd>(
 }
 
 /// The values that cut off a share of all values at the bottom and at the top.
-fn tails(values: &[f32], share: f64, scratch: &mut [f32]) -> [f32; 2] {
+#[simd]
+fn tails<S: Simd>(simd: S, values: &[f32], share: f64, scratch: &mut [f32]) -> [f32; 2] {
     let rank = (((values.len() + 1) as f64 * share + 1e-9) as usize).clamp(1, values.len()) - 1;
-    [1.0_f32, -1.0].map(|side| {
+    let mut ends = [1.0_f32, -1.0];
+    for end in &mut ends {
         // The k-th lowest of the minima of disjoint sets is no lower than the k-th lowest value.
-        let n_sets = (2 * rank + 16).min(values.len());
+        let (side, n_sets) = (*end, (2 * rank + 1).next_multiple_of(16).min(values.len()));
         scratch[..n_sets].fill(f32::INFINITY);
         for run in values.chunks(n_sets) {
-            scratch.iter_mut().zip(run).for_each(|(least, value)| *least = least.min(side * value));
+            for (least, value) in scratch.iter_mut().zip(run) {
+                *least = if side * value < *least { side * value } else { *least };
+            }
         }
         let bound = *scratch[..n_sets].select_nth_unstable_by(rank, f32::total_cmp).1;
-        let mut len = 0;
-        for value in values {
-            scratch[len] = side * value;
-            len += usize::from(side * value <= bound);
+        let (runs, mut len) = (values.chunks_exact(S::f32s::LEN), 0);
+        for run in runs.clone() {
+            let run = S::f32s::from_slice(simd, run) * side;
+            run.compress(run.simd_le(bound)).store_slice(&mut scratch[len..][..S::f32s::LEN]);
+            len += run.simd_le(bound).to_bitmask().count_ones() as usize;
         }
-        side * *scratch[..len].select_nth_unstable_by(rank, f32::total_cmp).1
-    })
+        for value in runs.remainder() {
+            scratch[len] = side * value;
+            len += 1;
+        }
+        *end *= *scratch[..len].select_nth_unstable_by(rank, f32::total_cmp).1;
+    }
+    ends
 }
 
 #[cfg(test)]
@@ -139,7 +152,7 @@ mod tests {
             let mut sorted = values.clone();
             sorted.sort_by(f32::total_cmp);
             assert_eq!(
-                tails(&values, share, &mut values.clone()),
+                dispatch!(crate::lanes::Level::new(), simd => tails(simd, &values, share, &mut values.clone())),
                 [sorted[rank], sorted[len - 1 - rank]]
             );
         }

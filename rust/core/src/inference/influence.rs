@@ -1,5 +1,7 @@
 //! The influence of each group of blocks on each feature, as resampling needs it.
 
+use ndarray::ArrayView1;
+
 use crate::Result;
 use crate::error::require;
 
@@ -19,7 +21,7 @@ impl<'a> Influence<'a> {
             n_groups >= 2 && values.len().is_multiple_of(n_groups),
             "there are too few groups"
         );
-        let norm = |row: &[f64]| row.iter().map(|value| value * value).sum::<f64>().sqrt();
+        let norm = |row: &[f64]| ArrayView1::from(row).dot(&ArrayView1::from(row)).sqrt();
         let norms: Vec<f64> = values.chunks(n_groups).map(norm).collect();
         require!(norms.iter().all(|norm| norm.is_finite()), "an importance is not finite");
         let varying = (0..norms.len()).filter(|&feature| norms[feature] > 0.0).collect();

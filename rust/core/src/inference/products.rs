@@ -9,32 +9,29 @@ use crate::lanes::{Lanes, TILE};
 /// Vectors multiplied at once. Twice as many sums fit in the registers of AVX2.
 const AT_ONCE: usize = 6;
 
-/// Vectors side by side in lanes: all entries of the first tile of vectors, then of the next.
-pub(super) struct Panels {
-    entries: Vec<Lanes<f32>>,
-    len: usize,
-}
+/// Vectors side by side in lanes: for each tile of vectors, their entries.
+pub(super) struct Panels(pub(super) Vec<Vec<Lanes<f32>>>);
 
 impl Panels {
-    /// Takes tiles of `len` entries each.
-    pub(super) fn new(entries: Vec<Lanes<f32>>, len: usize) -> Self {
-        Self { entries, len }
-    }
-
     /// The number of vectors, filled up to whole tiles.
     pub(super) fn width(&self) -> usize {
-        self.entries.len() / self.len * TILE
+        self.0.len() * TILE
+    }
+
+    fn len(&self) -> usize {
+        self.0[0].len()
     }
 
     /// Fills `out` with the products of each of the `vectors`, one after another.
     pub(super) fn multiply(&self, level: Level, vectors: &[f32], out: &mut Vec<f32>) {
-        let groups = vectors.chunks(AT_ONCE * self.len).flat_map(|group| {
-            let entry = |at: usize, vector: usize| group.get(vector * self.len + at).copied();
-            (0..self.len)
-                .map(move |at| std::array::from_fn(|vector| entry(at, vector).unwrap_or(0.0)))
-        });
-        let groups: Vec<[f32; AT_ONCE]> = groups.collect();
-        out.resize(groups.len() / self.len * AT_ONCE * self.width(), 0.0);
+        let n_groups = vectors.len().div_ceil(AT_ONCE * self.len());
+        let mut groups = vec![[0.0; AT_ONCE]; n_groups * self.len()];
+        for (index, vector) in vectors.chunks(self.len()).enumerate() {
+            for (entries, &value) in groups[index / AT_ONCE * self.len()..].iter_mut().zip(vector) {
+                entries[index % AT_ONCE] = value;
+            }
+        }
+        out.resize(n_groups * AT_ONCE * self.width(), 0.0);
         dispatch!(level, simd => self.multiply_groups(simd, &groups, out));
     }
 
@@ -42,9 +39,8 @@ impl Panels {
     fn multiply_groups<S: Simd>(&self, simd: S, groups: &[[f32; AT_ONCE]], out: &mut [f32]) {
         let (width, lanes) = (self.width(), S::f32s::LEN);
         for first in (0..width).step_by(2 * lanes) {
-            let (panel, offset) =
-                (&self.entries[first / TILE * self.len..][..self.len], first % TILE);
-            for (group, out) in groups.chunks(self.len).zip(out.chunks_mut(AT_ONCE * width)) {
+            let (panel, offset) = (&self.0[first / TILE], first % TILE);
+            for (group, out) in groups.chunks(self.len()).zip(out.chunks_mut(AT_ONCE * width)) {
                 let mut sums = [[S::f32s::splat(simd, 0.0); 2]; AT_ONCE];
                 for (entries, factors) in panel.iter().zip(group) {
                     let (low, high) = entries[offset..offset + 2 * lanes].split_at(lanes);

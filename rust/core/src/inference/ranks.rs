@@ -3,6 +3,9 @@
 //! The spread of resampled ranks would not do: among features that nearly tie, the truly first
 //! seldom comes first. So a feature's rank is bounded by the others that surely differ from it.
 
+use fearless_simd::{Simd, dispatch};
+use fearless_simd_macros::simd;
+
 use super::Influence;
 use super::products::Panels;
 use crate::Result;
@@ -16,18 +19,20 @@ const MOST_PAIRED: usize = 2048;
 const AT_ONCE: usize = 48;
 
 /// Each feature's best and worst rank, from one. Two features surely differ if their estimates
-/// lie more than `bound` standard errors of their difference apart.
+/// lie more than `bound` standard errors of their difference apart. That error too is the
+/// largest possible unless the features `share_groups`.
 pub fn rank_intervals(
     estimates: &[f64],
     influence: &Influence,
     bound: f64,
+    share_groups: bool,
     workers: &Workers,
 ) -> Result<Vec<[usize; 2]>> {
     let (count, varying) = (estimates.len(), &influence.varying);
     require!(count == influence.norms.len(), "estimates and influences differ in length");
     let reach: Vec<f64> =
         influence.norms.iter().map(|norm| norm * influence.inflation() * bound).collect();
-    let paired = if varying.len() <= MOST_PAIRED { &varying[..] } else { &[] };
+    let paired = if share_groups && varying.len() <= MOST_PAIRED { &varying[..] } else { &[] };
     let is_paired = |feature: usize| !paired.is_empty() && influence.norms[feature] > 0.0;
 
     // For each feature: how many are surely above it and surely below it.
@@ -65,35 +70,47 @@ fn compare_pairs(
     workers: &Workers,
 ) -> Result<Vec<[usize; 2]>> {
     let (n_groups, level) = (influence.n_groups, workers.level());
-    let units: Vec<f32> = features.iter().flat_map(|&feature| influence.unit(feature)).collect();
-    let mut entries = vec![Lanes::splat(0.0); features.len().div_ceil(TILE) * n_groups];
-    for (index, unit) in units.chunks(n_groups).enumerate() {
-        for (lanes, &value) in entries[index / TILE * n_groups..].iter_mut().zip(unit) {
-            lanes[index % TILE] = value;
+    let panels = Panels(workers.map(features.len().div_ceil(TILE), |tile, _| {
+        let mut entries = vec![Lanes::splat(0.0); n_groups];
+        for (lane, &feature) in features[tile * TILE..].iter().take(TILE).enumerate() {
+            entries
+                .iter_mut()
+                .zip(influence.unit(feature))
+                .for_each(|(lanes, value)| lanes[lane] = value);
         }
-    }
-    let panels = Panels::new(entries, n_groups);
+        Ok(entries)
+    })?);
     let (estimates, reach): (Vec<f64>, Vec<f64>) =
         features.iter().map(|&at| (estimates[at], reach[at])).unzip();
     let parts =
         workers.map_with(features.len().div_ceil(AT_ONCE), Vec::new, |correlations, part, _| {
             let own = part * AT_ONCE..features.len().min((part + 1) * AT_ONCE);
-            panels.multiply(level, &units[own.start * n_groups..own.end * n_groups], correlations);
+            let mut units = Vec::with_capacity(own.len() * n_groups);
+            features[own.clone()].iter().for_each(|&feature| units.extend(influence.unit(feature)));
+            panels.multiply(level, &units, correlations);
             let count = |(own, correlations): (usize, &[f32])| {
-                let mut beyond = [0; 2];
-                for ((estimate, other), &correlation) in
-                    estimates.iter().zip(&reach).zip(correlations)
-                {
-                    // Rounding must not make two copies of a feature look surely different.
-                    let shared = 2.0 * f64::from(correlation.min(0.999_99)) * reach[own] * other;
-                    let gap = estimate - estimates[own];
-                    let is_sure = gap * gap > reach[own] * reach[own] + other * other - shared;
-                    beyond[0] += usize::from(is_sure && (gap > 0.0));
-                    beyond[1] += usize::from(is_sure && (gap < 0.0));
-                }
-                beyond
+                dispatch!(level, simd => count_beyond(simd, own, &estimates, &reach, correlations))
             };
             Ok(own.zip(correlations.chunks(panels.width())).map(count).collect::<Vec<_>>())
         })?;
     Ok(parts.concat())
+}
+
+#[simd]
+fn count_beyond<S: Simd>(
+    _: S,
+    own: usize,
+    estimates: &[f64],
+    reach: &[f64],
+    correlations: &[f32],
+) -> [usize; 2] {
+    let (centre, own, mut above, mut below) = (estimates[own], reach[own], 0, 0);
+    for ((estimate, other), &correlation) in estimates.iter().zip(reach).zip(correlations) {
+        // Rounding must not make two copies of a feature look surely different.
+        let shared = 2.0 * f64::from(correlation.min(0.999_99)) * own * other;
+        let (gap, variance) = (estimate - centre, own * own + other * other - shared);
+        above += usize::from(gap * gap.abs() > variance);
+        below += usize::from(-gap * gap.abs() > variance);
+    }
+    [above, below]
 }

@@ -5,7 +5,6 @@
 
 mod labels;
 mod losses;
-mod order;
 mod ranks;
 
 pub use labels::{Average, Counted, LabelMetric};

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use super::order::{Ranked, best_first};
 use super::{WholeMetric, check_rows};
 use crate::Result;
 use crate::engines::Pass;
 use crate::error::require;
 use crate::lanes::Level;
+use crate::order::{Ranked, best_first};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Curve {

@@ -9,7 +9,7 @@ use super::{Job, Observer, Outcome, Reference, Source};
 use crate::Result;
 use crate::donors::{Blocks, Donors};
 use crate::engines::{Native, Pass, TILE_PASSES};
-use crate::inference::table;
+use crate::inference::{group_sums, table};
 use crate::lanes::{Lanes, Rows, TILE};
 use crate::metrics::Metric;
 use crate::parallel::{Pulse, Workers};
@@ -257,15 +257,16 @@ impl Sums {
                 .map(|_| Reference::new(metric, baseline, job.plan.blocks_of(feature)));
             let reference = own.as_ref().unwrap_or(shared);
             let terms = metric.terms();
-            if terms.is_empty() {
-                return reference.outcome(
-                    whole.importances.clone(),
-                    &whole.influence,
-                    job.n_groups,
-                );
+            let mut outcome = if terms.is_empty() {
+                reference.outcome(whole.importances.clone(), &whole.influence, job.n_groups)
+            } else {
+                let changes: Vec<_> = changes.by_ref().take(terms.len()).collect();
+                reference.outcome_of_terms(terms, &changes, job.n_groups)
+            };
+            if let Some(own) = &own {
+                outcome.baseline_groups = group_sums(&own.influence, job.n_groups);
             }
-            let changes: Vec<_> = changes.by_ref().take(terms.len()).collect();
-            reference.outcome_of_terms(terms, &changes, job.n_groups)
+            outcome
         };
         job.metrics.iter().zip(shared).zip(&self.wholes).map(outcome).collect()
     }

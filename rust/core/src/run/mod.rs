@@ -39,7 +39,7 @@ pub type Observer<'a> = dyn FnMut(usize, usize, Pass) -> Result<()> + 'a;
 /// One metric's findings.
 pub struct Findings {
     pub baseline_score: f64,
-    /// The influence of each group of blocks on that score, if all features share their blocks.
+    /// The influence of each group of blocks on that score. Empty unless all features share them.
     pub baseline_groups: Vec<f64>,
     /// `None` for a feature that the model does not read.
     pub outcomes: Vec<Option<Outcome>>,
@@ -52,6 +52,8 @@ pub struct Outcome {
     pub importances: Vec<f64>,
     /// `None` if the plan has no blocks.
     pub spread: Option<Spread>,
+    /// As in [`Findings`], for a feature that has blocks of its own.
+    pub baseline_groups: Vec<f64>,
     /// The moments of the blocks' tables, if the metric rests on one loss for each row.
     pub table: Option<[f64; 3]>,
 }

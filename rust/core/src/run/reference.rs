@@ -98,6 +98,6 @@ impl Reference {
         let swapped = self.score - importances.iter().sum::<f64>() / importances.len() as f64;
         let spread = (!influence.is_empty())
             .then(|| Spread::new((self.score, &self.influence), (swapped, influence), n_groups));
-        Outcome { importances, spread, table: None }
+        Outcome { importances, spread, baseline_groups: Vec::new(), table: None }
     }
 }

@@ -61,7 +61,8 @@ impl Callback<'_> {
                 let place = (index, out[index].len());
                 out[index].extend_from_slice(baseline);
                 let mut rows: Vec<u32> = (0..n_rows as u32).collect();
-                let donor = |row: u32| plan.donor(feature, pass, row);
+                let donors = plan.all_donors(feature, pass);
+                let donor = |row: u32| donors[row as usize];
                 if let Some(codes) = &codes {
                     let differs =
                         |row: u32, codes: &[u64]| codes[row as usize] != codes[donor(row) as usize];

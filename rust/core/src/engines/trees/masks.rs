@@ -12,7 +12,7 @@ use fearless_simd_macros::simd;
 
 use super::Trees;
 use super::pieces::{Pieces, Rule, Step, Values};
-use super::sums::{Sums, add};
+use super::sums::Sums;
 use crate::donors::{Donors, Lenders};
 use crate::engines::Worker;
 use crate::lanes::{Lanes, Rows, TILE, load};
@@ -429,8 +429,9 @@ fn and<S: Simd>(mut masks: Masks<S>, other: Masks<S>) -> Masks<S> {
 
 #[inline(always)]
 fn add_all<S: Simd, const FLOAT32: bool>(mut totals: Totals<S>, terms: Totals<S>) -> Totals<S> {
-    for at in 0..TILE / 8 {
-        totals[at] = add::<S, FLOAT32>(totals[at], terms[at]);
+    for at in (0..TILE / 8).step_by(2) {
+        let (low, high) = (totals[at] + terms[at], totals[at + 1] + terms[at + 1]);
+        (totals[at], totals[at + 1]) = if FLOAT32 { low.narrow(high).widen() } else { (low, high) };
     }
     totals
 }

@@ -48,13 +48,8 @@ impl Sums {
 
 #[inline(always)]
 pub(super) fn add<S: Simd, const FLOAT32: bool>(sum: f64x8<S>, term: f64x8<S>) -> f64x8<S> {
-    let mut sum = sum + term;
-    if FLOAT32 {
-        for value in sum.iter_mut() {
-            *value = f64::from(*value as f32);
-        }
-    }
-    sum
+    let sum = sum + term;
+    if FLOAT32 { sum.narrow(sum).widen().0 } else { sum }
 }
 
 /// Whether a table of leaves fits in registers.

@@ -6,9 +6,9 @@ use fearless_simd_macros::simd;
 use crate::lanes::TO_INTEGER;
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Ranked {
-    pub(super) score: f64,
-    pub(super) row: u32,
+pub(crate) struct Ranked {
+    pub(crate) score: f64,
+    pub(crate) row: u32,
     /// A coarse position of the score, counted from the top.
     bucket: u32,
 }
@@ -17,7 +17,7 @@ pub(super) struct Ranked {
 ///
 /// Two rounds of counting sort rows into far more buckets than there are rows, which leaves
 /// little to compare.
-pub(super) fn best_first(scores: &[f64], level: Level) -> Vec<Ranked> {
+pub(crate) fn best_first(scores: &[f64], level: Level) -> Vec<Ranked> {
     let bits = (scores.len().max(1).ilog2() + 8).div_ceil(2).min(12);
     let (buckets, mask) =
         (dispatch!(level, simd => buckets(simd, scores, 2 * bits)), (1 << bits) - 1);
@@ -46,8 +46,9 @@ pub(super) fn best_first(scores: &[f64], level: Level) -> Vec<Ranked> {
     }
 
     let mut at = 1;
-    while let Some(offset) =
-        ranked[at - 1..].windows(2).position(|pair| pair[0].score < pair[1].score)
+    while !ranked.is_empty()
+        && let Some(offset) =
+            ranked[at - 1..].windows(2).position(|pair| pair[0].score < pair[1].score)
     {
         let inside = at + offset;
         let is_other = |each: &Ranked| each.bucket != ranked[inside].bucket;

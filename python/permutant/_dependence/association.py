@@ -1,0 +1,129 @@
+"""Associations between all pairs of columns, on the scale of a correlation.
+
+Numbers and ordered categories use Spearman's correlation. Nominal columns use the correlation
+ratio on ranks, or Cramér's V among themselves, both less what chance gives for their levels.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from .. import _core
+from .._inputs.numbers import read_numbers
+from .._inputs.tables import SparseTable, Table
+
+Strip = NDArray[np.float32]
+
+_STRIP_CELLS = 8_000_000
+_READ_CELLS = 2_000_000
+_FEWEST_SHARED_ROWS = 10
+
+
+def association_strips(table: Table, context: _core.Context) -> Iterator[Strip]:
+    """Yield, for a few columns at a time, their associations with themselves and all later ones."""
+    columns = (_SparseColumns if isinstance(table, SparseTable) else _DenseColumns)(table, context)
+    height = max(64, _STRIP_CELLS // table.n_columns)
+    for start in range(0, table.n_columns, height):
+        yield columns.strip(start, min(start + height, table.n_columns))
+
+
+def _bands(table: Table) -> Iterator[range]:
+    width = max(8, _READ_CELLS // table.n_rows)
+    return (range(at, min(at + width, table.n_columns)) for at in range(0, table.n_columns, width))
+
+
+def _scaled(values: Any, squares: Any) -> Any:
+    return values / np.sqrt(np.where(squares > 0, squares, np.inf), dtype=np.float32)
+
+
+class _DenseColumns:
+    def __init__(self, table: Table, context: _core.Context) -> None:
+        ranks = np.empty((table.n_columns, table.n_rows), np.float32)
+        levels = {}
+        for band in _bands(table):
+            numbers = read_numbers([table], band)
+            ranks[band.start : band.stop] = _core.centred_ranks(numbers.values, context)
+            for at in np.flatnonzero(numbers.is_nominal):
+                levels[band[at]] = _indicators(numbers.values[:, at])
+        absent = np.isnan(ranks)
+        self._present = (~absent).astype(np.float32) if absent.any() else None
+        ranks[absent] = 0
+        self._ranks = _scaled(ranks, np.einsum("ij,ij->i", ranks, ranks)[:, np.newaxis])
+        self._nominal = np.array(list(levels), dtype=np.intp)
+        self._of_nominal = self._associate_nominal(list(levels.values()))
+
+    def strip(self, start: int, stop: int) -> Strip:
+        own, later = self._ranks[start:stop], self._ranks[start:]
+        strip = own @ later.T
+        if self._present is not None:
+            # Each pair counts only the rows that both have.
+            has_own, has_later = self._present[start:stop], self._present[start:]
+            strip = _scaled(strip, (own**2 @ has_later.T) * (has_own @ (later**2).T))
+            strip[has_own @ has_later.T < min(_FEWEST_SHARED_ROWS, own.shape[1] // 2)] = 0
+        for column, associations in zip(self._nominal, self._of_nominal, strict=True):
+            if column >= start:
+                strip[:, column - start] = associations[start:stop]
+            if start <= column < stop:
+                strip[column - start] = associations[start:]
+        return strip
+
+    def _associate_nominal(self, levels: list[Any]) -> list[Strip]:
+        if not levels:
+            return []
+        n_rows, all_levels = self._ranks.shape[1], sparse.vstack(levels).T.tocsr()
+        sizes, all_counts = np.array([each.shape[0] for each in levels]), all_levels.sum(axis=0)
+        owner = np.repeat(np.arange(len(levels)), sizes)
+        by_row = np.ascontiguousarray(self._ranks.T)
+        present = (
+            np.ones((n_rows, 1)) if self._present is None else np.ascontiguousarray(self._present.T)
+        )
+        found = []
+        for own in levels:
+            counts = own @ present
+            explained = ((own @ by_row) ** 2 / counts.clip(1)).sum(axis=0)
+            chance = ((counts > 0).sum(axis=0) - 1) / (counts.sum(axis=0) - 1).clip(1)
+            associations = _beyond_chance(explained, chance, 1)
+            table = (own @ all_levels).tocoo()
+            shares = table.data**2 / own.sum(axis=1)[table.row] / all_counts[table.col]
+            explained = np.bincount(owner[table.col], shares, len(levels)) - 1
+            chance = (own.shape[0] - 1) * (sizes - 1) / (n_rows - 1)
+            associations[self._nominal] = _beyond_chance(
+                explained, chance, np.minimum(own.shape[0], sizes) - 1
+            )
+            found.append(associations.astype(np.float32))
+        return found
+
+
+def _indicators(codes: NDArray[np.float64]) -> Any:
+    """Return one row for each level. Levels seen once, which tell nothing, share a row."""
+    whole = codes.astype(np.intp)
+    levels = np.unique(np.where(np.bincount(whole)[whole] > 1, whole, -1), return_inverse=True)[1]
+    return sparse.csr_array((np.ones(len(codes), np.float32), (levels, np.arange(len(codes)))))
+
+
+def _beyond_chance(explained: Any, chance: Any, most: Any) -> NDArray[np.float64]:
+    room = np.where(most > chance, most - chance, np.inf)
+    return np.sqrt(((explained - chance) / room).clip(0, 1))
+
+
+class _SparseColumns:
+    """Ranks counted from the rank of zero stay sparse."""
+
+    def __init__(self, table: Table, context: _core.Context) -> None:
+        parts = []
+        for band in _bands(table):
+            values = read_numbers([table], band).values
+            ranks = np.nan_to_num(_core.centred_ranks(values, context))
+            is_zero = (values == 0).T
+            of_zero = ranks[np.arange(len(band)), is_zero.argmax(axis=1)] * is_zero.any(axis=1)
+            ranks = _scaled(ranks - of_zero[:, np.newaxis], (ranks**2).sum(axis=1, keepdims=True))
+            parts.append(sparse.csr_array(ranks))
+        self._ranks = sparse.vstack(parts, format="csr")
+        self._means = self._ranks.sum(axis=1) / np.float32(np.sqrt(table.n_rows))
+
+    def strip(self, start: int, stop: int) -> Strip:
+        products = (self._ranks[start:] @ self._ranks[start:stop].T).toarray().T
+        return products - np.outer(self._means[start:stop], self._means[start:])

@@ -1,0 +1,37 @@
+"""Clusters of columns that move together."""
+
+from .. import _core
+from .._inputs.arguments import core_context
+from .._inputs.features import Features
+from .._inputs.tables import Table
+from .association import association_strips
+
+MOST_COLUMNS = 55_000
+_MOST_NAMED = 3
+
+
+def find_clusters(table: Table, threshold: float, threads: int) -> Features:
+    if table.n_columns > MOST_COLUMNS:
+        raise ValueError(
+            f"X has {table.n_columns:,} columns, and clustering holds at most {MOST_COLUMNS:,}. "
+            "Pass features=None for single columns, or a dict of your own groups."
+        )
+    context = core_context(threads)
+    # Single precision may leave a copy of a column this far from it.
+    firsts = _core.average_linkage(association_strips(table, context), threshold + 1e-5, context)
+    members: dict[int, list[int]] = {}
+    for column, first in enumerate(firsts):
+        members.setdefault(first, []).append(column)
+    names: dict[str, list[int]] = {}
+    for columns in members.values():
+        name = _name([table.names[column] for column in columns])
+        while name in names:
+            name += f" (column {columns[0]})"
+        names[name] = columns
+    return Features(list(names), list(names.values()))
+
+
+def _name(members: list[str]) -> str:
+    if len(members) > _MOST_NAMED:
+        members = [*members[: _MOST_NAMED - 1], f"{len(members) - _MOST_NAMED + 1} more"]
+    return " + ".join(members)

@@ -1,0 +1,79 @@
+"""The result of `conditional_importance`."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .display import Sheet
+from .findings import Floats
+from .importance import Importance, frozen
+from .notes import list_some
+
+MARGIN = 0.02
+"""No matching is perfect, so a feature adds information only beyond this share of its worth."""
+
+
+@dataclass(frozen=True, eq=False)
+class Conditioning:
+    partners: tuple[tuple[str, ...], ...]
+    marginal_importances: Floats
+    swapped_shares: Floats
+    n_bins: int | None
+    is_fitted: bool
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ConditionalImportance(Importance):
+    """What each feature adds beyond its partners. It has all the members of `Importance`."""
+
+    _conditioning: Conditioning = field(kw_only=True)
+
+    @property
+    def partners(self) -> dict[str, list[str]]:
+        """The columns that each feature was given."""
+        return dict(zip(self.feature_names, map(list, self._conditioning.partners), strict=True))
+
+    @property
+    def marginal_importances(self) -> Floats:
+        """Each feature's fall in score when it is swapped without regard to its partners."""
+        return frozen(self._conditioning.marginal_importances)
+
+    @property
+    def swapped_share(self) -> Floats:
+        """The share of rows that got another value. At zero, the partners left nothing to swap."""
+        return frozen(self._conditioning.swapped_shares)
+
+    @property
+    def adds_information(self) -> NDArray[np.bool_]:
+        """Whether the one-sided 95% lower bound exceeds 2% of the marginal importance."""
+        lower = replace(self, _is_ratio=False)._interval(0.9)[:, 0]
+        return lower > MARGIN * self.marginal_importances.clip(0)
+
+    def _columns(self) -> dict[str, Any]:
+        return super()._columns() | {
+            "adds_information": self.adds_information,
+            "marginal_importance": self.marginal_importances.copy(),
+            "swapped_share": self.swapped_share.copy(),
+            "partners": [", ".join(each) for each in self._conditioning.partners],
+        }
+
+    def _sheet(self) -> Sheet:
+        sheet, conditioning, adds = super()._sheet(), self._conditioning, self.adds_information
+        rows = []
+        for row, at in zip(sheet.rows, self._order, strict=False):
+            verdict = "unknown" if self._no_interval else "yes" if adds[at] else "no"
+            verdict = verdict if conditioning.swapped_shares[at] else "nothing to swap"
+            rows.append([*row, verdict, ", ".join(conditioning.partners[at]) or "none"])
+        notes = list(sheet.notes)
+        if stuck := np.compress(conditioning.swapped_shares == 0, self.feature_names).tolist():
+            notes.append(f"The partners leave nothing to swap for {list_some(stuck)}.")
+        if conditioning.n_bins:
+            notes.append(
+                f"{conditioning.n_bins} fixed bins keep a bias that more rows do not shrink: "
+                "a useless twin can look significant."
+            )
+        elif conditioning.is_fitted:
+            notes.append("Rows are matched on a fit to the partners, so p-values are approximate.")
+        return Sheet(sheet.title, [*sheet.header, "adds information", "partners"], rows, notes)

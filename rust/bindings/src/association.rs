@@ -1,0 +1,32 @@
+//! Ranks and linkage.
+
+use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2};
+use permutant_core::association::{self, Distances};
+use pyo3::prelude::*;
+
+use crate::context::PyContext;
+
+#[pyfunction]
+pub fn centred_ranks<'py>(
+    values: PyReadonlyArray2<'py, f64>,
+    context: &PyContext,
+) -> PyResult<Bound<'py, PyArray2<f32>>> {
+    let (py, values) = (values.py(), values.as_array());
+    let ranks = context.enter(py, |workers| association::centred_ranks(&values, workers))?;
+    PyArray1::from_vec(py, ranks).reshape([values.ncols(), values.nrows()])
+}
+
+#[pyfunction]
+pub fn average_linkage(
+    strips: &Bound<PyAny>,
+    height: f32,
+    context: &PyContext,
+) -> PyResult<Vec<u32>> {
+    let mut distances = Distances::default();
+    for strip in strips.try_iter()? {
+        let strip: PyReadonlyArray2<f32> = strip?.extract()?;
+        let values = strip.as_array();
+        strips.py().detach(|| distances.append(&values));
+    }
+    context.enter(strips.py(), |workers| distances.cut(height, workers))
+}

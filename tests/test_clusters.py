@@ -1,0 +1,91 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse, stats
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import squareform
+
+from permutant import cluster_features, importance
+from permutant._dependence import association
+
+
+def factors(seed, n_rows=150, n_columns=90):
+    rng = np.random.default_rng(seed)
+    mixing = rng.normal(size=(6, n_columns)) * (rng.random((6, n_columns)) < 0.3)
+    return (
+        rng.normal(size=(n_rows, 6)) @ mixing + 0.5 * rng.normal(size=(n_rows, n_columns))
+    ).round(1)
+
+
+def by_scipy(X, threshold):
+    distances = squareform(1 - np.abs(stats.spearmanr(X).statistic), checks=False)
+    labels = fcluster(linkage(distances, "average"), threshold, "distance")
+    return sorted(np.flatnonzero(labels == label).tolist() for label in set(labels))
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("threshold", [0, 0.2, 0.5, 0.8, 1])
+def test_it_matches_scipy(seed, threshold, monkeypatch):
+    monkeypatch.setattr(association, "_STRIP_CELLS", 1)
+    monkeypatch.setattr(association, "_READ_CELLS", 1)
+    X = factors(seed)
+    assert list(cluster_features(X, threshold=threshold).values()) == by_scipy(X, threshold)
+
+
+def test_sparse_input():
+    X = factors(0)
+    X[np.abs(X) < 1] = 0
+    assert list(cluster_features(sparse.csr_array(X)).values()) == by_scipy(X, 0.5)
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.from_pandas])
+def test_mixed_types_missing_values_constants_and_copies(container):
+    rng = np.random.default_rng(0)
+    number, level = rng.normal(size=600), rng.integers(6, size=600)
+    X = pd.DataFrame(
+        {
+            "number": number,
+            "constant": 1.0,
+            "town": level.astype(str),
+            "mostly missing": np.where(rng.random(600) < 0.85, np.nan, -np.exp(number)),
+            "band": pd.Categorical(np.array(list("dacb"))[np.digitize(number, [-1, 0, 1])]),
+            "region": np.array(["n", "s", None], dtype=object)[level % 3],
+            "date": pd.to_datetime(number, unit="D"),
+            "identifier": np.arange(600).astype(str),
+            "many levels": rng.integers(250, size=600).astype(str),
+            "many more": rng.integers(300, size=600).astype(str),
+            "empty": np.nan,
+        }
+    )
+    clusters = cluster_features(container(X))
+    assert clusters.pop("number + mostly missing + 2 more") == [
+        "number",
+        "mostly missing",
+        "band",
+        "date",
+    ]
+    assert clusters.pop("town + region") == ["town", "region"]
+    assert list(clusters) == ["constant", "identifier", "many levels", "many more", "empty"]
+
+
+def test_repeated_names_give_positions_that_can_be_passed_back():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(99, 2))[:, [0, 1, 0]], columns=["a"] * 3)
+    clusters = cluster_features(X, threshold=0)
+    assert clusters == {"a + a": [0, 2], "a": [1]}
+    assert importance(lambda X: X.iloc[:, 2], X, X.iloc[:, 0], features=clusters).top(1) == [
+        "a + a"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("X", "threshold", "message"),
+    [
+        (np.eye(3), 1.5, "threshold must"),
+        (np.ones((3, 2, 2)), 0.5, "two axes"),
+        (np.ones((2, 60_000)), 0.5, "features=None"),
+    ],
+)
+def test_bad_arguments(X, threshold, message):
+    with pytest.raises(ValueError, match=message):
+        cluster_features(X, threshold=threshold)
