@@ -8,9 +8,8 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, softmax
-
 from permutant import conditional_importance
+from scipy.special import expit, softmax
 
 EFFECTS = np.array([-0.6, 0.6, 0, 0.3])
 MEANS = {

@@ -8,7 +8,7 @@ from sklearn.inspection._permutation_importance import _calculate_permutation_sc
 from sklearn.metrics import get_scorer
 
 # A longer run is timed on some of its columns, and scaled up.
-LONGEST_SECONDS = 4.0
+LONGEST_SECONDS = 2.0
 
 
 def time_sklearn(workload):

@@ -2,12 +2,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from permutant import cluster_features, importance
+from permutant._dependence import association
 from scipy import sparse, stats
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
-
-from permutant import cluster_features, importance
-from permutant._dependence import association
 
 
 def factors(seed, n_rows=150, n_columns=90):

@@ -7,11 +7,10 @@ import polars as pl
 import pytest
 import real_data
 from checks import assert_close, halves
+from permutant import cluster_features, conditional_importance, importance, off_support
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
 from sklearn.linear_model import Ridge
 from sklearn.metrics import make_scorer
-
-from permutant import cluster_features, conditional_importance, importance, off_support
 
 pytestmark = pytest.mark.filterwarnings("ignore:A few rows decide")
 

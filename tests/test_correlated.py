@@ -3,11 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from permutant import cluster_features, conditional_importance, importance, off_support
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.model_selection import train_test_split
 from sklearn.neighbors import KNeighborsRegressor
-
-from permutant import cluster_features, conditional_importance, importance, off_support
 
 
 def held_out(X, y, max_features):

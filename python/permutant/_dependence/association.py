@@ -84,7 +84,7 @@ class _DenseColumns:
         for own in levels:
             counts = own @ present
             explained = ((own @ by_row) ** 2 / counts.clip(1)).sum(axis=0)
-            chance = ((counts > 0).sum(axis=0) - 1) / (counts.sum(axis=0) - 1).clip(1)
+            chance = ((counts > 0).sum(axis=0) - 1).clip(0) / (counts.sum(axis=0) - 1).clip(1)
             associations = _beyond_chance(explained, chance, 1)
             table = (own @ all_levels).tocoo()
             shares = table.data**2 / own.sum(axis=1)[table.row] / all_counts[table.col]

@@ -108,21 +108,22 @@ class Matcher:
                     trees.append(tree.fit(inputs[seen], residuals[seen], check_input=False).tree_)
                     held_out[unseen] += trees[-1].predict(inputs[unseen]).reshape(len(unseen), -1)
         held_out /= _TREE_PAIRS
-        weight = max(0, np.vdot(held_out, residuals)) / max(np.vdot(held_out, held_out), 1e-300)
-        gain = weight * np.vdot(held_out, residuals) / np.vdot(residuals, residuals)
+        agreement = max(0.0, float(np.vdot(held_out, residuals)))
+        weight = agreement and agreement / float(np.vdot(held_out, held_out))
+        gain = weight * agreement / float(np.vdot(residuals, residuals))
         if gain < max(_LEAST_TREE_GAIN, 25 / n_rows):
             return partners
 
         is_matched = self._rows < self._n_matched
-        found = np.empty_like(fitted)
+        found = np.zeros_like(fitted)
         if is_matched.sum() < self._n_matched:
             inputs = _for_trees(self._numbers.values[: self._n_matched, searched], fitted)
-            found = sum(tree.predict(inputs) for tree in trees).reshape(fitted.shape) / len(trees)
+            for tree in trees:
+                found += tree.predict(inputs).reshape(fitted.shape) / len(trees)
         found[self._rows[is_matched]] = held_out[is_matched]
         fitted += weight * found
-        used = sum(tree.compute_feature_importances(normalize=False) for tree in trees)[
-            : len(searched)
-        ]
+        uses = [tree.compute_feature_importances(normalize=False) for tree in trees]
+        used = np.sum(uses, axis=0)[: len(searched)]
         added = [column for column, use in zip(searched, used, strict=True) if use > used.max() / 2]
         return list(dict.fromkeys(partners + added))
 

@@ -35,7 +35,8 @@ class Selection:
         return bool(((self.residuals**2).sum(axis=0) <= self._floor).all())
 
     def _add_best(self) -> bool:
-        (n_rows, n_targets), best = self.residuals.shape, (0.0, None, self._span)
+        n_rows, n_targets = self.residuals.shape
+        best: tuple[float, Term | None, Floats] = (0.0, None, self._span)
         before = (self.residuals**2).sum(axis=0) + self._floor
         for term, n_rivals in dict(self._proposals()).items():
             basis = self._new_directions(term)

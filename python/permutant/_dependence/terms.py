@@ -34,7 +34,9 @@ class Spline:
         self._range, self._degree = (finite.min(), finite.max()), degree
         self._centre, self._scale = finite.mean(), finite.std() or 1.0
         shares = np.arange(1, n_knots + 1) / (n_knots + 1)
-        self._knots = self.standardise(np.unique(np.quantile(finite, shares))) if n_knots else []
+        self._knots = (
+            self.standardise(np.unique(np.quantile(finite, shares))) if n_knots else shares
+        )
 
     def standardise(self, values: Floats) -> Floats:
         standard = (values.clip(*self._range) - self._centre) / self._scale
@@ -103,7 +105,7 @@ class Terms:
         return np.hstack(bases), owners
 
     @cached_property
-    def _standard(self) -> Floats:
+    def _standard(self) -> NDArray[np.float32]:
         firsts = (self.of_column(at)[0] for at in range(len(self.is_nominal)))
         return np.array(
             [

@@ -61,7 +61,7 @@ def conditional_importance(
         Other rows of X on which to fit the predictions. A pair `(X_train, y_train)` is fine too:
         y is never used.
     n_repeats : int, default=7
-        The most passes to run. Blocks of four allow three, and bins any number.
+        The most passes to run. Blocks of four allow three, and bins as many as `importance`.
     scoring, features, max_samples, sample_weight, random_state, n_jobs, engine, progress
         As in `importance`.
 

@@ -42,13 +42,14 @@ def prepare_callback(model: Model, table: Table, outputs: Outputs) -> Callback:
 
     def predict(*parts: object) -> Channels:
         batch = Batch._make(parts)
-        n_pieces = 1 + len(batch.rows) * table.row_bytes // _PIECE_BYTES
-        if batch_rows is None or table.swaps_in_place:
-            n_pieces = 1
-        bounds = pairwise(len(batch.rows) * at // n_pieces for at in range(n_pieces + 1))
-        pieces = (batch.take(slice(start, stop)) for start, stop in bounds if start < stop)
+        n_rows = len(batch.rows)
+        n_pieces = min(n_rows, 1 + n_rows * table.row_bytes // _PIECE_BYTES)
         # Swaps only move values that the model has accepted in the baseline.
         with config_context(assume_finite=True) if is_plain else nullcontext():
+            if n_pieces == 1 or batch_rows is None or table.swaps_in_place:
+                return outputs.predict(model, table, batch)
+            bounds = pairwise(n_rows * at // n_pieces for at in range(n_pieces + 1))
+            pieces = (batch.take(slice(*each)) for each in bounds)
             return np.hstack([outputs.predict(model, table, piece) for piece in pieces])
 
     started = time.perf_counter()

@@ -42,22 +42,25 @@ class Findings:
         if len(parts) == 1:
             return parts[0]
         arrays = [part._by_feature() for part in parts]
-        joined = {
+        joined: dict[str, Any] = {
             name: np.concatenate([each[name] for each in arrays])[order] for name in arrays[0]
         }
         if all(part.tables is None for part in parts):
             del joined["tables"]
         # A part with one feature cannot tell whether its blocks are the others' too.
-        same = all(
-            np.allclose(joined["baseline_groups"][0], each.baseline_groups) for each in parts
-        )
+        first = joined["baseline_groups"][0]
+        same = np.abs(joined["baseline_groups"] - first).sum() <= 1e-3 * np.abs(first).sum()
         return replace(
-            parts[0], **joined, shares_blocks=same and all(each.shares_blocks for each in parts)
+            parts[0],
+            **joined,
+            shares_blocks=bool(same) and all(each.shares_blocks for each in parts),
         )
 
     def take(self, features: NDArray[np.intp]) -> "Findings":
         arrays = {name: values[features] for name, values in self._by_feature().items()}
-        return replace(self, **arrays | ({"tables": None} if self.tables is None else {}))
+        if self.tables is None:
+            del arrays["tables"]
+        return replace(self, **arrays)
 
     def _by_feature(self) -> dict[str, Any]:
         names = ("importances", "moments", "ratio_moments", "groups", "n_blocks")
