@@ -7,6 +7,7 @@ mod paths;
 mod pieces;
 pub mod readers;
 mod sums;
+mod walks;
 
 pub use ensemble::{Builder, Ensemble, Node, Test};
 pub use keys::Reading;

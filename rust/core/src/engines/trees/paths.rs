@@ -11,13 +11,14 @@ use fearless_simd::{dispatch, f64x8, i32x16, mask64x8};
 use fearless_simd_macros::simd;
 
 use super::Trees;
-use super::ensemble::{LEAF, MAX_NODES, Split, Tree};
+use super::ensemble::{LEAF, Split, Tree};
 use super::sums::{Sums, add};
+use super::walks::{List, Walk, push};
 use crate::donors::Donors;
 use crate::engines::{TILE_PASSES, Worker};
 use crate::lanes::{Lanes, Rows, TILE};
 
-/// A cell, which is a feature and a row, has 16 bits. One feature number means "none".
+/// A walk has 16 bits for its feature and row. One feature number means "none".
 const MAX_FEATURES: usize = (1 << 16) / TILE - 1;
 
 pub(super) fn layer_size(n_outputs: usize, bytes: usize) -> usize {
@@ -34,42 +35,6 @@ struct Lent([i32; TILE_PASSES]);
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(64))]
 struct Eight([f64; 8]);
-
-/// Some passes of one cell at one node: from the low bits up, the node, the cell and the passes.
-#[derive(Clone, Copy, Default)]
-#[repr(transparent)]
-struct Walk(u64);
-
-impl Walk {
-    /// Marks a walk that stands at a split on its own feature.
-    const AT_FORK: u32 = MAX_NODES as u32;
-
-    #[inline(always)]
-    fn new(node: u32, cell: usize, passes: u16) -> Self {
-        Self(u64::from(node) | (cell as u64) << 32 | u64::from(passes) << 48)
-    }
-
-    #[inline(always)]
-    fn node(self) -> usize {
-        (self.0 as u32 & (Self::AT_FORK - 1)) as usize
-    }
-
-    #[inline(always)]
-    fn cell(self) -> usize {
-        usize::from((self.0 >> 32) as u16)
-    }
-
-    #[inline(always)]
-    fn passes(self) -> u16 {
-        (self.0 >> 48) as u16
-    }
-}
-
-/// A list whose pushes do not branch.
-struct List {
-    walks: Vec<u64>,
-    len: usize,
-}
 
 /// Where a slot's donors are.
 #[derive(Clone, Copy)]
@@ -438,13 +403,6 @@ impl<'a> View<'a> {
         }
         i32x16::simd_from(simd, keys.0).simd_gt(split.threshold).to_bitmask() as u16
     }
-}
-
-/// Appends a walk unless it has no passes.
-#[inline(always)]
-fn push(walks: &mut [u64], len: &mut usize, walk: Walk) {
-    walks[*len] = walk.0;
-    *len += usize::from(walk.passes() != 0);
 }
 
 #[inline(always)]
