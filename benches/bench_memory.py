@@ -65,3 +65,17 @@ def test_added_memory(name, function):
         added, size = pool.apply(measure, (name, function))
     verdict = "  MISSED" if added > size + 256 else ""
     REMARKS.append(f"memory of {function}, {name}: {added:.0f} MB of {size + 256:.0f} MB{verdict}")
+
+
+def measure_clustering():
+    X = np.random.default_rng(0).normal(size=(2000, 50_000))
+    permutant.cluster_features(X)
+    return megabytes("VmHWM")
+
+
+@pytest.mark.skipif(not STATUS.exists(), reason="needs Linux")
+def test_memory_of_clustering():
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        peak = pool.apply(measure_clustering)
+    verdict = "  MISSED" if peak > 8000 else ""
+    REMARKS.append(f"whole process clustering 2,000 x 50,000: {peak:.0f} MB of 8000 MB{verdict}")

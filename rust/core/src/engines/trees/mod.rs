@@ -129,7 +129,11 @@ fn faster_kernel(ensemble: &Ensemble, n_slots: usize, level: Level) -> Kernel {
         let (leaves, pieces) =
             (tree.leaves.len() as f64, tree.leaves.len().div_ceil(pieces::LEAVES));
         let depth = 1.25 * leaves.log2();
-        masks += pieces as f64 * width * (lookup * distinct(leaves.min(36.0)) + 25.0);
+        // A symmetric tree has far fewer features than its splits suggest.
+        let splits = ensemble.splits[tree.splits.clone()].iter();
+        let seen = splits.fold(0_u128, |seen, split| seen | 1 << (split.slot % 128));
+        let features = distinct(leaves.min(36.0)).min(seen.count_ones().into());
+        masks += pieces as f64 * width * (lookup * features + 25.0);
         paths += depth * (3.0 * depth + 12.0 + 8.0 * width);
         n_pieces += pieces;
     }
