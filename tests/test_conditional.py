@@ -158,7 +158,7 @@ def test_partners_that_leave_nothing_to_swap(container):
 
 def test_ames_with_native_categories():
     X_train, y_train, X, y = halves(*real_data.load("ames", "category"))
-    model = lightgbm.LGBMRegressor(verbose=-1).fit(X_train, y_train)
+    model = lightgbm.LGBMRegressor(verbose=-1, n_jobs=1).fit(X_train, y_train)
     assert any(
         {"First_Flr_SF", "Total_Bsmt_SF"} <= set(each) for each in cluster_features(X).values()
     )
