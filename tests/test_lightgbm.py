@@ -1,9 +1,11 @@
+import re
 import subprocess
 import sys
 
 import lightgbm
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from checks import assert_as_oracle, assert_as_sklearn, assert_close, friedman, halves, with_missing
 from permutant import importance, permutation_importance
@@ -192,3 +194,20 @@ def test_no_optional_library_is_imported():
         "print({'lightgbm', 'xgboost', 'catboost', 'polars', 'matplotlib'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+
+
+def test_polars_categories_raise_the_models_error():
+    X_train, y_train, X, y = friedman()
+    model = regressor(X_train.round(), y_train)
+    X = pl.DataFrame(X.round()).with_columns(pl.nth(3).cast(pl.String).cast(pl.Categorical))
+    with pytest.raises(Exception) as own:  # noqa: PT011
+        model.predict(X)
+    with pytest.raises(own.type, match=re.escape(str(own.value))):
+        permutation_importance(model, X, y)
+
+
+def test_a_classifier_with_a_custom_objective_is_not_read():
+    X_train, y_train, X, y = friedman(2)
+    model = lightgbm.LGBMClassifier(**QUIET, objective=squared_error).fit(X_train, y_train)
+    with pytest.raises(ValueError, match="classifier with a custom objective"):
+        permutation_importance(model, X, y, engine="trees")

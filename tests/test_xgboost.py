@@ -205,3 +205,16 @@ def test_several_quantiles_fall_back():
     X_train, y_train, X, y = friedman()
     model = regressor(X_train, y_train, objective="reg:quantileerror", quantile_alpha=[0.45, 0.55])
     assert_as_sklearn(model, X, np.c_[y, y], "callback", FLOAT32)
+
+
+@pytest.mark.skipif(xgboost.__version__.startswith("3.2."), reason="needs XGBoost 3.3")
+def test_expectiles_fall_back():
+    X_train, y_train, X, y = friedman()
+    model = regressor(X_train, y_train, objective="reg:expectileerror", expectile_alpha=0.3)
+    assert "expectile" in assert_as_sklearn(model, X, y, "callback", FLOAT32).engine_reason
+
+
+def test_a_classifier_with_a_custom_objective_still_gets_the_sigmoid():
+    X_train, y_train, X, y = friedman(2)
+    model = xgboost.XGBClassifier(**SMALL, objective=lambda y, raw: (raw - y, np.ones(len(y))))
+    assert_as_sklearn(model.fit(X_train, y_train), X, y, "trees", FLOAT32, scoring="neg_log_loss")
