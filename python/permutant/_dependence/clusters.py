@@ -6,6 +6,7 @@ from .._inputs.features import Features
 from .._inputs.tables import Table
 from .association import association_strips
 
+DEFAULT_THRESHOLD = 0.5
 MOST_COLUMNS = 55_000
 _MOST_NAMED = 3
 

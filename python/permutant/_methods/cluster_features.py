@@ -3,12 +3,12 @@
 from numbers import Real
 from typing import Any
 
-from .._dependence.clusters import find_clusters
+from .._dependence.clusters import DEFAULT_THRESHOLD, find_clusters
 from .._inputs.arguments import count_threads
 from .._inputs.tables import as_table
 
 
-def cluster_features(X: Any, *, threshold: float = 0.5) -> dict[str, list[Any]]:
+def cluster_features(X: Any, *, threshold: float = DEFAULT_THRESHOLD) -> dict[str, list[Any]]:
     """Group the columns that move together, so that twins cannot hide each other.
 
     This is average linkage on one minus the magnitude of Spearman's correlation. Unordered

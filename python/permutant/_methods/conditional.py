@@ -120,6 +120,7 @@ def conditional_importance(
     measured = measure(replace(study, features=both), donors)
     warn_if_all_zero(measured)
     subject = study.subject()
+    is_fitted = any(each.is_fitted and each.partners for each in likenesses)
     partner_names = tuple(tuple(table.names[at] for at in each.partners) for each in likenesses)
     shares = np.array(
         [_swapped_share(table, own.columns[at], donors.select([at])) for at in range(count)]
@@ -133,7 +134,6 @@ def conditional_importance(
             f"What does {subject.each} add to this fitted model beyond its partners: how far does "
             f"{measurement.scoring} fall when the values come from a row with like partners?"
         )
-        is_fitted = any(each.is_fitted and each.partners for each in likenesses)
         conditioning = Conditioning(partner_names, marginal, shares, n_bins, is_fitted)
         conditional = replace(measurement, findings=measurement.findings.take(np.arange(count)))
         return ConditionalImportance(conditional, subject, question, _conditioning=conditioning)
@@ -172,10 +172,8 @@ class SimilarRows:
 def _swapped_share(table: Table, columns: list[int], donors: SimilarRows) -> float:
     """Return the share of rows that some pass gives another value."""
     (plan,) = donors.plans()
-    passes, changed = (
-        [plan.donors(0, at) for at in range(min(plan.n_passes, 7))],
-        np.zeros(table.n_rows, bool),
-    )
+    passes = [plan.donors(0, at) for at in range(min(plan.n_passes, 7))]
+    changed = np.zeros(table.n_rows, bool)
     for column in columns:
         codes = table.codes(column)
         known = table.all_rows if codes is None else codes

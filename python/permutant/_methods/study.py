@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from .._dependence.clusters import find_clusters
+from .._dependence.clusters import DEFAULT_THRESHOLD, find_clusters
 from .._inputs.arguments import MAX_REPEATS, check_choice, check_count, count_samples, count_threads
 from .._inputs.features import Features, FeatureSpec, resolve_features
 from .._inputs.scoring import (
@@ -72,7 +72,7 @@ class Study:
 
 def check_features(features: FeatureSpec, table: Table, threads: int) -> Features:
     if isinstance(features, str) and features == "clusters":
-        return find_clusters(table, 0.5, threads)
+        return find_clusters(table, DEFAULT_THRESHOLD, threads)
     return resolve_features(features, table)
 
 
