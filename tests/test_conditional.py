@@ -179,7 +179,7 @@ def test_ames_with_native_categories():
         ({"given": {0: [1]}, "features": [2]}, "not one of the measured features"),
         ({"given": "x1"}, "given must be"),
         ({"n_bins": 1}, "n_bins must be between 2"),
-        ({"train": np.ones((9, 3))}, "train must have the columns of X"),
+        ({"train": np.ones((9, 3))}, "train must have the columns of the scored rows"),
     ],
 )
 def test_bad_arguments(settings, message):

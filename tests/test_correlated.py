@@ -3,30 +3,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+import sensors
 from permutant import cluster_features, conditional_importance, importance, off_support
-from sklearn.ensemble import RandomForestRegressor
-from sklearn.model_selection import train_test_split
+from sensors import assert_within_sampling_error, held_out
 from sklearn.neighbors import KNeighborsRegressor
-
-
-def held_out(X, y, max_features):
-    X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.5, random_state=0)
-    forest = RandomForestRegressor(
-        300, min_samples_leaf=5, max_features=max_features, random_state=0
-    )
-    return forest.fit(X_train, y_train), X_test, y_test
-
-
-def assert_within_sampling_error(result, published):
-    count = len(published)
-    gaps = np.abs(result.importances_mean[:count] - published)
-    assert (gaps < 2.5 * result.standard_error[:count] + 0.005).all()
 
 
 @pytest.fixture(scope="module")
 def four_sensors():
-    x1, noise, x3, x4, error = np.random.default_rng(0).normal(size=(5, 4000))
-    return held_out(np.column_stack([x1, x1 + 0.2 * noise, x3, x4]), 2 * x1 + 0.5 * x3 + error, 2)
+    return held_out(*sensors.four_sensors(), 2)
 
 
 def test_four_sensors(four_sensors):
@@ -54,10 +39,7 @@ def test_twin_sensors_are_off_support_among_many_independent_columns(four_sensor
 
 
 def test_twelve_sensors():
-    rng = np.random.default_rng(1)
-    z = rng.normal(size=(4000, 3))
-    X = np.hstack([z[:, [at]] + 0.3 * rng.normal(size=(4000, 4)) for at in range(3)])
-    model, X, y = held_out(X, 2 * z[:, 0] + 0.7 * z[:, 1] + rng.normal(size=4000), 4)
+    model, X, y = held_out(*sensors.twelve_sensors(), 4)
     clusters = cluster_features(X)
     assert list(clusters.values()) == np.arange(12).reshape(3, 4).tolist()
     assert_within_sampling_error(

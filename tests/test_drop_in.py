@@ -4,6 +4,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import real_data
+import sensors
 from checks import assert_as_oracle, assert_as_sklearn, assert_close, friedman, halves
 from permutant import importance, permutation_importance
 from scipy import sparse
@@ -17,7 +18,6 @@ from sklearn.ensemble import (
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import r2_score
-from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.random import sample_without_replacement
@@ -30,15 +30,10 @@ MODELS = {
 
 
 def test_four_sensors():
-    rng = np.random.default_rng(0)
-    x1, noise, x3, x4, error = rng.normal(size=(5, 4000))
-    X, y = np.column_stack([x1, x1 + 0.2 * noise, x3, x4]), 2 * x1 + 0.5 * x3 + error
-    X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.5, random_state=0)
+    X_train, y_train, X_test, y_test = sensors.split(*sensors.four_sensors())
 
     def forest(X):
-        return RandomForestRegressor(300, min_samples_leaf=5, max_features=2, random_state=0).fit(
-            X, y_train
-        )
+        return sensors.forest(2).fit(X, y_train)
 
     def published(model, X, y):
         result = permutation_importance(

@@ -8,10 +8,10 @@ import numpy as np
 
 from .. import _core
 from .._dependence.partners import Likeness, Partners
-from .._inputs.arguments import Seed, check_count, core_context, draw_seed
+from .._inputs.arguments import Seed, check_count, core_context
 from .._inputs.features import Features, FeatureSpec, resolve_features
 from .._inputs.scoring import ScoringSpec
-from .._inputs.tables import Table, as_table
+from .._inputs.tables import Table, as_like
 from .._results.conditional import ConditionalImportance, Conditioning
 from .._results.findings import Measurement
 from .._results.notes import warn_if_all_zero
@@ -19,7 +19,7 @@ from .importance import RandomBlocks
 from .measure import for_each_metric, measure
 from .study import Engine, Progress, Study, check_study
 
-_SORTED_BLOCK = 4
+SORTED_BLOCK = 4
 
 
 def conditional_importance(
@@ -86,39 +86,54 @@ def conditional_importance(
         model,
         X,
         y,
-        is_drop_in=False,
         scoring=scoring,
         features=features,
         sample_weight=sample_weight,
         n_repeats=n_repeats,
         max_samples=max_samples,
+        random_state=random_state,
         n_jobs=n_jobs,
         engine=engine,
         progress=progress,
     )
-    if n_bins is not None:
-        n_bins = check_count("n_bins", n_bins, 2, max(2, study.n_samples // 2))
-    named = _resolve_given(given, study)
-    train_table, seed = _check_train(train, study.table), draw_seed(random_state)
-    study = study.subsample(seed)
+    n_bins = check_bins(n_bins, study)
+    named = resolve_given(given, study)
+    is_pair = isinstance(train, tuple) and len(train) == 2 and len(np.shape(train[0])) == 2
+    other = None if train is None else as_like(train[0] if is_pair else train, study.table, "train")
+    study = study.subsample()
+    return measure_conditionally(study, find_likenesses(study, named, other), n_bins)
+
+
+def check_bins(n_bins: int | None, study: Study) -> int | None:
+    most = max(2, study.n_samples // 2)
+    return None if n_bins is None else check_count("n_bins", n_bins, 2, most)
+
+
+def find_likenesses(
+    study: Study, named: Sequence[list[int] | None], train: Table | None = None
+) -> list[Likeness]:
+    """Return what makes rows similar for each feature, from its partners where they are named."""
     table, own = study.table, study.features
     needed = set(range(table.n_columns)) if None in named else set()
     for columns, partners in zip(own.columns, named, strict=True):
         needed.update([*columns, *partners] if partners and len(partners) > 1 else partners or ())
-    finder = Partners(table, train_table, sorted(needed), seed)
+    finder = Partners(table, train, sorted(needed), study.seed)
     with study.bounded_threads():
-        likenesses = [finder.likeness(*pair) for pair in zip(own.columns, named, strict=True)]
+        return [finder.likeness(*pair) for pair in zip(own.columns, named, strict=True)]
 
+
+def measure_conditionally(study: Study, likenesses: list[Likeness], n_bins: int | None) -> Any:
+    table, own, seed = study.table, study.features, study.seed
     # Features with partners run a second time without them, for their marginal importance.
     again = [at for at, likeness in enumerate(likenesses) if likeness.partners]
     count = len(likenesses)
     both = own.take([*range(count), *again])
     blocks = RandomBlocks.of(
-        table.n_rows, study.n_repeats if n_bins else min(study.n_repeats, _SORTED_BLOCK - 1), seed
+        table.n_rows, study.n_repeats if n_bins else min(study.n_repeats, SORTED_BLOCK - 1), seed
     )
     donors = SimilarRows([*likenesses, *(Likeness([]) for _ in again)], blocks, n_bins)
     measured = measure(replace(study, features=both), donors)
-    warn_if_all_zero(measured)
+    warn_if_all_zero(measured, stacklevel=4)
     subject = study.subject()
     is_fitted = any(each.is_fitted and each.partners for each in likenesses)
     partner_names = tuple(tuple(table.names[at] for at in each.partners) for each in likenesses)
@@ -138,7 +153,7 @@ def conditional_importance(
         conditional = replace(measurement, findings=measurement.findings.take(np.arange(count)))
         return ConditionalImportance(conditional, subject, question, _conditioning=conditioning)
 
-    return for_each_metric(measured, result)
+    return for_each_metric(result, measured)
 
 
 @dataclass(frozen=True)
@@ -182,7 +197,7 @@ def _swapped_share(table: Table, columns: list[int], donors: SimilarRows) -> flo
     return float(changed.mean())
 
 
-def _resolve_given(given: Any, study: Study) -> list[list[int] | None]:
+def resolve_given(given: Any, study: Study) -> list[list[int] | None]:
     """Return each feature's partners, or None where they are to be found."""
     table, features = study.table, study.features
     if isinstance(given, str):
@@ -219,14 +234,3 @@ def _feature_of(key: Any, features: Features, table: Table) -> int:
     if columns not in features.columns:
         raise ValueError(f"given has the key {key!r}, which is not one of the measured features.")
     return features.columns.index(columns)
-
-
-def _check_train(train: Any, table: Table) -> Table | None:
-    if train is None:
-        return None
-    is_pair = isinstance(train, tuple) and len(train) == 2 and len(np.shape(train[0])) == 2
-    other = as_table(train[0] if is_pair else train, "train")
-    has_names = other.labels is not None and table.labels is not None
-    if other.n_columns != table.n_columns or (has_names and other.names != table.names):
-        raise ValueError("train must have the columns of X, in the same order.")
-    return other

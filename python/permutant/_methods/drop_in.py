@@ -10,7 +10,7 @@ from sklearn.utils import Bunch
 from sklearn.utils.random import sample_without_replacement
 
 from .. import _core
-from .._inputs.arguments import Seed, draw_seed
+from .._inputs.arguments import Seed
 from .._inputs.features import FeatureSpec
 from .._inputs.scoring import ScoringSpec
 from .._results.findings import Measurement
@@ -91,19 +91,18 @@ def permutation_importance(
         estimator,
         X,
         y,
-        is_drop_in=True,
+        role="drop-in",
         scoring=scoring,
         features=features,
         sample_weight=sample_weight,
         n_repeats=n_repeats,
         max_samples=max_samples,
+        random_state=random_state,
         n_jobs=n_jobs,
         engine=engine,
         progress=progress,
     )
-    draws = _SklearnDraws(
-        draw_seed(random_state), study.table.n_rows, study.n_samples, study.n_repeats
-    )
+    draws = _SklearnDraws(study.seed, study.table.n_rows, study.n_samples, study.n_repeats)
     if study.n_samples < study.table.n_rows:
         study = study.take(draws.start()[1])
     measured = measure(study, draws)
@@ -121,7 +120,7 @@ def permutation_importance(
             engine_reason=measurement.engine_reason,
         )
 
-    return for_each_metric(measured, bunch)
+    return for_each_metric(bunch, measured)
 
 
 @dataclass(frozen=True)

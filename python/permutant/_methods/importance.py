@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from .. import _core
-from .._inputs.arguments import Seed, draw_seed
+from .._inputs.arguments import Seed
 from .._inputs.features import FeatureSpec
 from .._inputs.scoring import ScoringSpec
 from .._results.findings import Measurement
-from .._results.importance import Importance
+from .._results.importance import Importance, Subject
 from .._results.notes import warn_if_all_zero
-from .measure import for_each_metric, measure
-from .study import Engine, Progress, check_study
+from .measure import ByMetric, for_each_metric, measure
+from .study import Engine, Progress, Study, check_study
 
 _FEWEST_BLOCKS_TO_GROW = 20
 
@@ -87,30 +88,32 @@ def importance(
         model,
         X,
         y,
-        is_drop_in=False,
         scoring=scoring,
         features=features,
         sample_weight=sample_weight,
         n_repeats=n_repeats,
         max_samples=max_samples,
+        random_state=random_state,
         n_jobs=n_jobs,
         engine=engine,
         progress=progress,
     )
-    seed = draw_seed(random_state)
-    study = study.subsample(seed)
-    measured = measure(study, RandomBlocks.of(study.table.n_rows, study.n_repeats, seed))
+    study = study.subsample()
+    measured = measure_marginally(study)
     warn_if_all_zero(measured)
-    subject = study.subject()
+    return for_each_metric(partial(marginal_result, study.subject()), measured)
 
-    def result(measurement: Measurement) -> Importance:
-        question = (
-            f"How much does this fitted model rely on {subject.each}: how far does its "
-            f"{measurement.scoring} fall when the values come from another row?"
-        )
-        return Importance(measurement, subject, question)
 
-    return for_each_metric(measured, result)
+def measure_marginally(study: Study) -> ByMetric:
+    return measure(study, RandomBlocks.of(study.table.n_rows, study.n_repeats, study.seed))
+
+
+def marginal_result(subject: Subject, measurement: Measurement) -> Importance:
+    question = (
+        f"How much does this fitted model rely on {subject.each}: how far does its "
+        f"{measurement.scoring} fall when the values come from another row?"
+    )
+    return Importance(measurement, subject, question)
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,15 @@
 """The run that all methods share: from a study and its donors to each metric's findings."""
 
+import copy
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
-from joblib import effective_n_jobs
 from numpy.typing import NDArray
-from sklearn.utils.parallel import Parallel, delayed
 
 from .. import _core
 from .._inputs.arguments import core_context
@@ -25,6 +24,7 @@ from .metrics import bind_metric, response_of, sees_ties
 from .opaque import score_opaquely
 from .progress import ProgressBar
 from .study import Study
+from .workers import count_workers, spread
 
 # A shorter run would lose more by sending the model and the data than it gains.
 _WORTH_SPREADING_SECONDS = 0.2
@@ -34,6 +34,8 @@ Advance = Callable[[int], None]
 Found = dict[tuple[str, str | None], Findings]
 """Findings by the scorer's key, and by its own key if it returns a dict."""
 Measured = dict[tuple[str, str | None], Measurement]
+ByMetric = Measurement | dict[str, Measurement]
+"""A dict if the user asked for several metrics."""
 
 
 class Donors(Protocol):
@@ -53,8 +55,7 @@ class Donors(Protocol):
         """Yield plans whose passes follow one another. A plan with blocks comes alone."""
 
 
-def measure(study: Study, donors: Donors) -> Measurement | dict[str, Measurement]:
-    """Return a dict if the user asked for several metrics."""
+def measure(study: Study, donors: Donors) -> ByMetric:
     n_features = len(study.features.names)
     n_opaque = sum(isinstance(each, OpaqueScorer) for each in study.scorers.values())
     n_runs = n_opaque + (n_opaque < len(study.scorers))
@@ -74,12 +75,12 @@ def measure(study: Study, donors: Donors) -> Measurement | dict[str, Measurement
     return next(iter(named.values())) if is_single else named
 
 
-def for_each_metric(
-    measured: Measurement | dict[str, Measurement], result: Callable[[Measurement], Any]
-) -> Any:
-    if isinstance(measured, dict):
-        return {name: result(each) for name, each in measured.items()}
-    return result(measured)
+def for_each_metric(result: Callable[..., Any], *runs: ByMetric) -> Any:
+    """Make a result from each metric's measurements in the runs."""
+    if not isinstance(runs[0], dict):
+        return result(*runs)
+    several = cast(Sequence[dict[str, Measurement]], runs)
+    return {name: result(*(run[name] for run in several)) for name in runs[0]}
 
 
 @dataclass(frozen=True)
@@ -205,39 +206,37 @@ class _Run:
 
     @property
     def _may_spread(self) -> bool:
-        return self.study.n_jobs not in (None, 1) and len(self.study.features.names) > 1
+        return len(self.study.features.names) > 1 and count_workers(self.study.n_jobs) > 1
 
     def _spread(
         self, scorers: Any, features: list[int], pass_seconds: float
     ) -> list[tuple[list[int], Found]]:
         """Share a slow callback's features among joblib's workers. Return nothing if it is fast."""
         study, n_passes = self.study, len(features) * self.donors.n_passes
-        if not self._may_spread or pass_seconds * n_passes < _WORTH_SPREADING_SECONDS:
+        if pass_seconds * n_passes < _WORTH_SPREADING_SECONDS or not self._may_spread:
             return []
-        n_workers = effective_n_jobs(study.n_jobs)
-        if n_workers == 1:
-            return []
+        n_workers = count_workers(study.n_jobs)
         # Each share repeats the baseline, so only long runs get more than one a worker.
         n_shares = min(len(features), n_workers * min(8, max(1, n_passes // (64 * n_workers))))
         shares = [share.tolist() for share in np.array_split(features, n_shares)]
-        alone = replace(study, scorers=scorers, engine="callback", threads=1, n_jobs=None)
+        alone = replace(study.alone(), scorers=scorers, engine="callback")
         quiet = replace(self, study=alone, advance=_ignore)
-        tasks = (delayed(_findings)(quiet.select(share)) for share in shares)
         parts = []
         for share, found in zip(
-            shares, Parallel(study.n_jobs, return_as="generator")(tasks), strict=True
+            shares, spread(_Run.find, quiet, shares, study.n_jobs), strict=True
         ):
             parts.append((share, found))
             self.advance(len(share) * self.donors.n_passes * study.table.n_rows)
         return parts
 
-    def select(self, features: list[int]) -> "_Run":
-        study = replace(self.study, features=self.study.features.take(features))
-        return replace(self, study=study, donors=self.donors.select(features))
-
-
-def _findings(run: _Run) -> Found:
-    return {key: measurement.findings for key, measurement in run.measure().items()}
+    def find(self, features: list[int]) -> Found:
+        """Run one worker's share."""
+        # A table's buffer is not to be shared among threads.
+        table, chosen = copy.copy(self.study.table), self.study.features.take(features)
+        study = replace(self.study, table=table, features=chosen)
+        with study.bounded_threads():
+            measured = replace(self, study=study, donors=self.donors.select(features)).measure()
+        return {key: measurement.findings for key, measurement in measured.items()}
 
 
 def _evaluate(

@@ -2,13 +2,22 @@
 
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._dependence.clusters import DEFAULT_THRESHOLD, find_clusters
-from .._inputs.arguments import MAX_REPEATS, check_choice, check_count, count_samples, count_threads
+from .._inputs.arguments import (
+    MAX_REPEATS,
+    Seed,
+    check_choice,
+    check_count,
+    count_samples,
+    count_threads,
+    draw_seed,
+)
 from .._inputs.features import Features, FeatureSpec, resolve_features
 from .._inputs.scoring import (
     MetricScorer,
@@ -23,6 +32,7 @@ from .._inputs.targets import check_targets
 from .._models.column_order import check_column_order
 from .._models.default_scorers import models_own_scorer, recommended_scorer
 from .._models.engines import ENGINES
+from .._models.learner import check_learner
 from .._models.model import Model, check_model
 from .._models.threads import limit_model_threads
 from .._results.importance import Subject
@@ -30,6 +40,7 @@ from .._results.importance import Subject
 Engine = Literal["auto", "callback", "trees", "linear"]
 Progress = bool | Literal["auto"]
 
+DEFAULT_REPEATS = 7
 _MAX_IMPORTANCES = 100_000_000
 
 
@@ -47,6 +58,13 @@ class Study:
     threads: int
     n_jobs: int | None
     progress: Progress
+    seed: int
+    random_state: int | None
+    """The integer that repeats the run, if the user gave one."""
+
+    def alone(self) -> "Study":
+        """Return the study as one of several workers runs it."""
+        return replace(self, threads=1, n_jobs=1, progress=False)
 
     def take(self, rows: NDArray[np.integer[Any]]) -> "Study":
         targets = self.model.targets.take(rows)
@@ -54,16 +72,16 @@ class Study:
             raise ValueError("sample_weight is zero for every row that max_samples drew.")
         return replace(self, model=Model(self.model.given, targets), table=self.table.take(rows))
 
-    def subsample(self, seed: int) -> "Study":
+    def subsample(self) -> "Study":
         """Keep `n_samples` random rows, in their order."""
         if self.n_samples == self.table.n_rows:
             return self
-        rows = np.random.RandomState(seed).permutation(self.table.n_rows)[: self.n_samples]
+        rows = np.random.RandomState(self.seed).permutation(self.table.n_rows)[: self.n_samples]
         return self.take(np.sort(rows))
 
     def subject(self) -> Subject:
         names, columns = tuple(self.features.names), tuple(map(tuple, self.features.columns))
-        return Subject(names, columns, self.table.n_rows, self.table.profile())
+        return Subject(names, columns, self.table.n_rows, self.table.profile(), self.random_state)
 
     def bounded_threads(self) -> AbstractContextManager[Any]:
         """Hold BLAS and OpenMP to an explicit `n_jobs`."""
@@ -81,38 +99,43 @@ def check_study(
     X: Any,
     y: Any,
     *,
-    is_drop_in: bool,
+    role: Literal["model", "drop-in", "learner"] = "model",
     scoring: ScoringSpec,
     features: FeatureSpec,
     sample_weight: Any,
-    n_repeats: int,
-    max_samples: float | None,
+    n_repeats: int = DEFAULT_REPEATS,
+    max_samples: float | None = None,
+    random_state: Seed,
     n_jobs: int | None,
     engine: Engine,
     progress: Progress,
 ) -> Study:
+    """Check a fitted model's study, or for the role of "learner" that of one to be fitted."""
     n_repeats = check_count("n_repeats", n_repeats, 1, MAX_REPEATS)
     check_choice("engine", engine, ENGINES)
     check_choice("progress", progress, ("auto", True, False))
     threads = count_threads(n_jobs)
     table = as_table(X)
     n_samples = count_samples(max_samples, table.n_rows)
-    check_model(model, "estimator" if is_drop_in else "model")
+    check = check_learner if role == "learner" else check_model
+    check(model, "model" if role == "model" else "estimator")
     wrapped = Model(model, check_targets(y, sample_weight, table.n_rows))
+    seed = draw_seed(random_state)
     resolved = check_features(features, table, threads)
     if n_repeats * len(resolved.names) > _MAX_IMPORTANCES:
         raise ValueError(
             f"n_repeats={n_repeats} on {len(resolved.names)} features gives more than "
             f"{_MAX_IMPORTANCES:,} importances. Use fewer repeats."
         )
-    default = models_own_scorer if is_drop_in else recommended_scorer
+    default = models_own_scorer if role == "drop-in" else recommended_scorer
     scorers = parse_scoring(scoring, lambda: default(wrapped))
     for scorer in scorers.values():
         if sample_weight is not None:
             check_takes_weights(scorer)
         if y is None and isinstance(scorer, MetricScorer):
             raise ValueError(f"y is None, but the metric {scorer.name!r} needs true values.")
-    check_column_order(wrapped, table)
+    if role != "learner":
+        check_column_order(wrapped, table)
     return Study(
         wrapped,
         table,
@@ -125,4 +148,6 @@ def check_study(
         threads,
         n_jobs,
         progress,
+        seed,
+        int(random_state) if isinstance(random_state, Integral) else None,
     )

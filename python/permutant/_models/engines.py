@@ -57,6 +57,8 @@ class Request:
 def choose_engine(request: Request) -> Choice:
     """Return a native engine if one serves the model and agrees with it, else the callback."""
     model, table = request.model, request.table
+    if not any(request.columns):
+        return _baseline_choice(request)
     peeled = peel(model.given, table)
     if peeled and all(peeled.columns_of(columns) is None for columns in request.columns):
         peeled = None
@@ -75,6 +77,14 @@ def choose_engine(request: Request) -> Choice:
     outputs = Outputs(request.responses)
     route, how = _callback_route(request, outputs, list(range(len(request.columns))))
     return Choice("callback", f"{why}; {how}.", [route], outputs)
+
+
+def _baseline_choice(request: Request) -> Choice:
+    outputs, table = Outputs(request.responses), request.table
+    baseline = outputs.predict(request.model, table, Batch.untouched(table.all_rows))
+    source = _core.Callback(lambda *_: baseline, table.codes, baseline, None, 0)
+    route = Route(list(range(len(request.columns))), request.columns, source, baseline)
+    return Choice("callback", "each model predicts once, by itself.", [route], outputs)
 
 
 def _native_choice(request: Request, peeled: Peeled | None) -> Choice:

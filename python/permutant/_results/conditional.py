@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .display import Sheet
 from .findings import Floats
 from .importance import Importance, frozen
 from .notes import list_some
@@ -59,14 +58,15 @@ class ConditionalImportance(Importance):
             "partners": [", ".join(each) for each in self._conditioning.partners],
         }
 
-    def _sheet(self) -> Sheet:
-        sheet, conditioning, adds = super()._sheet(), self._conditioning, self.adds_information
-        rows = []
-        for row, at in zip(sheet.rows, self._order, strict=False):
-            verdict = "unknown" if self._no_interval else "yes" if adds[at] else "no"
-            verdict = verdict if conditioning.swapped_shares[at] else "nothing to swap"
-            rows.append([*row, verdict, ", ".join(conditioning.partners[at]) or "none"])
-        notes = list(sheet.notes)
+    def _details(self, at: int) -> dict[str, str]:
+        verdict = "unknown" if self._no_interval else "yes" if self.adds_information[at] else "no"
+        return {
+            "adds information": verdict if self.swapped_share[at] else "nothing to swap",
+            "partners": ", ".join(self._conditioning.partners[at]) or "none",
+        }
+
+    def _notes(self) -> list[str | None]:
+        conditioning, notes = self._conditioning, super()._notes()
         if stuck := np.compress(conditioning.swapped_shares == 0, self.feature_names).tolist():
             notes.append(f"The partners leave nothing to swap for {list_some(stuck)}.")
         if conditioning.n_bins:
@@ -76,4 +76,4 @@ class ConditionalImportance(Importance):
             )
         elif conditioning.is_fitted:
             notes.append("Rows are matched on a fit to the partners, so p-values are approximate.")
-        return Sheet(sheet.title, [*sheet.header, "adds information", "partners"], rows, notes)
+        return notes

@@ -2,7 +2,7 @@
 
 import html
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 MOST_ROWS = 30
@@ -17,7 +17,7 @@ class Sheet:
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
-    notes: Sequence[str]
+    notes: Sequence[str | None]
 
     def text(self) -> str:
         lines = [self.header, *(list(map(_printable, row)) for row in self.rows)]
@@ -26,7 +26,7 @@ class Sheet:
             "  ".join([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
             for name, *rest in lines
         ]
-        notes = [textwrap.fill(note, _WIDTH) for note in self.notes]
+        notes = [textwrap.fill(note, _WIDTH) for note in self.notes if note]
         return "\n".join([textwrap.fill(self.title, _WIDTH), "", *table, "", *notes])
 
     def html(self) -> str:
@@ -36,12 +36,21 @@ class Sheet:
             )
 
         body = "".join(row("td", cells) for cells in self.rows)
-        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.notes)
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.notes if note)
         # The classes keep notebooks from typesetting names with dollar signs.
         return (
             f'<div class="tex2jax_ignore mathjax_ignore"><p>{html.escape(self.title)}</p><table>'
             f"<thead>{row('th', self.header)}</thead><tbody>{body}</tbody></table>{notes}</div>"
         )
+
+
+def format_interval(ends: Iterable[float]) -> str:
+    return "{:.4g} to {:.4g}".format(*ends)
+
+
+def more_note(n_features: int) -> str | None:
+    hidden = n_features - MOST_ROWS
+    return f"{hidden} more features are in to_frame()." if hidden > 0 else None
 
 
 def _printable(name: str) -> str:

@@ -26,7 +26,8 @@ class Findings:
     """The influence of each group of blocks."""
     tables: Floats | None
     """The excess loss in the blocks' tables, with its permutation variance and third cumulant."""
-    n_blocks: NDArray[np.int64]
+    n_blocks: NDArray[Any]
+    """One more than the degrees of freedom of each standard error."""
     shares_blocks: bool
     """Whether all features were swapped in the same blocks."""
     no_interval: str | None = None

@@ -2,9 +2,8 @@
 
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
 from .. import _core
@@ -19,8 +18,9 @@ from .._inputs.arguments import (
 )
 from .._inputs.tables import ColumnProfile
 from . import statistics
+from .base import Result
 from .bootstrap import Bootstrap
-from .display import MOST_ROWS, Sheet
+from .display import MOST_ROWS, Sheet, format_interval, more_note
 from .findings import Floats, Measurement
 from .notes import all_zero_note, list_some
 
@@ -35,6 +35,7 @@ class Subject:
     feature_columns: tuple[tuple[int, ...], ...]
     n_rows: int
     columns: ColumnProfile
+    random_state: int | None = None
 
     @property
     def each(self) -> str:
@@ -45,11 +46,13 @@ class Subject:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Importance:
+class Importance(Result):
     """How much a model relies on each feature, and how sure that is.
 
     It is immutable and picklable, and holds neither the model nor the data. Arrays are in the
-    order of `feature_names`, and larger always means more important.
+    order of `feature_names`, and larger always means more important. `to_frame` gives `feature`,
+    `importance`, `standard_error`, the `lower` and `upper` end of the 95% interval, `p_value` and
+    `shuffle_error`.
 
     Attributes
     ----------
@@ -258,23 +261,6 @@ class Importance:
         k = check_count("k", k, 0, np.iinfo(np.int64).max)
         return [self._subject.feature_names[at] for at in self._order[:k]]
 
-    def to_frame(self, backend: Literal["pandas", "polars", "pyarrow"] = "pandas") -> Any:
-        """Return one row for each feature, in the order of `feature_names`.
-
-        Parameters
-        ----------
-        backend : {"pandas", "polars", "pyarrow"}, default="pandas"
-            The library of the frame, which must be installed.
-
-        Returns
-        -------
-        DataFrame
-            `feature`, `importance`, `standard_error`, the `lower` and `upper` end of the 95%
-            interval, `p_value` and `shuffle_error`.
-        """
-        check_choice("backend", backend, ("pandas", "polars", "pyarrow"))
-        return nw.from_dict(self._columns(), backend=backend).to_native()
-
     def _columns(self) -> dict[str, Any]:
         lower, upper = self._interval(0.95).T
         return {
@@ -287,35 +273,31 @@ class Importance:
             "shuffle_error": self.shuffle_error.copy(),
         }
 
-    def __repr__(self) -> str:
-        return self._sheet().text()
-
-    def _repr_html_(self) -> str:
-        return self._sheet().html()
-
     def _sheet(self) -> Sheet:
         means, intervals, rows = self.importances_mean, self._interval(0.95), []
         moved = self._measurement.findings.importances.any(axis=1) | (self._moments[:, 0] != 0)
         for at in self._order[:MOST_ROWS]:
-            interval = (
-                "{:.4g} to {:.4g}".format(*intervals[at]) if moved[at] else "no change observed"
-            )
-            rows.append(
-                [
-                    self._subject.feature_names[at],
-                    f"{means[at]:.4g}",
-                    "none" if self._no_interval else interval,
-                ]
-            )
-        notes = [
-            f"{len(means) - MOST_ROWS} more features are in to_frame()." * (len(means) > MOST_ROWS),
+            interval = format_interval(intervals[at]) if moved[at] else "no change observed"
+            cells = [f"{means[at]:.4g}", "none" if self._no_interval else interval]
+            rows.append([self._subject.feature_names[at], *cells, *self._details(at).values()])
+        header = ["feature", self._quantity, "95% interval", *self._details(0)]
+        return Sheet(self.question, header, rows, [more_note(len(means)), *self._notes()])
+
+    def _details(self, at: int) -> dict[str, str]:
+        """Return the further cells of a feature's row, by their headings."""
+        return {}
+
+    def _notes(self) -> list[str | None]:
+        return [
             f"Baseline {self.scoring} {self.baseline_score:.4g}; {self.n_rows} rows; "
             f"{self.n_repeats} passes; engine {self.engine}.",
             all_zero_note(self._measurement),
             self._no_interval or self._skew_note,
         ]
-        header = ["feature", "ratio" if self._is_ratio else "importance", "95% interval"]
-        return Sheet(self.question, header, rows, [note for note in notes if note])
+
+    @property
+    def _quantity(self) -> str:
+        return "ratio" if self._is_ratio else "importance"
 
     @property
     def _drops(self) -> Floats:
@@ -349,6 +331,11 @@ class Importance:
 
     @property
     def _no_interval(self) -> str | None:
+        why = self._why_no_interval
+        return why and f"There is no interval or p-value: {why}."
+
+    @property
+    def _why_no_interval(self) -> str | None:
         findings = self._measurement.findings
         why = findings.no_interval
         if why is None and findings.groups.shape[1] < statistics.FEWEST_BLOCKS:
@@ -356,7 +343,7 @@ class Importance:
                 f"{self.n_rows} rows make fewer than {statistics.FEWEST_BLOCKS} blocks. "
                 "Use more rows, or n_repeats=3 or 1 for smaller blocks"
             )
-        return why and f"There is no interval or p-value: {why}."
+        return why
 
     @property
     def _skew_note(self) -> str | None:

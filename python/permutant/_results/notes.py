@@ -21,10 +21,10 @@ def all_zero_note(measurement: Measurement) -> str | None:
     return f"Every importance is exactly zero for {measurement.scoring}. {cause}"
 
 
-def warn_if_all_zero(measured: Measurement | dict[str, Measurement]) -> None:
+def warn_if_all_zero(measured: Measurement | dict[str, Measurement], stacklevel: int = 3) -> None:
     for measurement in measured.values() if isinstance(measured, dict) else [measured]:
         if note := all_zero_note(measurement):
-            warnings.warn(note, UserWarning, stacklevel=3)
+            warnings.warn(note, UserWarning, stacklevel=stacklevel)
 
 
 def list_some(names: Sequence[str]) -> str:

@@ -1,12 +1,14 @@
 """Intervals and p-values from the moments of independent blocks."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaincc, ndtr, stdtr, stdtrit
 
 from .findings import Floats
 
-Counts = NDArray[np.int64]
+Counts = NDArray[Any]
 
 ADJUSTMENTS = (None, "bh", "by", "holm")
 FEWEST_BLOCKS = 3

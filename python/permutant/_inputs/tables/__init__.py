@@ -19,6 +19,7 @@ __all__ = [
     "PandasTable",
     "SparseTable",
     "Table",
+    "as_like",
     "as_table",
 ]
 
@@ -32,6 +33,15 @@ def as_table(X: Any, argument: str = "X") -> Table:
         )
     if table.n_columns == 0:
         raise ValueError(f"{argument} has no columns.")
+    return table
+
+
+def as_like(X: Any, like: Table, argument: str) -> Table:
+    """Wrap other rows of the same columns."""
+    table = as_table(X, argument)
+    has_names = table.labels is not None and like.labels is not None
+    if table.n_columns != like.n_columns or (has_names and table.names != like.names):
+        raise ValueError(f"{argument} must have the columns of the scored rows, in the same order.")
     return table
 
 

@@ -38,6 +38,9 @@ class ArrayTable(Table):
     def call(self, function: Callable[[Any], T], batch: Batch) -> T:
         return self._buffer.call(function, batch) if self._buffer else super().call(function, batch)
 
+    def _select(self, columns: NDArray[np.intp]) -> NDArray[Any]:
+        return self.data.take(columns, axis=-1)
+
     def codes(self, column: int) -> NDArray[np.uint64] | None:
         return value_codes(self.data[:, column]) if self.data.ndim == 2 else None
 

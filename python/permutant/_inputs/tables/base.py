@@ -122,6 +122,9 @@ class Table(ABC):
     def take(self, rows: NDArray[np.integer[Any]]) -> Self:
         return type(self)(self.build(Batch.untouched(rows)))
 
+    def without(self, columns: Sequence[int]) -> Self:
+        return type(self)(self._select(np.delete(np.arange(self.n_columns), columns)))
+
     def call(self, function: Callable[[Any], T], batch: Batch) -> T:
         """Apply `function` to the batch. Its input may be overwritten by the next call."""
         return function(self.build(batch))
@@ -144,6 +147,10 @@ class Table(ABC):
     @abstractmethod
     def build(self, batch: Batch) -> Any:
         """Return the batch as a new container of the user's kind."""
+
+    @abstractmethod
+    def _select(self, columns: NDArray[np.intp]) -> Any:
+        """Return these columns in a container of the user's kind."""
 
     @abstractmethod
     def codes(self, column: int) -> NDArray[np.uint64] | None:

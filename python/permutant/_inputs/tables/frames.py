@@ -113,6 +113,9 @@ class PandasTable(Table):
 
         return self._array.call(call_on_frame, batch)
 
+    def _select(self, columns: NDArray[np.intp]) -> Any:
+        return self.data.iloc[:, columns]
+
     def codes(self, column: int) -> NDArray[np.uint64] | None:
         if self._array:
             return self._array.codes(column)
@@ -184,6 +187,9 @@ class FrameTable(Table):
             for column in columns
         ]
         return self.frame[batch.rows].with_columns(swapped).to_native()
+
+    def _select(self, columns: NDArray[np.intp]) -> Any:
+        return self.frame[:, columns.tolist()].to_native()
 
     def codes(self, column: int) -> NDArray[np.uint64] | None:
         series = self.frame.get_column(self.names[column])

@@ -38,6 +38,9 @@ class SparseTable(Table):
             self.data.format
         )
 
+    def _select(self, columns: NDArray[np.intp]) -> Any:
+        return self._by_row[:, columns].asformat(self.data.format)
+
     def codes(self, column: int) -> NDArray[np.uint64] | None:
         source = self._by_column
         stored = slice(*source.indptr[column : column + 2])

@@ -1,0 +1,77 @@
+"""The arguments `cv` and `groups`: which rows train and which are scored."""
+
+import copy
+from dataclasses import dataclass
+from itertools import islice
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn import model_selection
+from sklearn.utils.multiclass import type_of_target
+
+from .arguments import check_count
+from .tables import Table
+from .tables.base import Rows
+from .targets import Targets
+
+MOST_FOLDS = 1000
+
+
+@dataclass(frozen=True)
+class Fold:
+    train: Rows
+    test: Rows
+
+
+def make_folds(
+    cv: Any, groups: Any, table: Table, targets: Targets, is_classifier: bool, seed: int
+) -> list[Fold]:
+    if groups is not None:
+        groups = np.asarray(groups)
+        if groups.shape[:1] != (table.n_rows,):
+            raise ValueError(f"groups has shape {groups.shape}, but X has {table.n_rows} rows.")
+    if cv is None or isinstance(cv, Integral):
+        n_folds = check_count("cv", 5 if cv is None else cv, 2, MOST_FOLDS)
+        has_classes = is_classifier and type_of_target(targets.y) in ("binary", "multiclass")
+        name = "Stratified" * has_classes + "Group" * (groups is not None) + "KFold"
+        # Shuffled, as rows that are sorted by a feature would hide its effect.
+        splitter = getattr(model_selection, name)(n_folds, shuffle=True)
+    elif isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
+        raise TypeError(f"cv must be a number of folds, a splitter or a list of splits: {cv!r}.")
+    else:
+        splitter = cv
+    if getattr(splitter, "random_state", 0) is None:
+        splitter = copy.copy(splitter)
+        splitter.random_state = seed
+    splits = splitter.split(table.data, targets.y, groups) if hasattr(splitter, "split") else cv
+    numbered = enumerate(islice(splits, MOST_FOLDS + 1), start=1)
+    folds = [_check_fold(number, split, table, targets) for number, split in numbered]
+    if not 1 <= len(folds) <= MOST_FOLDS:
+        raise ValueError(f"cv must give between 1 and {MOST_FOLDS:,} folds.")
+    return folds
+
+
+def count_reuse(folds: list[Fold]) -> float:
+    """Return how often a scored row is scored, on average."""
+    rows = np.concatenate([fold.test for fold in folds])
+    return len(rows) / len(np.unique(rows))
+
+
+def _check_fold(number: int, split: Any, table: Table, targets: Targets) -> Fold:
+    try:
+        train, test = (table.all_rows[np.asarray(rows)] for rows in split)
+    except (IndexError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"Fold {number} of cv is not a pair of training and test positions in X: {error}"
+        ) from None
+    if min(len(train), len(test)) < 2:
+        raise ValueError(
+            f"Fold {number} of cv has {len(train)} training and {len(test)} test rows, but needs "
+            "two of each. Use fewer folds."
+        )
+    if np.isin(test, train).any():
+        raise ValueError(f"Fold {number} of cv scores rows that it also trains on.")
+    if targets.weights is not None and not targets.weights[test].any():
+        raise ValueError(f"sample_weight is zero for every test row of fold {number}.")
+    return Fold(train, test)

@@ -1,0 +1,162 @@
+"""`cv_importance`: shuffles on the held-out rows of each fold."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._inputs.arguments import Seed
+from .._inputs.features import FeatureSpec
+from .._inputs.folds import Fold, count_reuse
+from .._inputs.scoring import ScoringSpec
+from .._results.findings import Floats, Measurement
+from .._results.importance import Subject
+from .._results.notes import warn_if_all_zero
+from .._results.pooling import add_variation, pool_folds, row_variance
+from .._results.refit import RefitImportance, Refits
+from .importance import measure_marginally
+from .measure import ByMetric, for_each_metric
+from .refits import Fit, fits_of_folds, folds_of, measure_fit, refit
+from .study import Engine, Progress, Study, check_study
+
+
+def cv_importance(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    cv: Any = 5,
+    groups: Any = None,
+    scoring: ScoringSpec = None,
+    features: FeatureSpec = None,
+    n_repeats: int = 7,
+    sample_weight: Any = None,
+    random_state: Seed = None,
+    n_jobs: int | None = None,
+    engine: Engine = "auto",
+    progress: Progress = "auto",
+) -> Any:
+    """Measure how much models of this kind rely on each feature, by cross-validation.
+
+    A copy of the estimator is fitted on each training fold, and measured as by `importance` on the
+    fold's held-out rows. Intervals are for the mean over all training sets of that size.
+
+    Parameters
+    ----------
+    estimator : estimator
+        Fitted or not. It is copied, and never changed. Where it has no seed, the copies get one.
+    X, y
+        All rows, in any form that `importance` takes.
+    cv : int, splitter or iterable of (train, test), default=5
+        An integer means shuffled folds, stratified for classifiers, that keep `groups` together.
+    groups : array-like of shape (n_rows,), optional
+        Labels of rows that belong together, for the splitter.
+    sample_weight : array-like of shape (n_rows,), optional
+        The weight of each row, in both fitting and scoring.
+    n_jobs : int, optional
+        How many fits joblib runs at once. By default one, unless `joblib.parallel_config` says
+        otherwise.
+    scoring, features, n_repeats, random_state, engine, progress
+        As in `importance`.
+
+    Returns
+    -------
+    RefitImportance, or a dict of them for several metrics
+        `importances` holds the value of each fold.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import Ridge
+    >>> from permutant import cv_importance
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> sorted(cv_importance(Ridge(alpha=0.1), X, y, random_state=0).top(2))
+    ['bmi', 's5']
+    """
+    study = check_study(
+        estimator,
+        X,
+        y,
+        role="learner",
+        scoring=scoring,
+        features=features,
+        sample_weight=sample_weight,
+        n_repeats=n_repeats,
+        random_state=random_state,
+        n_jobs=n_jobs,
+        engine=engine,
+        progress=progress,
+    )
+    folds = folds_of(study, cv, groups)
+    held_out, on_all = zip(*refit(study, fits_of_folds(study, folds), _measure_fold), strict=True)
+    subject, count = study.subject(), len(folds)
+
+    def result(*measurements: Measurement) -> RefitImportance:
+        parts = list(measurements[:count])
+        # On the same rows and donors, the folds' models differ only by their training.
+        fits = np.column_stack([each.findings.importances for each in measurements[count:]])
+        training = np.sqrt(spread_of(fits) * (count - 1) / count / share_held_out(folds))
+        question = (
+            f"How much do models trained this way rely on {subject.each}: how far does their "
+            f"held-out {parts[0].scoring} fall when the values come from another row?"
+        )
+        # The same rows train and score, so the two errors may point the same way.
+        made = result_of_folds(parts, folds, subject, question, training, fits, correlation=1)
+        warn_if_all_zero(made._measurement, stacklevel=5)
+        return made
+
+    return for_each_metric(result, *held_out, *on_all)
+
+
+def _measure_fold(study: Study, fit: Fit) -> tuple[ByMetric, ByMetric]:
+    return measure_fit(study, fit), measure_marginally(replace(study, n_repeats=1))
+
+
+def spread_of(fits: Floats) -> Floats:
+    """Return each feature's variance over the fits, or zero for one fit."""
+    return fits.var(axis=1, ddof=int(fits.shape[1] > 1))
+
+
+def share_held_out(folds: list[Fold]) -> float:
+    """Return the test rows over the training rows."""
+    return sum(len(fold.test) for fold in folds) / sum(len(fold.train) for fold in folds)
+
+
+def pool_measurements(parts: list[Measurement], folds: list[Fold]) -> Measurement:
+    findings = pool_folds([part.findings for part in parts], count_reuse(folds))
+    slowest = next((part for part in parts if part.engine == "callback"), parts[0])
+    return replace(slowest, findings=findings, model_hash=None)
+
+
+def result_of_folds(
+    parts: list[Measurement],
+    folds: list[Fold],
+    subject: Subject,
+    question: str,
+    training: Floats,
+    fits: Floats,
+    correlation: float,
+) -> RefitImportance:
+    """Pool the folds, and add the `training` error that the spread of `fits` gave."""
+    pooled, count = pool_measurements(parts, folds), len(folds)
+    findings, by_fold = pooled.findings, pooled.findings.importances
+    # Rows that depend on one another, as in groups, show only between the folds.
+    of_rows = row_variance(findings)
+    sampling = np.sqrt(np.maximum(of_rows, spread_of(by_fold) / count))
+    if count == 1:
+        findings = replace(findings, no_interval="one fold shows no variation in training")
+    else:
+        total = sampling**2 + training**2 + 2 * correlation * sampling * training
+        findings = add_variation(findings, (total - of_rows).clip(0), fits)
+    passes = [part.findings.importances for part in parts]
+    n_passes = min(each.shape[1] for each in passes)
+    shuffle = np.sqrt(sum(spread_of(each) / each.shape[1] for each in passes)) / count
+    refits = Refits(
+        by_fold,
+        sampling,
+        training if count > 1 else np.full(len(training), np.nan),
+        shuffle if n_passes > 1 else np.full(len(training), np.nan),
+        n_passes,
+        f"The mean of {count} folds. Intervals allow for training, and are approximate.",
+    )
+    return RefitImportance(replace(pooled, findings=findings), subject, question, _refits=refits)

@@ -1,0 +1,192 @@
+"""The loop that all methods which refit share."""
+
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from .._inputs.features import Features
+from .._inputs.folds import Fold, make_folds
+from .._inputs.tables import Batch, Table, as_like
+from .._inputs.tables.base import Rows, is_missing
+from .._inputs.targets import Targets, check_targets
+from .._models import learner
+from .._models.dropping import without_columns
+from .._models.model import Model
+from .importance import measure_marginally
+from .measure import ByMetric
+from .progress import ProgressBar
+from .study import Study
+from .workers import count_workers, spread
+
+MOST_REFITS = 10_000
+
+Outcome = TypeVar("Outcome")
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows to train on."""
+
+    table: Table
+    targets: Targets
+
+    @classmethod
+    def check(cls, X: Any, y: Any, weights: Any, like: Table, argument: str) -> "Sample":
+        table = as_like(X, like, argument)
+        try:
+            return cls(table, check_targets(y, weights, table.n_rows))
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"For the training rows, {error}") from None
+
+    @classmethod
+    def check_pair(cls, train: Any, like: Table) -> "Sample":
+        if not isinstance(train, tuple | list) or len(train) not in (2, 3):
+            raise TypeError("train must be a pair (X, y), or (X, y, sample_weight).")
+        return cls.check(train[0], train[1], train[2] if len(train) == 3 else None, like, "train")
+
+    def resample(self, is_classifier: bool, seed: int) -> Rows:
+        """Draw as many rows again, with replacement, and leave out no class."""
+        rng, n_rows = np.random.default_rng(seed), self.table.n_rows
+        rows = rng.integers(n_rows, size=n_rows, dtype=np.uint32)
+        if is_classifier and self.targets.values.shape[1] == 1:
+            _, firsts, classes = np.unique(
+                self.targets.values[:, 0], return_index=True, return_inverse=True
+            )
+            rows = np.append(rows, np.delete(firsts, classes[rows]).astype(np.uint32))
+        return np.sort(rows)
+
+
+@dataclass(frozen=True)
+class Fit:
+    name: str
+    """For messages. It continues "while fitting and scoring"."""
+    estimator: Any
+    """Unfitted. Each fit takes a copy."""
+    train_rows: Rows
+    test_rows: Rows | None = None
+    new_seed: int | None = None
+    """Replaces the estimator's own seeds."""
+    resamples: bool = False
+    """Whether the new seed also draws the training rows."""
+    removed: Sequence[int] = ()
+    donors: Rows | None = None
+    """The rows that lend the removed columns their values. Without any, they are dropped."""
+
+
+def template(study: Study, model: Any, train: Sample | None = None) -> Any:
+    """Return the unfitted estimator that a study's fits copy."""
+    estimator = learner.unfitted(model)
+    learner.seed_parts(estimator, study.seed, is_new=False)
+    if (train or study.model).targets.weights is not None:
+        learner.weight_keyword(estimator)
+    return estimator
+
+
+def folds_of(study: Study, cv: Any, groups: Any) -> list[Fold]:
+    is_classifier = study.model.task == "classifier"
+    return make_folds(cv, groups, study.table, study.model.targets, is_classifier, study.seed)
+
+
+def fits_of_folds(study: Study, folds: list[Fold]) -> list[Fit]:
+    estimator = template(study, study.model.given)
+    numbered = enumerate(folds, start=1)
+    return [Fit(f"fold {number}", estimator, fold.train, fold.test) for number, fold in numbered]
+
+
+def resampled_fits(
+    study: Study, first: Fit, count: int, name: str, *, resample: bool = True
+) -> list[Fit]:
+    seeds = np.random.default_rng(study.seed).integers(2**31, size=count).tolist()
+    return [
+        replace(first, name=f"{name} {number}", new_seed=seed, resamples=resample)
+        for number, seed in enumerate(seeds, start=1)
+    ]
+
+
+def measure_fit(study: Study, fit: Fit) -> ByMetric:
+    """Measure the fitted model on its test rows, or else on all the study's rows."""
+    return measure_marginally(study if fit.test_rows is None else study.take(fit.test_rows))
+
+
+def refit(
+    study: Study,
+    fits: list[Fit],
+    evaluate: Callable[[Study, Fit], Outcome],
+    train: Sample | None = None,
+) -> list[Outcome]:
+    """Fit on rows of `train` or of the study, and evaluate the study with each fitted model."""
+    is_spread = len(fits) > 1 and count_workers(study.n_jobs) > 1
+    quiet = replace(study, progress=False, model=Model(fits[0].estimator, study.model.targets))
+    train = train or Sample(study.table, study.model.targets)
+    batch = _Fits(quiet.alone() if is_spread else quiet, train, fits, evaluate)
+    tasks, outcomes = range(len(fits)), []
+    with ProgressBar(study.progress, len(fits)) as bar:
+        for outcome in (
+            spread(_Fits.run, batch, tasks, study.n_jobs) if is_spread else map(batch.run, tasks)
+        ):
+            outcomes.append(outcome)
+            bar.advance(1)
+    return outcomes
+
+
+@dataclass(frozen=True)
+class _Fits(Generic[Outcome]):
+    study: Study
+    train: Sample
+    fits: list[Fit]
+    evaluate: Callable[[Study, Fit], Outcome]
+
+    def run(self, index: int) -> Outcome:
+        fit = self.fits[index]
+        try:
+            with self.study.bounded_threads():
+                return self._run(fit)
+        except Exception as error:
+            error.add_note(f"This was raised while fitting and scoring {fit.name}.")
+            raise
+
+    def _run(self, fit: Fit) -> Outcome:
+        # A table's buffer is not to be shared among threads.
+        study, train = replace(self.study, table=copy.copy(self.study.table)), self.train.table
+        is_one_table, estimator = train is self.study.table, None
+        if fit.removed and fit.donors is None:
+            estimator = without_columns(fit.estimator, train, fit.removed)
+        if estimator is not None:
+            study = _narrowed(study, fit.removed)
+            train = study.table if is_one_table else train.without(fit.removed)
+        elif fit.removed:
+            study = replace(study, table=_blinded(study.table, fit))
+            train = study.table if is_one_table else _blinded(train, fit)
+        estimator = copy.deepcopy(fit.estimator) if estimator is None else estimator
+        rows = fit.train_rows
+        if fit.new_seed is not None:
+            learner.seed_parts(estimator, fit.new_seed, is_new=True)
+            if fit.resamples:
+                rows = self.train.resample(study.model.task == "classifier", fit.new_seed)
+        if study.n_jobs:
+            learner.bound_threads(estimator, study.threads)
+        X, targets = train.build(Batch.untouched(rows)), self.train.targets.take(rows)
+        fitted = learner.fit(estimator, X, targets)
+        return self.evaluate(replace(study, model=Model(fitted, study.model.targets)), fit)
+
+
+def _narrowed(study: Study, removed: Sequence[int]) -> Study:
+    kept = np.delete(np.arange(study.table.n_columns), removed).tolist()
+    position = {column: at for at, column in enumerate(kept)}
+    columns = [[position[at] for at in each if at in position] for each in study.features.columns]
+    features = Features(study.features.names, columns)
+    return replace(study, table=study.table.without(removed), features=features)
+
+
+def _blinded(table: Table, fit: Fit) -> Table:
+    """Take the information out of the removed columns, but leave them in their places."""
+    donors = fit.donors
+    if donors is None:
+        fullest = 0
+        if len(table.data.shape) == 2:
+            fullest = int(np.argmin(sum(is_missing(table.cells(at)) for at in fit.removed)))
+        donors = np.full(table.n_rows, fullest, np.uint32)
+    return type(table)(table.build(Batch.swapping(table.all_rows, donors, list(fit.removed))))

@@ -1,0 +1,140 @@
+"""`refit_importance`: what is lost when the model has to be trained without a feature."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from .. import _core
+from .._inputs.arguments import Seed, check_choice
+from .._inputs.features import FeatureSpec
+from .._inputs.scoring import ScoringSpec
+from .._inputs.tables.base import Rows
+from .._results.findings import Measurement
+from .._results.refit import RefitImportance
+from .conditional import SORTED_BLOCK, SimilarRows, check_bins, find_likenesses, resolve_given
+from .cross_validation import result_of_folds, share_held_out, spread_of
+from .importance import RandomBlocks
+from .measure import ByMetric, for_each_metric
+from .refits import Fit, fits_of_folds, folds_of, refit
+from .scores import compare_scores, measure_score
+from .study import Engine, Progress, Study, check_study
+
+_REMOVALS = {
+    "drop": "without {}",
+    "permute": "with {} shuffled",
+    "condition": "with {} shuffled among rows with like partners",
+}
+
+
+def refit_importance(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    method: Literal["drop", "permute", "condition"] = "drop",
+    cv: Any = 5,
+    groups: Any = None,
+    given: str | Sequence[Any] | Mapping[Any, Any] = "auto",
+    n_bins: int | None = None,
+    scoring: ScoringSpec = None,
+    features: FeatureSpec = None,
+    sample_weight: Any = None,
+    random_state: Seed = None,
+    n_jobs: int | None = None,
+    engine: Engine = "auto",
+    progress: Progress = "auto",
+) -> Any:
+    """Measure what is lost if the model has to be trained and used without a feature.
+
+    Each fold is fitted once with all features and once more for each feature. Unlike a shuffle,
+    a refit lets the other columns stand in, so a feature with a twin scores about zero.
+
+    Parameters
+    ----------
+    estimator, X, y, cv, groups
+        As in `cv_importance`.
+    method : {"drop", "permute", "condition"}, default="drop"
+        Leave the feature out, shuffle it, or shuffle it among rows whose partners are alike.
+        Lists of columns in the estimator are adapted to a drop. Where it may depend on a column
+        in a way that cannot be adapted, the column is held constant instead.
+    given, n_bins
+        For "condition", as in `conditional_importance`.
+    scoring, features, sample_weight, random_state, n_jobs, progress
+        As in `cv_importance`.
+    engine : {"auto", "callback"}, default="auto"
+        Each fitted model predicts only once, by itself.
+
+    Returns
+    -------
+    RefitImportance, or a dict of them for several metrics
+        `importances` holds the value of each fold.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.linear_model import Ridge
+    >>> from permutant import refit_importance
+    >>> a, b = np.random.default_rng(0).normal(size=(2, 1000))
+    >>> result = refit_importance(Ridge(), np.column_stack([a, a, b]), 2 * a + b, random_state=0)
+    >>> result.importances_mean.round(1)
+    array([0., 0., 1.])
+    """
+    check_choice("method", method, _REMOVALS)
+    check_choice("engine", engine, ("auto", "callback"))
+    if method != "condition" and not (n_bins is None and isinstance(given, str)):
+        raise ValueError(f"given and n_bins are for method='condition', not for {method!r}.")
+    study = check_study(
+        estimator,
+        X,
+        y,
+        role="learner",
+        scoring=scoring,
+        features=features,
+        sample_weight=sample_weight,
+        random_state=random_state,
+        n_jobs=n_jobs,
+        engine=engine,
+        progress=progress,
+    )
+    folds, names, removal = folds_of(study, cv, groups), study.features.names, _REMOVALS[method]
+    donors = _donors(study, method, given, check_bins(n_bins, study))
+    fits = []
+    for full in fits_of_folds(study, folds):
+        fits.append(full)
+        for name, columns, lenders in zip(names, study.features.columns, donors, strict=True):
+            label = f"{full.name} {removal.format(repr(name))}"
+            fits.append(replace(full, name=label, removed=columns, donors=lenders))
+    subject, width = study.subject(), 1 + len(names)
+
+    def result(*scores: Measurement) -> RefitImportance:
+        firsts = range(0, len(scores), width)
+        parts = [compare_scores(scores[at], scores[at + 1 : at + width]) for at in firsts]
+        by_fold = np.hstack([part.findings.importances for part in parts])
+        # Nadeau and Bengio's allowance for folds that share their training rows.
+        training = np.sqrt(spread_of(by_fold) * share_held_out(folds))
+        question = (
+            f"What is lost without {subject.each}: how far does held-out {parts[0].scoring} fall "
+            f"when the model is trained again {removal.format('it')}?"
+        )
+        return result_of_folds(parts, folds, subject, question, training, by_fold, correlation=0)
+
+    return for_each_metric(result, *refit(study, fits, _score_fold))
+
+
+def _donors(study: Study, method: str, given: Any, n_bins: int | None) -> Sequence[Rows | None]:
+    """Return the rows that lend each feature its values, in training and in scoring alike."""
+    count, n_rows = len(study.features.names), study.table.n_rows
+    if method == "drop":
+        return [None] * count
+    if method == "permute":
+        return [_core.Plan.random_blocks(n_rows, 2, 1, study.seed).donors(0, 0)] * count
+    likenesses = find_likenesses(study, resolve_given(given, study))
+    similar = SimilarRows(likenesses, RandomBlocks(n_rows, SORTED_BLOCK, 1, study.seed), n_bins)
+    return [plan.donors(0, 0) for at in range(count) for plan in similar.select([at]).plans()]
+
+
+def _score_fold(study: Study, fit: Fit) -> ByMetric:
+    assert fit.test_rows is not None
+    return measure_score(study.take(fit.test_rows))

@@ -1,0 +1,125 @@
+"""The result of `reliance_range`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .base import Result
+from .display import MOST_ROWS, Sheet, more_note
+from .findings import Floats
+from .importance import Subject, frozen
+
+# A best loss of zero would otherwise leave out its equals for their last bits.
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RelianceRange(Result):
+    """How little and how much the good models that were tried rely on each feature.
+
+    Attributes
+    ----------
+    scoring : str
+        The name of the metric.
+    tolerance : float
+        How far above the best loss, as a share of it, a model still counts.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from permutant import reliance_range
+    >>> X = np.random.default_rng(0).normal(size=(2000, 1)).repeat(2, axis=1)
+    >>> models = {"left": lambda X: X[:, 0], "right": lambda X: X[:, 1]}
+    >>> result = reliance_range(models, X, X[:, 0], random_state=0)
+    >>> result.lowest_model, result.highest_model
+    (['right', 'left'], ['left', 'right'])
+    """
+
+    _subject: Subject
+    _model_names: tuple[str, ...]
+    _losses: Floats
+    _importances: Floats
+    scoring: str
+    tolerance: float
+
+    @property
+    def question(self) -> str:
+        """The question that these numbers answer."""
+        return (
+            f"How little and how much can a model rely on {self._subject.each}, by "
+            f"{self.scoring}, among those tried whose loss is within {100 * self.tolerance:g}% of "
+            "the best?"
+        )
+
+    @property
+    def feature_names(self) -> list[str]:
+        """The name of each feature or group."""
+        return list(self._subject.feature_names)
+
+    @property
+    def model_names(self) -> list[str]:
+        """The name of each model that was tried."""
+        return list(self._model_names)
+
+    @property
+    def losses(self) -> Floats:
+        """Each model's loss. For a score such as accuracy, that is one minus it."""
+        return frozen(self._losses)
+
+    @property
+    def accepted(self) -> NDArray[np.bool_]:
+        """Whether each model's loss is within the tolerance."""
+        slack = _ROUNDING * np.abs(self._importances[:, self._losses.argmin()]).max()
+        return self._losses <= self._losses.min() * (1 + self.tolerance) + slack
+
+    @property
+    def importances(self) -> Floats:
+        """The importances under every model, of shape (n_features, n_models)."""
+        return frozen(self._importances)
+
+    @property
+    def lowest(self) -> Floats:
+        """Each feature's lowest importance among the accepted models."""
+        return self._importances[:, self.accepted].min(axis=1)
+
+    @property
+    def highest(self) -> Floats:
+        """Each feature's highest importance among the accepted models."""
+        return self._importances[:, self.accepted].max(axis=1)
+
+    @property
+    def lowest_model(self) -> list[str]:
+        """The name of the model that gave each lowest importance."""
+        return self._lowest_of(self._importances)
+
+    @property
+    def highest_model(self) -> list[str]:
+        """The name of the model that gave each highest importance."""
+        return self._lowest_of(-self._importances)
+
+    def _lowest_of(self, values: Floats) -> list[str]:
+        return [self._model_names[at] for at in np.where(self.accepted, values, np.inf).argmin(1)]
+
+    def _columns(self) -> dict[str, Any]:
+        return {
+            "feature": self.feature_names,
+            "lowest": self.lowest,
+            "highest": self.highest,
+            "lowest_model": self.lowest_model,
+            "highest_model": self.highest_model,
+        }
+
+    def _sheet(self) -> Sheet:
+        names, lowest, highest, low_model, high_model = self._columns().values()
+        rows = [
+            [names[at], f"{lowest[at]:.4g}", f"{highest[at]:.4g}", low_model[at], high_model[at]]
+            for at in np.argsort(-highest, kind="stable")[:MOST_ROWS]
+        ]
+        covers = (
+            f"{self.accepted.sum()} of {len(self._losses)} models are within the tolerance. The "
+            "range covers only the models tried: other good models may lie outside it."
+        )
+        header = ["feature", "lowest", "highest", "lowest in", "highest in"]
+        return Sheet(self.question, header, rows, [more_note(len(names)), covers])

@@ -1,0 +1,109 @@
+"""Refits and slow callbacks on a real local Dask cluster."""
+
+import os
+import time
+
+import joblib
+import numpy as np
+import pytest
+from checks import friedman
+from permutant import importance, refit_importance
+from sklearn.ensemble import ExtraTreesRegressor
+from threadpoolctl import threadpool_info
+
+distributed = pytest.importorskip("distributed")
+# A killed worker leaves its sockets open.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
+
+X, Y, *_ = friedman(n_rows=800)
+
+
+@pytest.fixture(scope="module")
+def client():
+    settings = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(host="127.0.0.1", **settings) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+def make_trees(action):
+    """Define the class here, so that it travels by value."""
+
+    class Trees(ExtraTreesRegressor):
+        def fit(self, X, y):
+            action()
+            return super().fit(X, y)
+
+    return Trees(3)
+
+
+def serially():
+    return refit_importance(ExtraTreesRegressor(3), X, Y, random_state=0).importances
+
+
+def test_refits_run_on_one_thread_of_each_worker(client, tmp_path):
+    def note():
+        most = max(pool["num_threads"] for pool in threadpool_info())
+        (tmp_path / str(os.getpid())).write_text(f"{most} {joblib.effective_n_jobs(-1)}")
+        time.sleep(0.05)
+
+    with joblib.parallel_config("dask"):
+        found = refit_importance(make_trees(note), X, Y, random_state=0)
+    np.testing.assert_array_equal(found.importances, serially())
+    assert {int(path.name) for path in tmp_path.iterdir()} == set(client.run(os.getpid).values())
+    assert {path.read_text() for path in tmp_path.iterdir()} == {"1 1"}
+
+
+def test_the_data_leaves_the_client_once(client):
+    large = np.random.default_rng(0).normal(size=(20_000, 4))
+
+    class Counter(distributed.diagnostics.plugin.SchedulerPlugin):
+        def update_graph(self, scheduler, *, tasks, **_):
+            for key in tasks:
+                size = len(distributed.protocol.pickle.dumps(scheduler.tasks[key].run_spec))
+                scheduler.log_event("sizes", (key, size))
+
+    client.register_plugin(Counter(), name="counter")
+    with joblib.parallel_config("dask"):
+        refit_importance(ExtraTreesRegressor(1, max_depth=2), large, large[:, 0], cv=2)
+    client.unregister_scheduler_plugin("counter")
+    sent = dict(event for _, event in client.get_events("sizes")).values()
+    assert len(sent) > 3
+    assert large.nbytes < sum(sent) < 2 * large.nbytes
+
+
+def test_a_slow_callback_is_spread(client, tmp_path):
+    def slow(X):
+        (tmp_path / str(os.getpid())).touch()
+        time.sleep(len(X) * 4e-5)
+        return 10 * X[:, 3]
+
+    expected = importance(lambda X: 10 * X[:, 3], X, Y, random_state=0)
+    with joblib.parallel_config("dask"):
+        found = importance(slow, X, Y, random_state=0)
+    np.testing.assert_array_equal(found.importances, expected.importances)
+    assert len(list(tmp_path.iterdir())) > 1
+
+
+def test_a_failing_fit_names_its_fold(client):
+    with joblib.parallel_config("dask"), pytest.raises(ZeroDivisionError, match=r"fold \d"):
+        refit_importance(make_trees(lambda: 1 / 0), X, Y)
+
+
+def test_workers_killed_midway_change_nothing(client, tmp_path):
+    def die_twice():
+        with (tmp_path / "fits").open("a") as log:
+            log.write(".")
+            log.flush()
+            if log.tell() in (8, 16):
+                (tmp_path / "died").touch()
+                os._exit(1)
+
+    with joblib.parallel_config("dask"):
+        found = refit_importance(make_trees(die_twice), X, Y, random_state=0)
+    assert (tmp_path / "died").exists()
+    np.testing.assert_array_equal(found.importances, serially())
