@@ -9,6 +9,10 @@ _SOURCES = {
     "ames": ("modeldata", "Sale_Price"),
     "credit_data": ("modeldata", "Status"),
     "wa_churn": ("modeldata", "churn"),
+    "pd_speech": ("modeldata", "class"),
+    "permeability_qsar": ("modeldata", "permeability"),
+    "NCI60": ("ISLR", "labs"),
+    "loans_full_schema": ("openintro", "interest_rate"),
     "flights": ("nycflights13", "arr_delay"),
 }
 

@@ -10,18 +10,23 @@ from ._methods.learner import learner_importance
 from ._methods.off_support import off_support
 from ._methods.relearning import refit_importance
 from ._methods.reliance import reliance_range
+from ._methods.screen import screen
+from ._methods.selector import PermutationSelector
 from ._results.bootstrap import Bootstrap
 from ._results.conditional import ConditionalImportance
 from ._results.importance import Importance
 from ._results.refit import RefitImportance
 from ._results.reliance import RelianceRange
+from ._results.screening import Screening
 
 __all__ = [
     "Bootstrap",
     "ConditionalImportance",
     "Importance",
+    "PermutationSelector",
     "RefitImportance",
     "RelianceRange",
+    "Screening",
     "__version__",
     "cluster_features",
     "conditional_importance",
@@ -32,4 +37,5 @@ __all__ = [
     "permutation_importance",
     "refit_importance",
     "reliance_range",
+    "screen",
 ]

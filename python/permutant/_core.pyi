@@ -88,6 +88,8 @@ class Callback:
         batch_rows: int | None,
         rounding: float,
     ) -> Callback: ...
+    def remember(self, n_passes: int) -> None:
+        """Forget all passes, then keep this many of each feature for later runs."""
 
 @final
 class Stack:

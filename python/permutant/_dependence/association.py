@@ -24,10 +24,19 @@ _FEWEST_SHARED_ROWS = 10
 
 def association_strips(table: Table, context: _core.Context) -> Iterator[Strip]:
     """Yield, for a few columns at a time, their associations with themselves and all later ones."""
-    columns = (_SparseColumns if isinstance(table, SparseTable) else _DenseColumns)(table, context)
+    columns = _columns_of(table, context)
     height = max(64, _STRIP_CELLS // table.n_columns)
     for start in range(0, table.n_columns, height):
         yield columns.strip(start, min(start + height, table.n_columns))
+
+
+def scaled_ranks(table: Table, context: _core.Context) -> Any:
+    """Return one row of ranks for each column, of length one once centred, or zero if nominal."""
+    return _columns_of(table, context).ordered_ranks()
+
+
+def _columns_of(table: Table, context: _core.Context) -> "_DenseColumns | _SparseColumns":
+    return (_SparseColumns if isinstance(table, SparseTable) else _DenseColumns)(table, context)
 
 
 def _bands(table: Table) -> Iterator[range]:
@@ -54,6 +63,10 @@ class _DenseColumns:
         self._ranks = _scaled(ranks, np.einsum("ij,ij->i", ranks, ranks)[:, np.newaxis])
         self._nominal = np.array(list(levels), dtype=np.intp)
         self._of_nominal = self._associate_nominal(list(levels.values()))
+
+    def ordered_ranks(self) -> Any:
+        self._ranks[self._nominal] = 0
+        return self._ranks
 
     def strip(self, start: int, stop: int) -> Strip:
         own, later = self._ranks[start:stop], self._ranks[start:]
@@ -123,6 +136,9 @@ class _SparseColumns:
             parts.append(sparse.csr_array(ranks))
         self._ranks = sparse.vstack(parts, format="csr")
         self._means = self._ranks.sum(axis=1) / np.float32(np.sqrt(table.n_rows))
+
+    def ordered_ranks(self) -> Any:
+        return self._ranks
 
     def strip(self, start: int, stop: int) -> Strip:
         products = (self._ranks[start:] @ self._ranks[start:stop].T).toarray().T

@@ -1,7 +1,7 @@
 """What makes rows similar for each feature, given its partners."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +33,8 @@ class Partners:
     def __init__(self, table: Table, train: Table | None, needed: list[int], seed: int) -> None:
         self._tables, self._needed = [table, train] if train else [table], needed
         self._n_rows, self._seed = table.n_rows, seed
+        # Features with the same partners then share one likeness, and so one plan.
+        self._exact = cache(self._match_exactly)
         self._position = {column: at for at, column in enumerate(needed)}
 
     @cached_property
@@ -45,14 +47,14 @@ class Partners:
 
     def likeness(self, columns: list[int], partners: list[int] | None) -> Likeness:
         """Without `partners`, they are those that a fit on all other columns selects."""
-        if partners is not None and (exact := self._exact(partners)):
+        if partners is not None and (exact := self._exact(*partners)):
             return exact
         candidates = partners or [column for column in self._needed if column not in columns]
         match = self._matcher.match(
             *([self._position[at] for at in each] for each in (columns, candidates))
         )
         selected = [self._needed[at] for at in match.partners]
-        if exact := self._exact(selected):
+        if exact := self._exact(*selected):
             return Likeness(partners or selected, exact.levels, exact.keys, is_fitted=True)
         # Rounding lets fits that are equal but for their last bits tie.
         keys = main_directions(match.fitted)[0]
@@ -60,7 +62,7 @@ class Partners:
             partners or selected, None, (keys / (keys.std() or 1)).round(9), is_fitted=True
         )
 
-    def _exact(self, partners: list[int]) -> Likeness | None:
+    def _match_exactly(self, *partners: int) -> Likeness | None:
         """Match on the partners themselves, if at most one of them is more than a few levels."""
         if not partners:
             return Likeness([])
@@ -74,7 +76,7 @@ class Partners:
             cells[:, finest] = np.isnan(keys[:, 0])
             keys = np.where(np.isnan(keys), 0, keys)
         if not cells.any():
-            return Likeness(partners, None, keys)
+            return Likeness(list(partners), None, keys)
         levels = np.zeros(self._n_rows, dtype=np.intp)
         for column in cells.T:
             codes = np.unique(column, return_inverse=True)[1]
@@ -84,7 +86,7 @@ class Partners:
         small = _SMALL_CELL if keys is None or max(counts) <= _SMALL_CELL else 8 * _SMALL_CELL
         if len(partners) > 1 and (sizes < small).mean() > _MOST_IN_SMALL_CELLS:
             return None
-        return Likeness(partners, levels.astype(np.uint32), keys)
+        return Likeness(list(partners), levels.astype(np.uint32), keys)
 
 
 def main_directions(fitted: Floats) -> tuple[Floats, Floats]:

@@ -1,21 +1,20 @@
 """`conditional_importance`: swaps among rows whose partner columns are alike."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from .. import _core
 from .._dependence.partners import Likeness, Partners
-from .._inputs.arguments import Seed, check_count, core_context
+from .._inputs.arguments import Seed, check_count
 from .._inputs.features import Features, FeatureSpec, resolve_features
 from .._inputs.scoring import ScoringSpec
 from .._inputs.tables import Table, as_like
 from .._results.conditional import ConditionalImportance, Conditioning
 from .._results.findings import Measurement
 from .._results.notes import warn_if_all_zero
-from .importance import RandomBlocks
+from .donors import RandomBlocks, SimilarRows
 from .measure import for_each_metric, measure
 from .study import Engine, Progress, Study, check_study
 
@@ -131,7 +130,7 @@ def measure_conditionally(study: Study, likenesses: list[Likeness], n_bins: int 
     blocks = RandomBlocks.of(
         table.n_rows, study.n_repeats if n_bins else min(study.n_repeats, SORTED_BLOCK - 1), seed
     )
-    donors = SimilarRows([*likenesses, *(Likeness([]) for _ in again)], blocks, n_bins)
+    donors = SimilarRows([*likenesses, *[Likeness([])] * len(again)], blocks, n_bins)
     measured = measure(replace(study, features=both), donors)
     warn_if_all_zero(measured, stacklevel=4)
     subject = study.subject()
@@ -154,34 +153,6 @@ def measure_conditionally(study: Study, likenesses: list[Likeness], n_bins: int 
         return ConditionalImportance(conditional, subject, question, _conditioning=conditioning)
 
     return for_each_metric(result, measured)
-
-
-@dataclass(frozen=True)
-class SimilarRows:
-    """Blocks of similar rows for each feature, with the size and the passes of random ones."""
-
-    likenesses: list[Likeness]
-    random: RandomBlocks
-    n_bins: int | None
-
-    @property
-    def n_passes(self) -> int:
-        return self.random.n_passes
-
-    @property
-    def fewest_blocks(self) -> int:
-        return -(-self.random.n_rows // (2 * self.random.size - 1))
-
-    def select(self, features: Sequence[int]) -> "SimilarRows":
-        return replace(self, likenesses=[self.likenesses[at] for at in features])
-
-    def plans(self) -> Iterator[_core.Plan]:
-        alike = np.zeros((self.random.n_rows, 1))
-        described = (
-            (each.levels, alike if each.keys is None else each.keys, self.n_bins, self.random.seed)
-            for each in self.likenesses
-        )
-        yield _core.Plan.similar_rows(described, self.random.size, self.n_passes, core_context(1))
 
 
 def _swapped_share(table: Table, columns: list[int], donors: SimilarRows) -> float:

@@ -10,10 +10,10 @@ from .._inputs.features import FeatureSpec
 from .._inputs.folds import Fold, count_reuse
 from .._inputs.scoring import ScoringSpec
 from .._results.findings import Floats, Measurement
-from .._results.importance import Subject
 from .._results.notes import warn_if_all_zero
 from .._results.pooling import add_variation, pool_folds, row_variance
 from .._results.refit import RefitImportance, Refits
+from .._results.subject import Subject
 from .importance import measure_marginally
 from .measure import ByMetric, for_each_metric
 from .refits import Fit, fits_of_folds, folds_of, measure_fit, refit

@@ -1,7 +1,7 @@
 """`permutation_importance`: scikit-learn's function, with scikit-learn's draws."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -131,8 +131,14 @@ class _SklearnDraws:
     n_passes: int
     fewest_blocks = 0
 
+    def first_passes(self, count: int) -> "_SklearnDraws":
+        return replace(self, n_passes=count)
+
     def select(self, features: Sequence[int]) -> "_SklearnDraws":
         return self
+
+    def waves(self, features: list[int]) -> list[list[int]]:
+        return [features]
 
     def start(self) -> tuple[np.random.RandomState, NDArray[np.intp]]:
         """Return the generator, and the rows that it draws before any shuffle."""

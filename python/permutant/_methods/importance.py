@@ -1,21 +1,18 @@
 """`importance`: swaps inside random blocks, which give intervals from no extra predictions."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from .. import _core
 from .._inputs.arguments import Seed
 from .._inputs.features import FeatureSpec
 from .._inputs.scoring import ScoringSpec
 from .._results.findings import Measurement
-from .._results.importance import Importance, Subject
+from .._results.importance import Importance
 from .._results.notes import warn_if_all_zero
+from .._results.subject import Subject
+from .donors import RandomBlocks
 from .measure import ByMetric, for_each_metric, measure
 from .study import Engine, Progress, Study, check_study
-
-_FEWEST_BLOCKS_TO_GROW = 20
 
 
 def importance(
@@ -114,27 +111,3 @@ def marginal_result(subject: Subject, measurement: Measurement) -> Importance:
         f"{measurement.scoring} fall when the values come from another row?"
     )
     return Importance(measurement, subject, question)
-
-
-@dataclass(frozen=True)
-class RandomBlocks:
-    n_rows: int
-    size: int
-    n_passes: int
-    seed: int
-
-    @classmethod
-    def of(cls, n_rows: int, n_repeats: int, seed: int) -> "RandomBlocks":
-        largest = 1 << (max(8, n_rows // _FEWEST_BLOCKS_TO_GROW).bit_length() - 1)
-        size = min(1 << n_repeats.bit_length(), largest)
-        return cls(n_rows, size, min(n_repeats, size - 1, n_rows - 1), seed)
-
-    @property
-    def fewest_blocks(self) -> int:
-        return max(1, self.n_rows // self.size)
-
-    def select(self, features: Sequence[int]) -> "RandomBlocks":
-        return self
-
-    def plans(self) -> Iterator[_core.Plan]:
-        yield _core.Plan.random_blocks(self.n_rows, self.size, self.n_passes, self.seed)

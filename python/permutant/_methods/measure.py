@@ -3,10 +3,10 @@
 import copy
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Protocol, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,50 +19,36 @@ from .._inputs.targets import Targets
 from .._models.engines import Request, Route, choose_engine
 from .._models.outputs import Channels, Layout
 from .._results.findings import Findings, Measurement
+from .donors import Advance, Donors, Found, RunPlan
 from .jackknife import Jackknife
 from .metrics import bind_metric, response_of, sees_ties
 from .opaque import score_opaquely
 from .progress import ProgressBar
+from .racing import race
 from .study import Study
 from .workers import count_workers, spread
 
 # A shorter run would lose more by sending the model and the data than it gains.
 _WORTH_SPREADING_SECONDS = 0.2
 _KEPT_GROUP_SUMS = 4_000_000
+_MOST_GROUPS = 256
 
-Advance = Callable[[int], None]
-Found = dict[tuple[str, str | None], Findings]
-"""Findings by the scorer's key, and by its own key if it returns a dict."""
 Measured = dict[tuple[str, str | None], Measurement]
 ByMetric = Measurement | dict[str, Measurement]
 """A dict if the user asked for several metrics."""
 
 
-class Donors(Protocol):
-    """A picklable source of donor plans."""
-
-    @property
-    def n_passes(self) -> int: ...
-
-    @property
-    def fewest_blocks(self) -> int:
-        """No feature has fewer blocks than this."""
-
-    def select(self, features: Sequence[int]) -> "Donors":
-        """Return the donors of some of the features."""
-
-    def plans(self) -> Iterator[_core.Plan]:
-        """Yield plans whose passes follow one another. A plan with blocks comes alone."""
-
-
-def measure(study: Study, donors: Donors) -> ByMetric:
+def measure(
+    study: Study, donors: Donors, *, most_groups: int = _MOST_GROUPS, races: bool = False
+) -> ByMetric:
+    """If the run `races`, a feature that is dropped has NaN for the passes that it missed."""
     n_features = len(study.features.names)
     n_opaque = sum(isinstance(each, OpaqueScorer) for each in study.scorers.values())
     n_runs = n_opaque + (n_opaque < len(study.scorers))
     total = n_runs * n_features * donors.n_passes * study.table.n_rows
-    n_groups = min(256, max(32, _KEPT_GROUP_SUMS // n_features), donors.fewest_blocks)
+    n_groups = min(most_groups, max(32, _KEPT_GROUP_SUMS // n_features), donors.fewest_blocks)
     with ProgressBar(study.progress, total) as bar, study.bounded_threads():
-        measured = _Run(study, donors, n_groups, bar.advance).measure()
+        measured = _Run(study, donors, n_groups, races, bar.advance).measure()
     named = {}
     for (key, own_key), measurement in measured.items():
         name = key if own_key is None else f"{key}_{own_key}" if study.is_several else own_key
@@ -88,6 +74,7 @@ class _Run:
     study: Study
     donors: Donors
     n_groups: int
+    races: bool
     advance: Advance
 
     def measure(self) -> Measured:
@@ -147,12 +134,15 @@ class _Run:
         def evaluator(key: str, channels: Channels) -> Any:
             return partial(_evaluate, scorers[key], model.targets, layouts[key].restore(channels))
 
-        def run(plan: _core.Plan) -> Found:
+        columns_of = dict(zip(route.features, route.columns, strict=True))
+
+        def run(features: list[int], plan: _core.Plan) -> Found:
+            columns = [columns_of[feature] for feature in features]
             in_python = {
                 key: Jackknife(
                     scorers[key].name,
                     plan,
-                    len(route.columns),
+                    len(columns),
                     self.n_groups,
                     evaluator(key, route.baseline),
                 )
@@ -166,14 +156,14 @@ class _Run:
             observer = observe if in_python else None
             arrays = _core.run(
                 plan,
-                route.columns,
+                columns,
                 [*in_rust.values()],
                 self.n_groups,
                 route.source,
                 observer,
                 context,
             )
-            n_blocks = np.array(plan.n_blocks(len(route.columns)))
+            n_blocks = np.array(plan.n_blocks(len(columns)))
             found: Found = {
                 (key, None): Findings(**each, n_blocks=n_blocks, shares_blocks=plan.is_shared)
                 for key, each in zip(in_rust, arrays, strict=True)
@@ -182,7 +172,17 @@ class _Run:
                 found |= _keyed(key, jackknife.findings())
             return found
 
-        return _join_passes([run(plan) for plan in self.donors.select(route.features).plans()])
+        return self._in_waves(route.features, run, route)
+
+    def _in_waves(self, features: list[int], run: RunPlan, route: Route | None = None) -> Found:
+        parts = []
+        for wave in self.donors.waves(features):
+            if self.races:
+                parts += race(wave, self.donors, run, route, self._advance_passes)
+            else:
+                plans = self.donors.select(wave).plans()
+                parts.append((wave, _join_passes([run(wave, plan) for plan in plans])))
+        return _join_features(parts)
 
     def _measure_opaque(self, key: str, scorer: OpaqueScorer) -> Measured:
         study, seconds = self.study, 0.0
@@ -191,14 +191,14 @@ class _Run:
             X = study.table.build(Batch.untouched(study.table.all_rows))
             scorer.function(study.model.given, X, targets.y, **targets.keywords)
             seconds = time.perf_counter() - started
-        if parts := self._spread({key: scorer}, list(range(len(study.features.names))), seconds):
-            found = _join_features(parts)
-        else:
-            passes = (
-                score_opaquely(study, scorer, plan, self.n_groups, self.advance)
-                for plan in self.donors.plans()
-            )
-            found = _join_passes([_keyed(key, each) for each in passes])
+
+        def run(features: list[int], plan: _core.Plan) -> Found:
+            chosen = replace(study, features=study.features.take(features))
+            return _keyed(key, score_opaquely(chosen, scorer, plan, self.n_groups, self.advance))
+
+        features = list(range(len(study.features.names)))
+        parts = self._spread({key: scorer}, features, seconds)
+        found = _join_features(parts) if parts else self._in_waves(features, run)
         reason = "the scorer calls the model itself, once for each pass."
         return {
             name: Measurement(each, scorer.name, "callback", reason) for name, each in found.items()
@@ -226,8 +226,11 @@ class _Run:
             shares, spread(_Run.find, quiet, shares, study.n_jobs), strict=True
         ):
             parts.append((share, found))
-            self.advance(len(share) * self.donors.n_passes * study.table.n_rows)
+            self._advance_passes(len(share) * self.donors.n_passes)
         return parts
+
+    def _advance_passes(self, count: int) -> None:
+        self.advance(count * self.study.table.n_rows)
 
     def find(self, features: list[int]) -> Found:
         """Run one worker's share."""

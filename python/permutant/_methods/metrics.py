@@ -228,9 +228,10 @@ class _Binder:
             )
         terms = []
         for known, labels in zip(by_output, self.y.T, strict=True):
-            terms.append(
-                (first, min(stop, first + len(known)), _positions(labels, known)[np.newaxis])
-            )
+            end = min(stop, first + len(known))
+            unseen = {*labels} - {*known} if self.model.is_refit and not is_binary else []
+            positions = _positions(labels, np.array([*known, *unseen], dtype=object))
+            terms.append((first, end, positions[np.newaxis]))
             first += len(known)
         return _core.Metric.of_losses(
             "squared" if is_binary else "brier", "negated", terms, self.basis

@@ -170,7 +170,8 @@ class _Fits(Generic[Outcome]):
             learner.bound_threads(estimator, study.threads)
         X, targets = train.build(Batch.untouched(rows)), self.train.targets.take(rows)
         fitted = learner.fit(estimator, X, targets)
-        return self.evaluate(replace(study, model=Model(fitted, study.model.targets)), fit)
+        model = Model(fitted, study.model.targets, is_refit=True)
+        return self.evaluate(replace(study, model=model), fit)
 
 
 def _narrowed(study: Study, removed: Sequence[int]) -> Study:

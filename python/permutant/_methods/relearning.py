@@ -13,9 +13,9 @@ from .._inputs.scoring import ScoringSpec
 from .._inputs.tables.base import Rows
 from .._results.findings import Measurement
 from .._results.refit import RefitImportance
-from .conditional import SORTED_BLOCK, SimilarRows, check_bins, find_likenesses, resolve_given
+from .conditional import SORTED_BLOCK, check_bins, find_likenesses, resolve_given
 from .cross_validation import result_of_folds, share_held_out, spread_of
-from .importance import RandomBlocks
+from .donors import RandomBlocks, SimilarRows
 from .measure import ByMetric, for_each_metric
 from .refits import Fit, fits_of_folds, folds_of, refit
 from .scores import compare_scores, measure_score

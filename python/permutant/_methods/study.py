@@ -35,7 +35,7 @@ from .._models.engines import ENGINES
 from .._models.learner import check_learner
 from .._models.model import Model, check_model
 from .._models.threads import limit_model_threads
-from .._results.importance import Subject
+from .._results.subject import Subject
 
 Engine = Literal["auto", "callback", "trees", "linear"]
 Progress = bool | Literal["auto"]
@@ -70,7 +70,8 @@ class Study:
         targets = self.model.targets.take(rows)
         if targets.weights is not None and not targets.weights.any():
             raise ValueError("sample_weight is zero for every row that max_samples drew.")
-        return replace(self, model=Model(self.model.given, targets), table=self.table.take(rows))
+        model = Model(self.model.given, targets, self.model.is_refit)
+        return replace(self, model=model, table=self.table.take(rows))
 
     def subsample(self) -> "Study":
         """Keep `n_samples` random rows, in their order."""

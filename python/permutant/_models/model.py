@@ -17,14 +17,16 @@ _METHODS = ("predict", "predict_proba", "decision_function", "score")
 
 
 class Model:
-    def __init__(self, given: Any, targets: Targets) -> None:
+    def __init__(self, given: Any, targets: Targets, is_refit: bool = False) -> None:
+        self.is_refit = is_refit
+        """Whether it was fitted here, on rows that may lack a rare class."""
         self.given = given
         self.targets = targets
         self.estimator = as_estimator(given)
         self.is_function = callable(given) and not any(hasattr(given, each) for each in _METHODS)
 
-    def __reduce__(self) -> tuple[type["Model"], tuple[Any, Targets]]:
-        return Model, (self.given, self.targets)
+    def __reduce__(self) -> tuple[type["Model"], tuple[Any, Targets, bool]]:
+        return Model, (self.given, self.targets, self.is_refit)
 
     @cached_property
     def task(self) -> str | None:

@@ -94,7 +94,7 @@ def _trace(step: Any, n_inputs: int) -> Trace | None:
     if not _is_active(step):
         return Trace(np.arange(n_inputs))
     step = unwrap(step)
-    if not is_exactly(step, "sklearn", _TRACERS):
+    if not any(is_exactly(step, library, _TRACERS) for library in ("sklearn", "permutant")):
         return None
     if getattr(step, "n_features_in_", n_inputs) != n_inputs:
         return None
@@ -168,7 +168,7 @@ _TRACERS: dict[str, Callable[[Any, NDArray[np.intp]], Trace | NDArray[np.intp] |
         (
             *("VarianceThreshold", "SelectKBest", "SelectPercentile", "SelectFpr", "SelectFdr"),
             *("SelectFwe", "GenericUnivariateSelect", "SelectFromModel", "RFE", "RFECV"),
-            "SequentialFeatureSelector",
+            *("SequentialFeatureSelector", "PermutationSelector"),
         ),
         lambda step, inputs: inputs[step.get_support()],
     ),

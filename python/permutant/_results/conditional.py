@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .findings import Floats
-from .importance import Importance, frozen
+from .findings import Floats, frozen
+from .importance import Importance
 from .notes import list_some
 
 MARGIN = 0.02

@@ -83,3 +83,9 @@ class Measurement:
     sign: int = 0
     """-1 for a negated loss, 1 for a score, and 0 if the scorer does not tell."""
     model_hash: str | None = None
+
+
+def frozen(values: Floats) -> Floats:
+    view = values.view()
+    view.flags.writeable = False
+    return view

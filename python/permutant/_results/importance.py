@@ -16,37 +16,18 @@ from .._inputs.arguments import (
     count_threads,
     draw_seed,
 )
-from .._inputs.tables import ColumnProfile
 from . import statistics
-from .base import Result
 from .bootstrap import Bootstrap
 from .display import MOST_ROWS, Sheet, format_interval, more_note
-from .findings import Floats, Measurement
+from .findings import Floats, Measurement, frozen
 from .notes import all_zero_note, list_some
+from .subject import AboutFeatures, Subject
 
 MAX_RESAMPLES = 100_000
 
 
-@dataclass(frozen=True)
-class Subject:
-    """The features and the rows that were measured."""
-
-    feature_names: tuple[str, ...]
-    feature_columns: tuple[tuple[int, ...], ...]
-    n_rows: int
-    columns: ColumnProfile
-    random_state: int | None = None
-
-    @property
-    def each(self) -> str:
-        """What a question is about."""
-        return (
-            "each group of columns" if max(map(len, self.feature_columns)) > 1 else "each feature"
-        )
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Importance(Result):
+class Importance(AboutFeatures):
     """How much a model relies on each feature, and how sure that is.
 
     It is immutable and picklable, and holds neither the model nor the data. Arrays are in the
@@ -79,11 +60,6 @@ class Importance(Result):
     _subject: Subject
     question: str
     _is_ratio: bool = False
-
-    @property
-    def feature_names(self) -> list[str]:
-        """The name of each feature or group."""
-        return list(self._subject.feature_names)
 
     @property
     def baseline_score(self) -> float:
@@ -355,12 +331,9 @@ class Importance(Result):
 
     @property
     def _p_values(self) -> Floats:
-        findings = self._measurement.findings
         if self._no_interval:
             return np.full(len(self._drops), np.nan)
-        return statistics.p_values(
-            self._drops, findings.moments, findings.tables, findings.n_blocks
-        )
+        return statistics.p_values(self._measurement.findings)
 
     def _interval(self, level: float) -> Floats:
         if self._no_interval:
@@ -376,9 +349,3 @@ class Importance(Result):
     def _ratios(self, drops: Floats) -> Floats:
         ratios = (self.baseline_score - drops) / self.baseline_score
         return ratios if self.baseline_score < 0 else 1 / ratios
-
-
-def frozen(values: Floats) -> Floats:
-    view = values.view()
-    view.flags.writeable = False
-    return view

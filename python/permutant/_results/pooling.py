@@ -8,6 +8,7 @@ import numpy as np
 from .findings import Findings, Floats
 
 _MOST_GROUPS = 256
+_MOST_SKEWNESS = 0.2
 
 
 def pool_folds(parts: Sequence[Findings], reuse: float) -> Findings:
@@ -73,7 +74,11 @@ def add_variation(findings: Findings, variance: Floats, fits: Floats) -> Finding
     welch = 1 / ((1 - share) ** 2 / degrees + share**2 / (fits.shape[1] - 1))
     n_blocks = 1 + welch
     shrink = (n_blocks - 1) / n_blocks
-    swapped = findings.baseline_score - findings.importances.mean(axis=1)
+    means = findings.importances.mean(axis=1)
+    # An importance is about the square of a fitted effect, so a low one also varies too little.
+    skew = np.divide(1.5 * np.sqrt(variance), means, out=np.zeros_like(total), where=means > 0)
+    cubes = findings.moments[:, 1] + skew.clip(max=_MOST_SKEWNESS) * (variance * shrink) ** 1.5
+    swapped = findings.baseline_score - means
     of_ratio = row_variance(replace(findings, moments=findings.ratio_moments))
     of_ratio += np.divide(variance, swapped**2, out=np.zeros_like(total), where=swapped != 0)
     deviations = fits - fits.mean(axis=1, keepdims=True)
@@ -82,7 +87,7 @@ def add_variation(findings: Findings, variance: Floats, fits: Floats) -> Finding
     return replace(
         findings,
         baseline_groups=np.pad(findings.baseline_groups, [(0, 0), (0, fits.shape[1])]),
-        moments=np.column_stack([total * shrink, findings.moments[:, 1]]),
+        moments=np.column_stack([total * shrink, cubes]),
         ratio_moments=np.column_stack([of_ratio * shrink, findings.ratio_moments[:, 1]]),
         groups=np.hstack([findings.groups, deviations * scale[:, np.newaxis]]),
         # The permutation test takes the model as fixed.

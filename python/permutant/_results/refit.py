@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .findings import Floats
-from .importance import Importance, frozen
+from .findings import Floats, frozen
+from .importance import Importance
 
 
 @dataclass(frozen=True, eq=False)

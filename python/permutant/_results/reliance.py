@@ -6,17 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .base import Result
 from .display import MOST_ROWS, Sheet, more_note
-from .findings import Floats
-from .importance import Subject, frozen
+from .findings import Floats, frozen
+from .subject import AboutFeatures, Subject
 
 # A best loss of zero would otherwise leave out its equals for their last bits.
 _ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RelianceRange(Result):
+class RelianceRange(AboutFeatures):
     """How little and how much the good models that were tried rely on each feature.
 
     Attributes
@@ -52,11 +51,6 @@ class RelianceRange(Result):
             f"{self.scoring}, among those tried whose loss is within {100 * self.tolerance:g}% of "
             "the best?"
         )
-
-    @property
-    def feature_names(self) -> list[str]:
-        """The name of each feature or group."""
-        return list(self._subject.feature_names)
 
     @property
     def model_names(self) -> list[str]:

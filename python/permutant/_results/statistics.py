@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaincc, ndtr, stdtr, stdtrit
 
-from .findings import Floats
+from .findings import Findings, Floats
 
 Counts = NDArray[Any]
 
@@ -57,17 +57,37 @@ def joint_bound(resampled: float, level: float, n_groups: int) -> float:
     return -float(stdtrit(n_groups - 1, min(ndtr(-resampled), (1 - level) / 2)))
 
 
-def p_values(estimates: Floats, moments: Floats, tables: Floats | None, n_blocks: Counts) -> Floats:
+def p_values(findings: Findings) -> Floats:
     """Test that an importance is not above zero. The more doubtful of two tests decides."""
+    moments, tables, n_blocks = findings.moments, findings.tables, findings.n_blocks
     errors, skew = standard_errors(moments, n_blocks), skewness(moments)
-    t = _ratio(estimates, errors)
+    t = _ratio(findings.importances.mean(axis=1), errors)
     if tables is None:
         # Rare losses make a large t too likely, which Hall's transformation corrects.
         skew = np.minimum(skew, 0)
         second = stdtr(n_blocks - 1, -(t + skew * t**2 / 3 + skew**2 * t**3 / 27 + skew / 6))
     else:
         second = table_p_values(tables)
-    return np.where(errors == 0, 1.0, np.maximum(stdtr(n_blocks - 1, -t), second))
+    return np.where(
+        (errors == 0) | _is_rounding(findings), 1.0, np.maximum(stdtr(n_blocks - 1, -t), second)
+    )
+
+
+def screening_p_values(findings: Findings) -> Floats:
+    """Take the permutation test alone where there is one, and one for features that raced out."""
+    if findings.tables is not None:
+        found = table_p_values(findings.tables)
+    elif findings.groups.shape[1] < FEWEST_BLOCKS or findings.no_interval:
+        found = np.ones(len(findings.moments))
+    else:
+        found = p_values(findings)
+    raced_out = np.isnan(findings.importances[:, -1])
+    return np.where(raced_out | _is_rounding(findings), 1.0, found)
+
+
+def _is_rounding(findings: Findings) -> NDArray[np.bool_]:
+    """Mark importances that cancel but for their last bits, which both tests would weigh."""
+    return np.abs(findings.importances.mean(axis=1)) <= 1e-13 * abs(findings.baseline_score)
 
 
 def table_p_values(tables: Floats) -> Floats:

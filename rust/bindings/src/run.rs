@@ -1,9 +1,11 @@
 //! The loop, and the callbacks that it makes.
 
+use std::sync::{Mutex, PoisonError};
+
 use numpy::ndarray::{Array2, ArrayView1};
 use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use permutant_core::engines::Pass;
-use permutant_core::engines::callback::{Batch, Callback, Model};
+use permutant_core::engines::callback::{Batch, Callback, Memory, Model};
 use permutant_core::inference::Spread;
 use permutant_core::run::{Findings, Job, Observer, Outcome, Source};
 use pyo3::prelude::*;
@@ -23,6 +25,7 @@ pub struct PyCallback {
     n_rows: usize,
     batch_rows: Option<usize>,
     rounding: f64,
+    memory: Mutex<Memory>,
 }
 
 #[pymethods]
@@ -36,7 +39,19 @@ impl PyCallback {
         rounding: f64,
     ) -> PyResult<Self> {
         let Pass { values, n_rows } = pass_of(&baseline)?;
-        Ok(Self { predict, codes, baseline: values.to_vec(), n_rows, batch_rows, rounding })
+        let (baseline, memory) = (values.to_vec(), Mutex::default());
+        Ok(Self { predict, codes, baseline, n_rows, batch_rows, rounding, memory })
+    }
+
+    fn remember(&self, n_passes: usize) {
+        self.swap_memory(Memory::new(n_passes));
+    }
+}
+
+impl PyCallback {
+    /// A run takes the memory out, as no lock may be held while Python is called.
+    fn swap_memory(&self, memory: Memory) -> Memory {
+        std::mem::replace(&mut self.memory.lock().unwrap_or_else(PoisonError::into_inner), memory)
     }
 }
 
@@ -92,17 +107,20 @@ pub fn run<'py>(
             }
         });
         let observer = observe.as_mut().map(|observe| observe as &mut Observer);
-        let mut model;
-        let source = match source {
-            Ok(native) => Source::Native(native),
-            Err(callback) => {
-                model = callback;
-                let baseline = Pass { values: &callback.baseline, n_rows: callback.n_rows };
-                let PyCallback { batch_rows, rounding, .. } = *callback;
-                Source::Callback(Callback { model: &mut model, baseline, batch_rows, rounding })
+        match source {
+            Ok(native) => permutant_core::run::run(job, Source::Native(native), observer, workers),
+            Err(mut model) => {
+                let (kept, memory) = (model, &mut model.swap_memory(Memory::default()));
+                let baseline = Pass { values: &kept.baseline, n_rows: kept.n_rows };
+                let PyCallback { batch_rows, rounding, .. } = *kept;
+                let callback =
+                    Callback { model: &mut model, baseline, batch_rows, rounding, memory };
+                let findings =
+                    permutant_core::run::run(job, Source::Callback(callback), observer, workers);
+                kept.swap_memory(std::mem::take(memory));
+                findings
             }
-        };
-        permutant_core::run::run(job, source, observer, workers)
+        }
     })?;
     findings.iter().map(|each| to_dict(context.py(), each, plan.0.n_passes(), n_groups)).collect()
 }

@@ -29,10 +29,13 @@ def as_table(X: Any, argument: str = "X") -> Table:
     table = _wrap(X, argument)
     if table.n_rows < 2:
         raise ValueError(
-            f"{argument} needs at least two rows to swap values, but has {table.n_rows}."
+            f"{argument} needs at least two rows to swap values, but has {table.n_rows} sample(s)."
         )
     if table.n_columns == 0:
-        raise ValueError(f"{argument} has no columns.")
+        raise ValueError(
+            f"{argument} has no columns: 0 feature(s) (shape={table.data.shape}) while a minimum "
+            "of 1 is required."
+        )
     return table
 
 

@@ -8,7 +8,10 @@ pub use batch::Batch;
 pub use sparse::swap_entries;
 pub use stack::Stack;
 
+use std::collections::HashMap;
 use std::ops::Range;
+
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::Pass;
 use crate::Result;
@@ -30,6 +33,27 @@ pub trait Model {
     fn predict(&mut self, batch: Batch) -> Result<Vec<f64>>;
 }
 
+/// The first passes of each feature, kept for a later run that adds more.
+#[derive(Default)]
+pub struct Memory {
+    n_passes: usize,
+    /// By a hash of the swapped columns and their donors.
+    passes: HashMap<u128, Vec<f64>>,
+}
+
+impl Memory {
+    pub fn new(n_passes: usize) -> Self {
+        Self { n_passes, passes: HashMap::new() }
+    }
+
+    fn key(&self, pass: usize, columns: &[u32], donors: &[u32]) -> Option<u128> {
+        (pass < self.n_passes).then(|| {
+            let bytes: Vec<_> = columns.iter().chain(donors).map(|at| at.to_le_bytes()).collect();
+            xxh3_128(bytes.as_flattened())
+        })
+    }
+}
+
 /// A model with its predictions for the untouched rows.
 pub struct Callback<'a> {
     pub model: &'a mut dyn Model,
@@ -39,6 +63,7 @@ pub struct Callback<'a> {
     pub batch_rows: Option<usize>,
     /// How far rounding may move a prediction when its row changes place in a batch.
     pub rounding: f64,
+    pub memory: &'a mut Memory,
 }
 
 impl Callback<'_> {
@@ -54,14 +79,22 @@ impl Callback<'_> {
         let (n_rows, baseline) = (plan.n_rows(), self.baseline.values);
         // Beside each group of the batch: its feature's index and its place in `out`.
         let (mut batch, mut places) = (Batch::default(), Vec::new());
+        let mut to_keep = Vec::new();
         for (index, &(feature, columns)) in features.iter().enumerate() {
             let codes = self.codes(columns, n_rows)?;
             out[index].clear();
             for pass in passes.clone() {
-                let place = (index, out[index].len());
+                pulse.beat(n_rows)?;
+                let donors = plan.all_donors(feature, pass);
+                let (place, key) =
+                    ((index, out[index].len()), self.memory.key(pass, columns, &donors));
+                if let Some(values) = key.and_then(|key| self.memory.passes.get(&key)) {
+                    out[index].extend_from_slice(values);
+                    continue;
+                }
+                to_keep.extend(key.map(|key| (key, place)));
                 out[index].extend_from_slice(baseline);
                 let mut rows: Vec<u32> = (0..n_rows as u32).collect();
-                let donors = plan.all_donors(feature, pass);
                 let donor = |row: u32| donors[row as usize];
                 if let Some(codes) = &codes {
                     let differs =
@@ -81,10 +114,13 @@ impl Callback<'_> {
                     batch.rows.extend(rows);
                     places.push(place);
                 }
-                pulse.beat(n_rows)?;
             }
         }
-        self.send(&mut batch, &mut places, out)
+        self.send(&mut batch, &mut places, out)?;
+        for (key, (index, start)) in to_keep {
+            self.memory.passes.insert(key, out[index][start..][..baseline.len()].to_vec());
+        }
+        Ok(())
     }
 
     /// The codes of each column, if rows that a swap leaves as they are may be skipped.

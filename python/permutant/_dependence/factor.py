@@ -1,0 +1,31 @@
+"""The factor that the columns share, found without the feature that is tested against it."""
+
+import numpy as np
+
+from .._inputs.arguments import core_context
+from .._inputs.features import Features
+from .._inputs.tables import Table
+from .association import scaled_ranks
+from .partners import Likeness
+
+# Features are dealt into this many parts, and each part gets the factor of the others' columns.
+_PARTS = 16
+_STEPS = 12
+
+
+def factor_likenesses(table: Table, features: Features, threads: int, seed: int) -> list[Likeness]:
+    """Sort rows, for each feature, on the first principal component of other columns' ranks."""
+    ranks, rng = scaled_ranks(table, core_context(threads)), np.random.default_rng(seed)
+    n_parts = min(_PARTS, len(features.names))
+    part_of = rng.permutation(len(features.names)) % n_parts
+    is_used = np.ones((table.n_columns, n_parts), np.float32)
+    for part, columns in zip(part_of, features.columns, strict=True):
+        is_used[columns, part] = 0
+    scores = rng.standard_normal((table.n_rows, n_parts), np.float32)
+    for _ in range(_STEPS):
+        scores -= scores.mean(axis=0)
+        scores = ranks.T @ (is_used * (ranks @ scores))
+        scores /= np.abs(scores).max(axis=0).clip(np.finfo(np.float32).tiny)
+    # Rounding lets scores that are equal but for their last bits tie.
+    parts = [Likeness([], keys=each[:, np.newaxis].astype(float).round(4)) for each in scores.T]
+    return [parts[part] for part in part_of]

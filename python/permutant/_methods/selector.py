@@ -1,0 +1,170 @@
+"""`PermutationSelector`: screening by cross-validation, as a scikit-learn selector."""
+
+import warnings
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._inputs.arguments import Seed, check_choice, check_count, check_fraction
+from .._inputs.features import FeatureSpec
+from .._inputs.scoring import ScoringSpec
+from .._results.findings import Measurement
+from .._results.screening import Rule, Screening
+from .cross_validation import pool_measurements
+from .refits import Fit, fits_of_folds, folds_of, refit
+from .screen import Given, describe_given, measure_for_screening
+from .study import Engine, Progress, Study, check_study
+
+
+class PermutationSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+    """Keep the clusters of columns that a model relies on, with few false discoveries.
+
+    A copy of the estimator is fitted on each training fold and tested, as by `screen`, on that
+    fold's held-out rows only. The folds' blocks are pooled into one test for each cluster.
+
+    Parameters
+    ----------
+    estimator : estimator
+        It is copied, and never fitted itself.
+    fdr : float or None, default=0.1
+        The false discovery rate to hold. With None, the clusters whose importance is above zero
+        are kept, with no guarantee.
+    cv : int, splitter or iterable of (train, test), default=5
+        As in `cv_importance`.
+    max_features : int, optional
+        The most columns to keep. Clusters are taken whole, most important first, and one that no
+        longer fits is passed over.
+    features, given, adjust
+        As in `screen`.
+    scoring, random_state, n_jobs, engine, progress
+        As in `cv_importance`, with one metric.
+
+    Attributes
+    ----------
+    screening_ : Screening
+        The table of clusters, with how often the single folds chose each.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        The importance of each column's cluster.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Only for a frame whose column names are all strings.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_regression
+    >>> from sklearn.linear_model import Lasso
+    >>> from permutant import PermutationSelector
+    >>> X, y = make_regression(200, 500, n_informative=3, noise=5, shuffle=False, random_state=0)
+    >>> PermutationSelector(Lasso(), random_state=0).fit(X, y).get_support(indices=True)
+    array([0, 1, 2])
+    """
+
+    __metadata_request__fit: ClassVar = {"groups": None, "sample_weight": None}
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        fdr: float | None = 0.1,
+        cv: Any = 5,
+        max_features: int | None = None,
+        features: FeatureSpec = "clusters",
+        given: Given = None,
+        adjust: Literal["bh", "by"] = "bh",
+        scoring: ScoringSpec = None,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        engine: Engine = "auto",
+        progress: Progress = "auto",
+    ) -> None:
+        self.estimator = estimator
+        self.fdr = fdr
+        self.cv = cv
+        self.max_features = max_features
+        self.features = features
+        self.given = given
+        self.adjust = adjust
+        self.scoring = scoring
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.engine = engine
+        self.progress = progress
+
+    def fit(self, X: Any, y: Any, **params: Any) -> Self:
+        """Choose the columns. With a warning that says why, that may be none.
+
+        Parameters
+        ----------
+        X, y
+            As in `cv_importance`.
+        **params
+            `groups` for the splitter, and `sample_weight` for fitting and scoring. A row counts as
+            one observation in the test, whatever its weight.
+
+        Returns
+        -------
+        self
+        """
+        fdr = None if self.fdr is None else check_fraction("fdr", self.fdr)
+        most = self.max_features
+        most = None if most is None else check_count("max_features", most, 1, 2**62)
+        check_choice("adjust", self.adjust, ("bh", "by"))
+        if unknown := params.keys() - {"groups", "sample_weight"}:
+            raise TypeError(f"fit takes groups and sample_weight, but not {sorted(unknown)}.")
+        if y is None:
+            raise ValueError(
+                "PermutationSelector requires y to be passed, but the target y is None."
+            )
+        study = check_study(
+            self.estimator,
+            X,
+            y,
+            role="learner",
+            scoring=self.scoring,
+            features=self.features,
+            sample_weight=params.get("sample_weight"),
+            random_state=self.random_state,
+            n_jobs=self.n_jobs,
+            engine=self.engine,
+            progress=self.progress,
+        )
+        validate_data(self, study.table.data, skip_check_array=True)
+        rule = Rule(fdr, self.adjust, describe_given(self.given, study), most)
+        folds = folds_of(study, self.cv, params.get("groups"))
+        parts = refit(study, fits_of_folds(study, folds), partial(_test_fold, self.given))
+        self.screening_ = Screening.of(
+            pool_measurements(parts, folds), study.subject(), rule, folds=parts
+        )
+        self.feature_importances_ = self.screening_._by_column(self.screening_.importances_mean)
+        if note := self.screening_._shortfall:
+            warnings.warn(note, UserWarning, stacklevel=2)
+        return self
+
+    def _get_support_mask(self) -> NDArray[np.bool_]:
+        check_is_fitted(self, "screening_")
+        return self.screening_.support
+
+    def __sklearn_tags__(self) -> Any:
+        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
+        is_pipeline = hasattr(self.estimator, "steps")
+        tags.input_tags = replace(inner.input_tags, pairwise=False)
+        # A pipeline does not tell whether it fills missing values.
+        tags.input_tags.allow_nan |= is_pipeline
+        tags.target_tags = replace(inner.target_tags, required=True)
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _test_fold(given: Given, study: Study, fit: Fit) -> Measurement:
+    assert fit.test_rows is not None
+    measured = measure_for_screening(study.take(fit.test_rows), given)
+    if isinstance(measured, dict):
+        raise ValueError("scoring must be one metric for a selector.")
+    return measured

@@ -1,0 +1,126 @@
+"""The selector, alone and among scikit-learn's tools."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import real_data
+import sensors
+from lightgbm import LGBMRegressor
+from permutant import PermutationSelector, importance
+from scipy import sparse
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.feature_selection import SelectFdr, f_regression
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV, RepeatedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+X, Y = sensors.twelve_sensors()
+STRONG_AND_WEAK = [True] * 8 + [False] * 4
+
+
+@parametrize_with_checks(
+    [PermutationSelector(model, random_state=0) for model in (Ridge(), LogisticRegression())]
+)
+@pytest.mark.filterwarnings("ignore")
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_twelve_sensors(container):
+    model = sensors.forest(4, 10) if container is np.asarray else Ridge()
+    selector = PermutationSelector(model, random_state=0).fit(container(X), Y)
+    assert selector.get_support().tolist() == STRONG_AND_WEAK
+    assert type(selector.transform(container(X))) is type(container(X))
+    np.testing.assert_allclose(selector.feature_importances_, np.repeat([7.6, 0.9, 0], 4), atol=0.6)
+    assert selector.screening_.to_frame().fold_share.tolist() == [1, 1, 0]
+
+
+def test_a_pure_interaction():
+    rng = np.random.default_rng(0)
+    X = rng.choice([-1.0, 1.0], size=(1000, 20))
+    y = X[:, 3] * X[:, 11] + rng.normal(0, 0.5, 1000)
+    model = LGBMRegressor(verbose=-1, n_jobs=1)
+    found = PermutationSelector(model, fdr=0.05, random_state=0).fit(X, y)
+    assert found.get_support(indices=True).tolist() == [3, 11]
+    assert not SelectFdr(f_regression).fit(X, y).get_support().any()
+
+
+def test_no_row_is_tested_by_a_model_that_saw_it():
+    class Memoriser(Ridge):
+        def fit(self, X, y):
+            self.seen_ = set(X[:, 0])
+            return super().fit(X, y)
+
+        def predict(self, X):
+            assert self.seen_.isdisjoint(X[:, 0])
+            return super().predict(X)
+
+    assert PermutationSelector(Memoriser()).fit(X, Y).get_support()[:8].all()
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"max_features": 7}, range(4)),
+        ({"max_features": 99}, range(8)),
+        ({"max_features": 8, "fdr": None}, range(8)),
+    ],
+)
+def test_the_cap_keeps_whole_clusters(settings, expected):
+    selector = PermutationSelector(Ridge(), random_state=0, **settings).fit(X, Y)
+    assert selector.get_support(indices=True).tolist() == list(expected)
+    assert ("no guarantee" in selector.screening_.guarantee) == ("fdr" in settings)
+
+
+def test_a_cap_below_the_best_cluster_says_so():
+    with pytest.warns(UserWarning, match="more columns than max_features=3"):
+        assert not PermutationSelector(Ridge(), max_features=3).fit(X, Y).get_support().any()
+
+
+@pytest.mark.parametrize("cv", [5, RepeatedKFold(n_repeats=4)])
+def test_shuffled_labels_rarely_select(cv):
+    rng, kept = np.random.default_rng(0), 0
+    X = rng.normal(size=(200, 60))
+    with pytest.warns(UserWarning, match="Nothing was selected.*adjusted p-value"):  # noqa: PT031
+        for _ in range(30):
+            selector = PermutationSelector(Ridge(50), cv=cv, features=None, random_state=rng)
+            kept += selector.fit(X, rng.normal(size=200)).get_support().any()
+    assert kept <= 6
+
+
+def test_in_a_searched_pipeline_with_names():
+    frame = pd.DataFrame(X).add_prefix("sensor")
+    pipeline = make_pipeline(PermutationSelector(Ridge(), random_state=0), Ridge())
+    grid = {"permutationselector__max_features": [4, 8]}
+    search = GridSearchCV(pipeline.set_output(transform="pandas"), grid, cv=2).fit(frame, Y)
+    selector = search.best_estimator_[0]
+    assert selector.get_feature_names_out().tolist() == frame.columns[:8].tolist()
+    pd.testing.assert_frame_equal(selector.transform(frame), frame.iloc[:, :8])
+    assert importance(search, frame, Y).engine == "linear"
+
+
+def test_text_columns_and_missing_values_go_to_the_estimator():
+    X, y = real_data.load("wa_churn", n_rows=2000)
+    X = X.drop(columns="total_charges")
+    encoder = make_column_transformer(
+        (OneHotEncoder(), make_column_selector(dtype_exclude="number")), remainder=StandardScaler()
+    )
+    selector = PermutationSelector(make_pipeline(encoder, LogisticRegression()), random_state=0)
+    kept = selector.set_output(transform="pandas").fit_transform(X, y)
+    assert "contract" in kept
+    assert "female" not in kept
+
+
+@pytest.mark.filterwarnings("ignore:The least populated class")
+def test_genes_with_classes_of_one_row():
+    X, y = real_data.load("NCI60")
+    selector = PermutationSelector(LogisticRegression(), fdr=None, max_features=40, features=None)
+    assert selector.fit(X.iloc[:, :500], y).get_support().sum() == 40
+
+
+def test_several_metrics_are_refused():
+    with pytest.raises(ValueError, match="one metric"):
+        PermutationSelector(Ridge(), scoring=["r2"]).fit(X, Y)
