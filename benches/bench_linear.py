@@ -4,7 +4,7 @@ import pytest
 import real_data
 from peers import against_sklearn
 from sklearn.linear_model import LogisticRegression, Ridge
-from workloads import fitted, mixed_frame, one_hot, regression
+from workloads import fitted, mixed_frame, regression
 
 
 def test_ridge(race):
@@ -30,5 +30,5 @@ def test_real_ridge(race, data):
 def test_real_one_hot_pipeline(race, data):
     X, y = real_data.load(data, n_rows=10_000)
     y = (y == "bad" if data == "credit_data" else y > y.median()).astype(int)
-    model = one_hot(LogisticRegression(max_iter=1000))
+    model = real_data.one_hot(LogisticRegression(max_iter=1000))
     against_sklearn(race, fitted(model, X, y, scoring="roc_auc", n_repeats=5), 25, "linear")

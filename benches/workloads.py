@@ -8,7 +8,7 @@ import pandas as pd
 import real_data
 from catboost import CatBoostClassifier, CatBoostRegressor
 from lightgbm import LGBMClassifier, LGBMRegressor
-from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_breast_cancer, make_friedman1, make_regression
 from sklearn.ensemble import (
     HistGradientBoostingClassifier,
@@ -16,7 +16,6 @@ from sklearn.ensemble import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from xgboost import XGBClassifier, XGBRegressor
@@ -86,15 +85,6 @@ def real(library, name, text="codes"):
     if name == "credit_data":
         return fitted(trees(library, True), X, (y == "bad").astype(int), scoring="neg_brier_score")
     return fitted(trees(library), X, y)
-
-
-def one_hot(model):
-    numbers = make_pipeline(SimpleImputer(), StandardScaler())
-    steps = make_column_transformer(
-        (numbers, make_column_selector(dtype_include="number")),
-        (OneHotEncoder(handle_unknown="ignore"), make_column_selector(dtype_exclude="number")),
-    )
-    return make_pipeline(steps, model)
 
 
 def mixed_frame(model):

@@ -8,12 +8,10 @@ import sensors
 from lightgbm import LGBMRegressor
 from permutant import PermutationSelector, importance
 from scipy import sparse
-from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.feature_selection import SelectFdr, f_regression
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, RepeatedKFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 X, Y = sensors.twelve_sensors()
@@ -104,11 +102,7 @@ def test_in_a_searched_pipeline_with_names():
 
 def test_text_columns_and_missing_values_go_to_the_estimator():
     X, y = real_data.load("wa_churn", n_rows=2000)
-    X = X.drop(columns="total_charges")
-    encoder = make_column_transformer(
-        (OneHotEncoder(), make_column_selector(dtype_exclude="number")), remainder=StandardScaler()
-    )
-    selector = PermutationSelector(make_pipeline(encoder, LogisticRegression()), random_state=0)
+    selector = PermutationSelector(real_data.one_hot(LogisticRegression()), random_state=0)
     kept = selector.set_output(transform="pandas").fit_transform(X, y)
     assert "contract" in kept
     assert "female" not in kept

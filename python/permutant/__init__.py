@@ -4,38 +4,52 @@ from ._core import VERSION as __version__
 from ._methods.cluster_features import cluster_features
 from ._methods.conditional import conditional_importance
 from ._methods.cross_validation import cv_importance
+from ._methods.drift import drift
 from ._methods.drop_in import permutation_importance
 from ._methods.importance import importance
 from ._methods.learner import learner_importance
 from ._methods.off_support import off_support
 from ._methods.relearning import refit_importance
 from ._methods.reliance import reliance_range
+from ._methods.report import report
 from ._methods.screen import screen
 from ._methods.selector import PermutationSelector
+from ._plots.comparison import plot_comparison
+from ._plots.dendrogram import plot_clusters
 from ._results.bootstrap import Bootstrap
 from ._results.conditional import ConditionalImportance
+from ._results.drift import Drift
 from ._results.importance import Importance
+from ._results.loading import load
 from ._results.refit import RefitImportance
 from ._results.reliance import RelianceRange
+from ._results.report import Report
 from ._results.screening import Screening
 
 __all__ = [
     "Bootstrap",
     "ConditionalImportance",
+    "Drift",
     "Importance",
     "PermutationSelector",
     "RefitImportance",
     "RelianceRange",
+    "Report",
     "Screening",
     "__version__",
     "cluster_features",
     "conditional_importance",
     "cv_importance",
+    "drift",
     "importance",
     "learner_importance",
+    "load",
     "off_support",
     "permutation_importance",
+    "plot_clusters",
+    "plot_comparison",
     "refit_importance",
     "reliance_range",
+    "report",
     "screen",
 ]

@@ -1,5 +1,7 @@
 """Clusters of columns that move together."""
 
+from numbers import Real
+
 from .. import _core
 from .._inputs.arguments import core_context
 from .._inputs.features import Features
@@ -7,8 +9,18 @@ from .._inputs.tables import Table
 from .association import association_strips
 
 DEFAULT_THRESHOLD = 0.5
+ROUNDING = 1e-5
+"""Single precision may leave a copy of a column this far from it."""
 MOST_COLUMNS = 55_000
 _MOST_NAMED = 3
+
+
+def check_threshold(threshold: object) -> float:
+    if not isinstance(threshold, Real) or isinstance(threshold, bool):
+        raise TypeError(f"threshold must be a number from 0 to 1, got {threshold!r}.")
+    if not 0 <= float(threshold) <= 1:
+        raise ValueError(f"threshold must be from 0 to 1, got {threshold}.")
+    return float(threshold)
 
 
 def find_clusters(table: Table, threshold: float, threads: int) -> Features:
@@ -18,8 +30,9 @@ def find_clusters(table: Table, threshold: float, threads: int) -> Features:
             "Pass features=None for single columns, or a dict of your own groups."
         )
     context = core_context(threads)
-    # Single precision may leave a copy of a column this far from it.
-    firsts = _core.average_linkage(association_strips(table, context), threshold + 1e-5, context)
+    firsts = _core.average_linkage(
+        association_strips(table, context), threshold + ROUNDING, context
+    )
     members: dict[int, list[int]] = {}
     for column, first in enumerate(firsts):
         members.setdefault(first, []).append(column)

@@ -1,9 +1,8 @@
 """`cluster_features`: groups of columns to shuffle together."""
 
-from numbers import Real
 from typing import Any
 
-from .._dependence.clusters import DEFAULT_THRESHOLD, find_clusters
+from .._dependence.clusters import DEFAULT_THRESHOLD, check_threshold, find_clusters
 from .._inputs.arguments import count_threads
 from .._inputs.tables import as_table
 
@@ -34,12 +33,8 @@ def cluster_features(X: Any, *, threshold: float = DEFAULT_THRESHOLD) -> dict[st
     >>> cluster_features(load_iris().data)
     {'x0 + x2 + x3': [0, 2, 3], 'x1': [1]}
     """
-    if not isinstance(threshold, Real) or isinstance(threshold, bool):
-        raise TypeError(f"threshold must be a number from 0 to 1, got {threshold!r}.")
-    if not 0 <= threshold <= 1:
-        raise ValueError(f"threshold must be from 0 to 1, got {threshold}.")
-    table = as_table(X)
-    clusters = find_clusters(table, float(threshold), count_threads(None))
+    threshold, table = check_threshold(threshold), as_table(X)
+    clusters = find_clusters(table, threshold, count_threads(None))
     has_names = table.labels is not None and len(set(table.labels)) == table.n_columns
     labels = table.labels if table.labels is not None and has_names else range(table.n_columns)
     pairs = zip(clusters.names, clusters.columns, strict=True)

@@ -41,7 +41,7 @@ class Jackknife:
             before = np.array([self._influence(at, baseline, self._baseline) for at in distinct])
         except Exception as error:
             # It has just scored all rows, so it is tied to them, as by an array of its own.
-            self._no_interval = f"the scorer fails on a part of the rows ({error!r})"
+            self._no_interval = f"the scorer fails on a part of the rows ({type(error).__name__})"
             self._n_groups, before = 0, np.empty((1, 0, len(self._baseline)))
         self._before = np.broadcast_to(before, (n_features, *before.shape[1:]))
         self._after = self._before.copy()

@@ -1,5 +1,6 @@
 """`off_support`: how often a shuffle makes rows that do not occur."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,13 @@ from .._dependence.matched_fit import Matcher
 from .._dependence.partners import main_directions
 from .._dependence.terms import Floats
 from .._inputs.arguments import Seed, core_context, count_threads, draw_seed
-from .._inputs.features import FeatureSpec
+from .._inputs.features import Features, FeatureSpec
 from .._inputs.numbers import read_numbers
-from .._inputs.tables import as_table
+from .._inputs.tables import Table, as_table
 from .study import check_features
 
 _MOST_ROWS = 10_000
-_FEWEST_ROWS = 20
+FEWEST_ROWS = 20
 _NEIGHBOURS = 16
 _MOST_DIRECTIONS = 2
 
@@ -51,28 +52,39 @@ def off_support(
     >>> {name: round(share, 1) for name, share in shares.items()}
     {'x0': 0.5, 'x1': 0.5, 'x2': 0.5, 'x3': 0.0}
     """
-    table, rng = as_table(X), np.random.default_rng(draw_seed(random_state))
-    if table.n_rows < _FEWEST_ROWS:
-        raise ValueError(
-            f"X needs {_FEWEST_ROWS} rows to show its support, but has {table.n_rows}."
-        )
+    table, seed = as_table(X), draw_seed(random_state)
+    if table.n_rows < FEWEST_ROWS:
+        raise ValueError(f"X needs {FEWEST_ROWS} rows to show its support, but has {table.n_rows}.")
     resolved = check_features(features, table, count_threads(None))
     if len(set(resolved.names)) < len(resolved.names):
         raise ValueError("X repeats a column name. Pass features as a dict of name to positions.")
-    if table.n_rows > _MOST_ROWS:
-        table = table.take(np.sort(rng.choice(table.n_rows, _MOST_ROWS, replace=False)))
-    matcher = Matcher(read_numbers([table], range(table.n_columns)), table.n_rows, rng)
-    donors, shares = rng.permutation(table.n_rows), {}
+    shares = shares_off_support(table, resolved, range(table.n_columns), seed, _MOST_ROWS)
+    return dict(zip(resolved.names, shares, strict=True))
+
+
+def shares_off_support(
+    table: Table, features: Features, candidates: Sequence[int], seed: int, most_rows: int
+) -> list[float]:
+    """Look for the support among the `candidates`, which include the features' own columns."""
+    rng, position = (
+        np.random.default_rng(seed),
+        {column: at for at, column in enumerate(candidates)},
+    )
+    if table.n_rows > most_rows:
+        table = table.take(np.sort(rng.choice(table.n_rows, most_rows, replace=False)))
+    matcher = Matcher(read_numbers([table], candidates), table.n_rows, rng)
+    donors, shares = rng.permutation(table.n_rows), []
     jitter = rng.random((2 * table.n_rows, 2 * _MOST_DIRECTIONS))
-    for name, columns in zip(resolved.names, resolved.columns, strict=True):
-        others = sorted(set(range(table.n_columns)).difference(columns))
-        match = matcher.match(columns, others, with_spread=True)
-        shares[name] = 0.0
+    for columns in features.columns:
+        own = [position[column] for column in columns]
+        others = sorted(set(range(len(candidates))).difference(own))
+        match, share = matcher.match(own, others, with_spread=True), 0.0
         if match.partners:
             fitted, directions = (
                 each[:, :_MOST_DIRECTIONS] for each in main_directions(match.fitted)
             )
-            shares[name] = _share_off_support(match.own @ directions, fitted, donors, jitter)
+            share = _share_off_support(match.own @ directions, fitted, donors, jitter)
+        shares.append(share)
     return shares
 
 

@@ -12,7 +12,11 @@ import narwhals.stable.v2 as nw
 
 from .. import _core
 from .._inputs.arguments import check_choice
-from .display import Sheet
+from .._plots.charts import draw_chart
+from .chart import Chart
+from .codec import encode
+from .display import MOST_ROWS, Sheet
+from .files import FilePath, check_metadata, write_document
 
 _LIBRARIES = ("numpy", "scipy", "sklearn", "pandas", "polars", "lightgbm", "xgboost", "catboost")
 
@@ -70,6 +74,41 @@ class Result(ABC):
         check_choice("backend", backend, ("pandas", "polars", "pyarrow"))
         return nw.from_dict(self._columns(), backend=backend).to_native()
 
+    def plot(
+        self, ax: Any = None, *, kind: Literal["interval", "box"] = "interval", top: int = MOST_ROWS
+    ) -> Any:
+        """Draw the features from the most important down, with the question as the caption.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            By default, that of a new figure.
+        kind : {"interval", "box"}, default="interval"
+            Points with their intervals, or box plots of the repeats.
+        top : int, default=30
+            The most features to show.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        return draw_chart(self._chart(), ax, kind, top)
+
+    def save(self, path: FilePath, metadata: dict[str, Any] | None = None) -> None:
+        """Write the result as JSON that `load` reads. A failed save leaves an old file whole.
+
+        Parameters
+        ----------
+        path : str or path-like
+        metadata : dict, optional
+            Anything of your own that JSON can hold, such as a model version.
+        """
+        contents = encode(self)
+        if metadata is not None:
+            contents["record"]["metadata"] = check_metadata(metadata)
+        table = encode(self._columns())
+        write_document(path, {"kind": type(self).__name__, "table": table, **contents})
+
     def __repr__(self) -> str:
         return self._sheet().text()
 
@@ -81,6 +120,9 @@ class Result(ABC):
 
     @abstractmethod
     def _sheet(self) -> Sheet: ...
+
+    @abstractmethod
+    def _chart(self) -> Chart: ...
 
 
 # A pickle need not hold a record.

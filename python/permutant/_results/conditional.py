@@ -1,7 +1,7 @@
 """The result of `conditional_importance`."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +16,9 @@ MARGIN = 0.02
 
 @dataclass(frozen=True, eq=False)
 class Conditioning:
-    partners: tuple[tuple[str, ...], ...]
-    marginal_importances: Floats
-    swapped_shares: Floats
+    partners: Annotated[tuple[tuple[str, ...], ...], "features"]
+    marginal_importances: Annotated[Floats, "features"]
+    swapped_shares: Annotated[Floats, "features"]
     n_bins: int | None
     is_fitted: bool
 

@@ -2,6 +2,7 @@
 
 import html
 import textwrap
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -20,28 +21,41 @@ class Sheet:
     notes: Sequence[str | None]
 
     def text(self) -> str:
-        lines = [self.header, *(list(map(_printable, row)) for row in self.rows)]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        table = [
-            "  ".join([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
-            for name, *rest in lines
-        ]
-        notes = [textwrap.fill(note, _WIDTH) for note in self.notes if note]
-        return "\n".join([textwrap.fill(self.title, _WIDTH), "", *table, "", *notes])
+        lines = [self.header, *(list(map(printable, row)) for row in self.rows)]
+        widths = [max(map(text_width, column)) for column in zip(*lines, strict=True)]
+        table = []
+        for cells in lines:
+            gaps = [
+                " " * (width - text_width(cell)) for cell, width in zip(cells, widths, strict=True)
+            ]
+            table.append("  ".join([cells[0] + gaps[0], *map(str.__add__, gaps[1:], cells[1:])]))
+        notes = [paragraph(note) for note in self.notes if note]
+        return "\n".join([paragraph(self.title), "", *table, "", *notes]).rstrip()
 
-    def html(self) -> str:
-        def row(tag: str, cells: Sequence[str]) -> str:
-            return (
-                "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+    def html(self, figures: Sequence[str] = ()) -> str:
+        """Return the table, with a figure in markup after each name if there are any."""
+
+        def row(tag: str, cells: Sequence[str], figure: Sequence[str]) -> str:
+            # An isolate keeps a name's direction of writing from reordering its neighbours.
+            name, *rest = (f"<bdi>{html.escape(cell)}</bdi>" for cell in cells)
+            return "".join(
+                ["<tr>", *(f"<{tag}>{each}</{tag}>" for each in (name, *figure, *rest)), "</tr>"]
             )
 
-        body = "".join(row("td", cells) for cells in self.rows)
+        head = row("th", self.header, [""] * bool(figures))
+        body = "\n".join(
+            row("td", cells, figures[at : at + 1]) for at, cells in enumerate(self.rows)
+        )
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.notes if note)
         # The classes keep notebooks from typesetting names with dollar signs.
         return (
             f'<div class="tex2jax_ignore mathjax_ignore"><p>{html.escape(self.title)}</p><table>'
-            f"<thead>{row('th', self.header)}</thead><tbody>{body}</tbody></table>{notes}</div>"
+            f"<thead>{head}</thead><tbody>{body}</tbody></table>{notes}</div>"
         )
+
+
+def paragraph(text: str) -> str:
+    return textwrap.fill(text, _WIDTH)
 
 
 def format_interval(ends: Iterable[float]) -> str:
@@ -50,9 +64,18 @@ def format_interval(ends: Iterable[float]) -> str:
 
 def more_note(n_features: int) -> str | None:
     hidden = n_features - MOST_ROWS
-    return f"{hidden} more features are in to_frame()." if hidden > 0 else None
+    return f"{hidden:,} more features are in to_frame()." if hidden > 0 else None
 
 
-def _printable(name: str) -> str:
+def printable(name: str) -> str:
+    """Return a name on one short line. Long names tend to differ at their ends."""
     name = name if name.isprintable() else repr(name)
-    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 3] + "..."
+    if text_width(name) <= _LONGEST_NAME:
+        return name
+    kept = (_LONGEST_NAME - 3) * len(name) // text_width(name)
+    return f"{name[: kept - kept // 3]}...{name[len(name) - kept // 3 :]}"
+
+
+def text_width(text: str) -> int:
+    """Return how many cells of a terminal the text fills."""
+    return len(text) + sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)

@@ -1,7 +1,7 @@
 """The numbers that a run leaves for one metric."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,19 +14,19 @@ class Findings:
     """The *influence* of some rows is what they add to an estimate's error, to first order."""
 
     baseline_score: float
-    baseline_groups: Floats
+    baseline_groups: Annotated[Floats, "1|features groups"]
     """The influence of each group of blocks on the baseline score, in one row or one a feature."""
-    importances: Floats
+    importances: Annotated[Floats, "features passes"]
     """One row for each feature, like the arrays below, and one column for each pass."""
-    moments: Floats
+    moments: Annotated[Floats, "features 2"]
     """The sums of the squares and of the cubes of the blocks' influence."""
-    ratio_moments: Floats
+    ratio_moments: Annotated[Floats, "features 2"]
     """The same for the logarithm of the ratio."""
-    groups: Floats
+    groups: Annotated[Floats, "features groups"]
     """The influence of each group of blocks."""
-    tables: Floats | None
+    tables: Annotated[Floats, "features 3"] | None
     """The excess loss in the blocks' tables, with its permutation variance and third cumulant."""
-    n_blocks: NDArray[Any]
+    n_blocks: Annotated[NDArray[Any], "features"]
     """One more than the degrees of freedom of each standard error."""
     shares_blocks: bool
     """Whether all features were swapped in the same blocks."""

@@ -18,6 +18,7 @@ from .._inputs.arguments import (
 )
 from . import statistics
 from .bootstrap import Bootstrap
+from .chart import Chart
 from .display import MOST_ROWS, Sheet, format_interval, more_note
 from .findings import Floats, Measurement, frozen
 from .notes import all_zero_note, list_some
@@ -80,6 +81,11 @@ class Importance(AboutFeatures):
     def engine_reason(self) -> str:
         """Why that engine was used."""
         return self._measurement.engine_reason
+
+    @property
+    def model_hash(self) -> str | None:
+        """A hash of the final model as a native engine read it, or None under "callback"."""
+        return self._measurement.model_hash
 
     @property
     def n_rows(self) -> int:
@@ -251,13 +257,26 @@ class Importance(AboutFeatures):
 
     def _sheet(self) -> Sheet:
         means, intervals, rows = self.importances_mean, self._interval(0.95), []
-        moved = self._measurement.findings.importances.any(axis=1) | (self._moments[:, 0] != 0)
+        moved = self._moved
         for at in self._order[:MOST_ROWS]:
             interval = format_interval(intervals[at]) if moved[at] else "no change observed"
             cells = [f"{means[at]:.4g}", "none" if self._no_interval else interval]
             rows.append([self._subject.feature_names[at], *cells, *self._details(at).values()])
         header = ["feature", self._quantity, "95% interval", *self._details(0)]
         return Sheet(self.question, header, rows, [more_note(len(means)), *self._notes()])
+
+    def _chart(self) -> Chart:
+        return Chart(
+            self.question,
+            self._quantity,
+            self.feature_names,
+            self._order,
+            self.importances_mean,
+            self._interval(0.95),
+            "too few rows for an interval" if self._no_interval else "95% interval",
+            repeats=self.importances,
+            reference=float(self._is_ratio),
+        )
 
     def _details(self, at: int) -> dict[str, str]:
         """Return the further cells of a feature's row, by their headings."""
@@ -274,6 +293,11 @@ class Importance(AboutFeatures):
     @property
     def _quantity(self) -> str:
         return "ratio" if self._is_ratio else "importance"
+
+    @property
+    def _moved(self) -> Any:
+        """Whether any swap of each feature changed the score."""
+        return self._measurement.findings.importances.any(axis=1) | (self._moments[:, 0] != 0)
 
     @property
     def _drops(self) -> Floats:

@@ -1,7 +1,7 @@
 """The result of `cv_importance`, `refit_importance` and `learner_importance`."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -11,10 +11,10 @@ from .importance import Importance
 
 @dataclass(frozen=True, eq=False)
 class Refits:
-    importances: Floats
-    sampling_errors: Floats
-    training_errors: Floats
-    shuffle_errors: Floats
+    importances: Annotated[Floats, "features fits"]
+    sampling_errors: Annotated[Floats, "features"]
+    training_errors: Annotated[Floats, "features"]
+    shuffle_errors: Annotated[Floats, "features"]
     n_passes: int
     description: str
 

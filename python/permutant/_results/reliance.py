@@ -1,11 +1,12 @@
 """The result of `reliance_range`."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .chart import Chart
 from .display import MOST_ROWS, Sheet, more_note
 from .findings import Floats, frozen
 from .subject import AboutFeatures, Subject
@@ -37,9 +38,9 @@ class RelianceRange(AboutFeatures):
     """
 
     _subject: Subject
-    _model_names: tuple[str, ...]
-    _losses: Floats
-    _importances: Floats
+    _model_names: Annotated[tuple[str, ...], "models"]
+    _losses: Annotated[Floats, "models"]
+    _importances: Annotated[Floats, "features models"]
     scoring: str
     tolerance: float
 
@@ -104,6 +105,22 @@ class RelianceRange(AboutFeatures):
             "lowest_model": self.lowest_model,
             "highest_model": self.highest_model,
         }
+
+    def _chart(self) -> Chart:
+        return Chart(
+            self.question,
+            "importance",
+            self.feature_names,
+            np.argsort(-self.highest, kind="stable"),
+            np.full(len(self._importances), np.nan),
+            np.column_stack([self.lowest, self.highest]),
+            "range over the models tried",
+            repeats=self._importances[:, self.accepted],
+        )
+
+    @property
+    def _fault(self) -> str | None:
+        return None if self.accepted.any() else "has no model within its tolerance"
 
     def _sheet(self) -> Sheet:
         names, lowest, highest, low_model, high_model = self._columns().values()

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import statistics
+from .chart import Chart
 from .display import MOST_ROWS, Sheet, more_note
 from .findings import Floats, Measurement, frozen
 from .notes import list_some
@@ -25,6 +26,10 @@ class Rule:
     given: str | None
     max_features: int | None = None
 
+    @property
+    def _fault(self) -> str | None:
+        return None if self.adjust in _PROCEDURES else "names an unknown adjustment"
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Screening(AboutFeatures):
@@ -37,6 +42,7 @@ class Screening(AboutFeatures):
     ----------
     baseline_score : float
     scoring, engine, engine_reason : str
+    model_hash : str or None
         As in `Importance`.
 
     Examples
@@ -51,15 +57,15 @@ class Screening(AboutFeatures):
 
     _subject: Subject
     _rule: Rule
-    _importances: Floats
-    _intervals: Floats
-    _p_values: Floats
-    _fold_shares: Floats | None
+    _importances: Annotated[Floats, "features"]
+    _intervals: Annotated[Floats, "features 2"]
+    _p_values: Annotated[Floats, "features"]
+    _fold_shares: Annotated[Floats, "features"] | None
     baseline_score: float
     scoring: str
     engine: str
     engine_reason: str
-    _model_hash: str | None
+    model_hash: str | None
 
     @classmethod
     def of(
@@ -214,6 +220,19 @@ class Screening(AboutFeatures):
             "selected": self._kept,
             **shares,
         }
+
+    def _chart(self) -> Chart:
+        return Chart(
+            self.question,
+            "importance",
+            self.feature_names,
+            self._order,
+            self._importances,
+            self._intervals,
+            "95% interval, not adjusted for the selection",
+            marked=self._kept,
+            marked_name="selected",
+        )
 
     def _sheet(self) -> Sheet:
         adjusted, kept, shares, rows = self.adjusted_p_values, self._kept, self._fold_shares, []

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 from .._inputs.tables import ColumnProfile
 from .base import Result
@@ -10,8 +10,8 @@ from .base import Result
 
 @dataclass(frozen=True)
 class Subject:
-    feature_names: tuple[str, ...]
-    feature_columns: tuple[tuple[int, ...], ...]
+    feature_names: Annotated[tuple[str, ...], "features"]
+    feature_columns: Annotated[tuple[tuple[int, ...], ...], "features"]
     n_rows: int
     columns: ColumnProfile
     random_state: int | None = None
@@ -21,6 +21,22 @@ class Subject:
         """What a question is about."""
         has_groups = max(map(len, self.feature_columns)) > 1
         return "each group of columns" if has_groups else "each feature"
+
+    @property
+    def groups(self) -> dict[str, list[Any]]:
+        names, counts, groups = self.columns.names, Counter(self.columns.names), {}
+        for name, columns in zip(self.feature_names, self.feature_columns, strict=True):
+            key = f"{name} (column {columns[0]})" if name in groups else name
+            groups[key] = [names[at] if counts[names[at]] == 1 else at for at in columns]
+        return groups
+
+    @property
+    def _fault(self) -> str | None:
+        """What a loaded file has wrong."""
+        width = len(self.columns.names)
+        if not all(each and 0 <= min(each) <= max(each) < width for each in self.feature_columns):
+            return "has a feature outside its columns"
+        return "has fewer than two rows" if self.n_rows < 2 else None
 
 
 class AboutFeatures(Result):
@@ -36,12 +52,7 @@ class AboutFeatures(Result):
     @property
     def groups(self) -> dict[str, list[Any]]:
         """Each feature's columns. Pass it as `features` to measure the same ones again."""
-        subject, groups = self._subject, dict[str, list[Any]]()
-        names, counts = subject.columns.names, Counter(subject.columns.names)
-        for name, columns in zip(subject.feature_names, subject.feature_columns, strict=True):
-            key = f"{name} (column {columns[0]})" if name in groups else name
-            groups[key] = [names[at] if counts[names[at]] == 1 else at for at in columns]
-        return groups
+        return self._subject.groups
 
     @property
     def random_state(self) -> int | None:

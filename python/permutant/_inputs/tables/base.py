@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Annotated, Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,10 +56,10 @@ class Batch(NamedTuple):
 class ColumnProfile:
     """What a result remembers of X, with one entry for each column. It holds no cell value."""
 
-    names: tuple[str, ...]
-    types: tuple[str, ...]
-    missing_shares: tuple[float, ...]
-    n_levels: tuple[int | None, ...]
+    names: Annotated[tuple[str, ...], "columns"]
+    types: Annotated[tuple[str, ...], "columns"]
+    missing_shares: Annotated[tuple[float, ...], "columns"]
+    n_levels: Annotated[tuple[int | None, ...], "columns"]
     """None for a numeric column."""
 
 
@@ -135,14 +135,21 @@ class Table(ABC):
         for start in range(0, self.n_columns, width):
             columns = range(start, min(start + width, self.n_columns))
             if not recoded:
-                yield self.numbers(slice(columns.start, columns.stop))
+                yield self._only_numbers(slice(columns.start, columns.stop))
                 continue
             slab = np.empty((self.n_rows, len(columns)), order="F")
             if plain := [column for column in columns if column not in recoded]:
-                slab[:, np.subtract(plain, start)] = self.numbers(plain)
+                slab[:, np.subtract(plain, start)] = self._only_numbers(plain)
             for column in recoded.keys() & columns:
                 slab[:, column - start] = recoded[column]
             yield slab
+
+    def _only_numbers(self, columns: slice | list[int]) -> NDArray[np.float64]:
+        try:
+            return self.numbers(columns)
+        except (TypeError, ValueError):
+            # NumPy's message quotes a cell, and this one may be saved as an engine's reason.
+            raise TypeError("it has values that are not numbers") from None
 
     @abstractmethod
     def build(self, batch: Batch) -> Any:

@@ -1,0 +1,18 @@
+"""Settings for the tests and for the examples in docstrings and in the manual."""
+
+import os
+import sys
+
+import pytest
+
+os.environ["MPLBACKEND"] = "agg"
+
+
+@pytest.fixture(autouse=True)
+def tidy(request, tmp_path_factory, monkeypatch):
+    """Let examples write files where they like, and close their figures."""
+    if isinstance(request.node, pytest.DoctestItem):
+        monkeypatch.chdir(tmp_path_factory.mktemp("example"))
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")

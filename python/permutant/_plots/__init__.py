@@ -1,0 +1,1 @@
+"""Figures. matplotlib is imported only once one is drawn."""

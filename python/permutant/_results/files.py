@@ -1,0 +1,102 @@
+"""The file of a saved result."""
+
+import json
+import os
+import shutil
+import uuid
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+
+FORMAT, FORMAT_VERSION = "permutant", 1
+MOST_BYTES = 256 << 20
+
+FilePath = str | os.PathLike[str]
+
+
+def write_document(path: FilePath, contents: dict[str, Any]) -> None:
+    document = {"format": FORMAT, "format_version": FORMAT_VERSION, **contents}
+    lines = (f" {json.dumps(key)}: {_dumps(value)}" for key, value in document.items())
+    text = "{\n" + ",\n".join(lines) + "\n}\n"
+    if len(text) > MOST_BYTES:
+        raise ValueError(
+            f"This result would take {len(text) >> 20} MB, and a file may take "
+            f"{MOST_BYTES >> 20} MB. Use fewer repeats or features."
+        )
+    write_atomically(path, text)
+
+
+def check_metadata(metadata: Any) -> dict[str, Any]:
+    """Return the metadata as it will be read back."""
+    if not isinstance(metadata, dict):
+        raise TypeError(f"metadata must be a dict, got {type(metadata).__name__}.")
+    try:
+        return json.loads(_dumps(metadata))
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"metadata must hold only what JSON can: {error}.") from None
+
+
+def _dumps(value: Any) -> str:
+    return json.dumps(value, allow_nan=False, separators=(",", ":"), default=_plain)
+
+
+def _plain(value: Any) -> Any:
+    if not isinstance(value, np.ndarray | np.number | np.bool_):
+        raise TypeError(f"it has an object of type {type(value).__name__}")
+    return value.tolist()
+
+
+def write_atomically(path: FilePath, text: str) -> None:
+    """Replace the file only once all of the new one is on the disk."""
+    target = Path(path).resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"The folder {str(target.parent)!r} does not exist.")
+    if target.exists() and not target.is_file():
+        raise ValueError(f"{os.fspath(path)!r} is not a regular file.")
+    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(text.encode(errors="backslashreplace"))
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read_document(path: FilePath) -> dict[str, Any]:
+    name, file = repr(os.fspath(path)), Path(path)
+    if file.exists() and not file.is_file():
+        raise ValueError(f"{name} is not a regular file.")
+    if file.stat().st_size > MOST_BYTES:
+        raise ValueError(f"{name} is larger than the {MOST_BYTES >> 20} MB of a saved result.")
+    try:
+        document = json.loads(file.read_bytes(), parse_constant=_refuse, object_pairs_hook=_unique)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(
+            f"{name} is not whole, valid JSON, so it is truncated or no saved result: {error}."
+        ) from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise ValueError(f"{name} is JSON, but not a result that permutant saved.")
+    version = document.get("format_version")
+    if type(version) is not int or version < 1:
+        raise ValueError(f"{name} is damaged: its format_version is not a whole number from 1.")
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"{name} has format version {version}, which is newer than the {FORMAT_VERSION} that "
+            "this permutant reads. Upgrade permutant."
+        )
+    return document
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"JSON has no {constant}")
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(pairs)) < len(pairs):
+        raise ValueError("an object repeats a key")
+    return found

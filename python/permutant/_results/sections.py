@@ -1,0 +1,116 @@
+"""The tables of a report."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .display import MOST_ROWS, Sheet, format_interval, more_note
+from .importance import Importance
+from .page import Section
+
+if TYPE_CHECKING:
+    from .report import Report, Training
+
+_MOST_LISTED = 10_000
+
+
+def sections_of(report: "Report") -> Iterator[Section]:
+    clusters, ranks = report.clusters, report._rank_intervals
+    yield _section("Clusters", clusters, {"rank": lambda at: _span(ranks[at])})
+    yield _section(
+        "Single columns",
+        report.columns,
+        {"off support": lambda at: _cell(report._off_support[at], ".0%")},
+        "Columns of one cluster hide or inflate each other here. Off support is the share of "
+        "shuffled rows that lie where real rows do not.",
+    )
+    if report.conditional:
+        note = "Partners are the other columns of the cluster. P-values are approximate."
+        yield _section("Within clusters", report.conditional, {}, note)
+    if training := report._training:
+        yield _training_section(report.columns, training)
+        if training.dropped and training.varied:
+            yield _section("Without each cluster", training.dropped, {})
+            yield _section("Training variation", training.varied, {})
+
+
+def _section(
+    heading: str, result: Importance, cells: Mapping[str, Callable[[int], str]], *notes: str
+) -> Section:
+    sheet, chart = result._sheet(), result._chart()
+    rows = [
+        [*row, *(cell(at) for cell in cells.values())]
+        for row, at in zip(sheet.rows, chart.order, strict=False)
+    ]
+    more = more_note(len(chart.names))
+    sheet = Sheet(sheet.title, [*sheet.header, *cells], rows, [*notes, more])
+    return Section(heading, sheet, chart.top(MOST_ROWS))
+
+
+def _training_section(held_out: Importance, training: "Training") -> Section:
+    seen, impurities = training.importance, training.impurities
+    chart = seen._chart()
+    intervals = held_out._interval(0.95)
+    rows = [
+        [
+            chart.names[at],
+            f"{chart.centres[at]:.4g}",
+            f"{held_out._drops[at]:.4g}",
+            _span(intervals[at]),
+            *([] if impurities is None else [_cell(impurities[at], ".1%")]),
+        ]
+        for at in chart.order[:MOST_ROWS]
+    ]
+    header = ["feature", "training", "held out", "held-out 95% interval"]
+    notes = [
+        f"Baseline {seen.scoring} is {seen.baseline_score:.4g} on training rows and "
+        f"{held_out.baseline_score:.4g} on held-out rows. Bars show the training rows.",
+        None if impurities is None else "Impurity is the model's own share, from its training.",
+        more_note(len(chart.names)),
+    ]
+    title = "Which columns matter more on the rows that the model was trained on?"
+    sheet = Sheet(title, header + ["impurity"] * (impurities is not None), rows, notes)
+    return Section("Training against held-out rows", sheet, chart.top(MOST_ROWS))
+
+
+def all_columns(report: "Report") -> Sheet:
+    table = report._columns()
+    ends = np.column_stack([table["lower"], table["upper"]])
+    rows = [
+        [
+            table["feature"][at],
+            f"{table['importance'][at]:.4g}",
+            _span(ends[at]),
+            table["cluster"][at],
+        ]
+        for at in report.columns._order[:_MOST_LISTED]
+    ]
+    title = f"{len(rows):,} of {len(ends):,} columns, most important first."
+    return Sheet(title, ["feature", "importance", "95% interval", "cluster"], rows, [])
+
+
+def facts_of(report: "Report") -> dict[str, str]:
+    clusters = report.clusters
+    facts: dict[str, Any] = {
+        "Metric": clusters.scoring,
+        "Held-out rows": f"{clusters.n_rows:,}",
+        "Passes": clusters.n_repeats,
+        "Engine": f"{clusters.engine}: {clusters.engine_reason}",
+        "Model hash": clusters.model_hash,
+        "Seed": clusters.random_state,
+        "Computed": report.created,
+        "Versions": ", ".join(f"{name} {version}" for name, version in report.versions.items()),
+    }
+    given = {f"Metadata: {key}": value for key, value in report.metadata.items()}
+    return {key: str(value) for key, value in (facts | given).items() if value is not None}
+
+
+def _cell(value: float, layout: str) -> str:
+    return "" if np.isnan(value) else format(value, layout)
+
+
+def _span(ends: Any) -> str:
+    if np.isnan(ends).any():
+        return "none"
+    return f"{ends[0]:.4g}" if ends[0] == ends[1] else format_interval(ends)

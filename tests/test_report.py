@@ -1,0 +1,195 @@
+"""The one-call report and its page."""
+
+import re
+import shutil
+import subprocess
+from html.parser import HTMLParser
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import real_data
+import sensors
+from checks import assert_close, friedman, halves
+from lightgbm import LGBMClassifier
+from permutant import conditional_importance, importance, load, report
+from results import HOSTILE, every_kind, sample
+from scipy import sparse
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.svm import LinearSVC
+
+X_TRAIN, Y_TRAIN, X, Y = friedman()
+
+
+def says(result, text):
+    return any(text in sentence for sentence in result.summary)
+
+
+def test_its_parts_are_those_of_the_single_methods():
+    X_train, y_train, X, y = sensors.split(*sensors.four_sensors())
+    model = sensors.forest(2, 30).fit(X_train, y_train)
+    result, seeded = report(model, X, y, random_state=0), {"random_state": 0}
+    clusters = importance(model, X, y, features="clusters", **seeded)
+    given = conditional_importance(model, X, y, given={0: [1], 1: [0]}, **seeded)
+    table = result.to_frame()
+    assert_close(table.cluster_importance, clusters.importances_mean[[0, 0, 1, 2]])
+    assert_close(table.importance, importance(model, X, y, **seeded).importances_mean)
+    assert_close(table.conditional_importance[:2], given.importances_mean[:2])
+    assert (table.off_support > 0.4).tolist() == [True, True, False, False]
+    assert table.cluster_best_rank.tolist() == table.cluster_worst_rank.tolist() == [1, 1, 2, 3]
+    assert result.top(1) == ["x0 + x1"]
+    assert says(result, "beats a constant")
+    assert says(result, "add nothing clear to the rest of their clusters: 'x1'.")
+
+
+def test_an_identifier_is_exposed():
+    X, y = sample(0, ["signal", "twin"], 2000)
+    X["row_number"] = np.random.default_rng(0).permutation(2000)
+    X_train, y_train, X, y = halves(X, y)
+    model = RandomForestRegressor(30, random_state=0).fit(X_train, y_train)
+    result = report(model, X, y, train=(X_train, y_train), random_state=0)
+    row = result.to_frame().set_index("feature").loc["row_number"]
+    assert row.lower < 0 < row.upper < row.training_importance / 3
+    assert row.impurity == pytest.approx(model.feature_importances_[2])
+    assert says(result, "not on held-out rows: 'row_number'")
+    assert not says(result, "also occur")
+
+
+def test_impurity_is_summed_by_raw_column_and_text_rows_are_matched():
+    X_train, y_train, X, y = halves(*real_data.load("credit_data"))
+    X, y = pd.concat([X, X_train[:40]]), pd.concat([y, y_train[:40]])
+    text = make_column_selector(dtype_exclude="number")
+    steps = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), text), remainder="passthrough"
+    )
+    model = make_pipeline(
+        steps, LGBMClassifier(n_estimators=10, verbose=-1, n_jobs=1, importance_type="gain")
+    )
+    result = report(model.fit(X_train, y_train), X, y, train=(X_train, y_train))
+    gains = pd.Series(model[-1].feature_importances_, steps.get_feature_names_out())
+    impurity = result.to_frame().set_index("feature").impurity
+    assert impurity["Job"] == pytest.approx(gains.filter(like="Job_").sum() / gains.sum())
+    assert says(
+        result, f"{len(X.merge(X_train.drop_duplicates()))} of the held-out rows also occur"
+    )
+
+
+@pytest.mark.parametrize("container", [np.asarray, pl.DataFrame, sparse.csr_array])
+def test_shared_rows_in_each_container(container):
+    train, held_out = (
+        np.where(each > 0.3, each, 0) for each in (X_TRAIN, np.vstack([X, X_TRAIN[:7]]))
+    )
+    model = Ridge().fit(container(train), Y_TRAIN)
+    result = report(
+        model, container(held_out), np.r_[Y, Y_TRAIN[:7]], train=(container(train), Y_TRAIN)
+    )
+    assert result.summary[0].startswith("7 of the held-out rows")
+
+
+@pytest.mark.parametrize(
+    ("model", "scoring"),
+    [
+        (Ridge(), None),
+        (Ridge(), "neg_mean_absolute_error"),
+        (LinearSVC(), None),
+        (LinearSVC(), "roc_auc"),
+        (DummyClassifier(), None),
+    ],
+)
+def test_a_model_no_better_than_a_constant(model, scoring):
+    noise = np.random.default_rng(0).integers(2, size=(2, len(Y)))
+    result = report(model.fit(X_TRAIN, noise[0]), X, noise[1], scoring=scoring, random_state=0)
+    assert "no better than a constant" in result.summary[0]
+    assert "no better than a constant" in result.to_text()
+    assert "no better than a constant" in result.to_html()
+
+
+def test_refits_happen_only_on_request(monkeypatch):
+    model = Ridge().fit(X_TRAIN, Y_TRAIN)
+    assert "Without each cluster" in str(every_kind()["report"])
+    assert every_kind()["report"].to_frame().cluster_training_error.min() > 0
+    monkeypatch.setattr(Ridge, "fit", pytest.fail)
+    assert "Without each" not in str(report(model, X, Y, train=(X_TRAIN, Y_TRAIN)))
+    with pytest.raises(ValueError, match="needs the training rows"):
+        report(model, X, Y, refits=True)
+    with pytest.raises(ValueError, match="one metric"):
+        report(model, X, Y, scoring=["r2"])
+
+
+@pytest.mark.parametrize(
+    ("X", "keywords"),
+    [
+        (X[:9], {}),
+        (X[:, :1], {}),
+        (X.reshape(-1, 2, 3), {"features": None}),
+        (X, {"features": {"a": [0, 1], "b": [1, 2]}}),
+        (X, {"scoring": lambda model, X, y: -np.abs(model(X) - y).mean(), "max_samples": 100}),
+    ],
+)
+def test_unusual_input_is_reported_and_saved(X, keywords, tmp_path):
+    y = Y[: len(X)]
+    result = report(lambda X: X.reshape(len(X), -1).sum(axis=1), X, y, train=(X, y), **keywords)
+    result.save(tmp_path / "report.json")
+    assert load(tmp_path / "report.json").to_html() == result.to_html()
+    assert "nan" not in result.to_html()
+
+
+class Elements(HTMLParser):
+    def __init__(self, page):
+        super().__init__()
+        self.tags, self.attributes, self.texts = set(), set(), []
+        self.feed(page)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.attributes.update(name for name, _ in attributes)
+
+    def handle_data(self, data):
+        self.texts.append(data)
+
+
+def test_the_page_fetches_nothing_and_keeps_names_as_text(tmp_path):
+    every_kind()["report"].save(tmp_path / "report.json", {"<img src=x>": "</dd><script>"})
+    text = load(tmp_path / "report.json").to_html(tmp_path / "page.html")
+    assert (tmp_path / "page.html").read_bytes().decode() == text
+    page = Elements(text)
+    assert not page.tags & {"script", "img", "link", "iframe"}
+    assert not page.attributes & {"src", "href"}
+    assert not re.search(r"url\(|@import|https?:", text)
+    assert {*HOSTILE, "</dd><script>"} <= set(page.texts)
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+@pytest.mark.parametrize("n_features", [4, 70, 5000])
+def test_the_page_in_a_browser(tmp_path, n_features):
+    names = [*HOSTILE, *(f"gene_{at}" for at in range(n_features - 4))]
+    train, held_out = (sample(seed, names, 160) for seed in (0, 1))
+    page = report(Ridge().fit(*train), *held_out, train=train).to_html()
+    # The page runs no script, so a frame around it measures what the browser made of it.
+    measure = (
+        "const page = this.contentDocument, root = page.documentElement;"
+        "document.title = [root.scrollWidth <= root.clientWidth, page.scripts.length,"
+        "page.querySelector('circle').getBoundingClientRect().width,"
+        "page.body.innerText.includes('<script>alert(1)</script>'),"
+        "page.querySelectorAll('details tbody tr').length]"
+    )
+    source = page.replace("&", "&amp;").replace('"', "&quot;")
+    frame = (
+        f'<meta charset="utf-8"><iframe width="900" onload="{measure}" srcdoc="{source}"></iframe>'
+    )
+    (tmp_path / "frame.html").write_text(frame, encoding="utf-8")
+    options = ["--headless", "--no-sandbox", "--host-resolver-rules=MAP * ~NOTFOUND", "--dump-dom"]
+    command = [
+        "chromium",
+        *options,
+        f"--user-data-dir={tmp_path}/profile",
+        (tmp_path / "frame.html").as_uri(),
+    ]
+    shown = subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout
+    assert f"<title>true,0,7,true,{n_features}</title>" in shown
