@@ -6,6 +6,7 @@ from ._methods.conditional import conditional_importance
 from ._methods.drop_in import permutation_importance
 from ._methods.importance import importance
 from ._methods.off_support import off_support
+from ._methods.oob import oob_importance
 from ._results.bootstrap import Bootstrap
 from ._results.conditional import ConditionalImportance
 from ._results.importance import Importance
@@ -19,5 +20,6 @@ __all__ = [
     "conditional_importance",
     "importance",
     "off_support",
+    "oob_importance",
     "permutation_importance",
 ]

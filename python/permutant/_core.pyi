@@ -70,6 +70,10 @@ class Native:
     @staticmethod
     def trees(ensemble: Ensemble, setup: Setup) -> Native: ...
     @staticmethod
+    def out_of_bag(
+        ensemble: Ensemble, left_out: NDArray[np.uint8], metrics: Sequence[Metric], setup: Setup
+    ) -> tuple[Native, list[Metric]] | None: ...
+    @staticmethod
     def linear(
         coefficients: _Floats, intercepts: Sequence[float], float32: bool, setup: Setup
     ) -> Native: ...
@@ -125,6 +129,8 @@ class Metric:
     ) -> Metric: ...
     @property
     def baseline_score(self) -> float: ...
+    @property
+    def is_linear(self) -> bool: ...
 
 def swap_entries(
     starts: NDArray[np.int64], columns: _Indices, n_columns: int, batch: Batch

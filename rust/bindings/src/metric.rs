@@ -30,7 +30,7 @@ pub struct PyMetric {
 }
 
 impl PyMetric {
-    fn of(metric: permutant_core::Result<Metric>, baseline: Pass) -> PyResult<Self> {
+    pub fn of(metric: permutant_core::Result<Metric>, baseline: Pass) -> PyResult<Self> {
         let metric = metric.map_err(to_python)?;
         Ok(Self { baseline_score: metric.baseline_score(baseline), metric })
     }
@@ -38,6 +38,11 @@ impl PyMetric {
 
 #[pymethods]
 impl PyMetric {
+    #[getter]
+    fn is_linear(&self) -> bool {
+        matches!(&self.metric, Metric::Rows(terms) if terms.iter().all(Term::is_linear))
+    }
+
     #[staticmethod]
     #[pyo3(signature = (loss, mean, terms, basis, margin = 0.0))]
     fn of_losses(

@@ -5,13 +5,14 @@ use numpy::{PyArray2, PyReadonlyArray1, PyReadonlyArray2, ToPyArray};
 use permutant_core::columns::{Columns, Encoding, Slab};
 use permutant_core::engines::linear::{Coefficients, Float, Linear};
 use permutant_core::engines::link::{Head, Step};
-use permutant_core::engines::trees::Trees;
+use permutant_core::engines::trees::{Kernel, OutOfBag, Trees};
 use permutant_core::engines::{Engine, Native, Pass};
 use permutant_core::parallel::Workers;
 use pyo3::prelude::*;
 
 use crate::context::{PyContext, to_python, unknown};
 use crate::ensemble::PyEnsemble;
+use crate::metric::PyMetric;
 
 #[derive(FromPyObject)]
 enum PySlab<'py> {
@@ -56,12 +57,16 @@ impl Setup<'_> {
         Ok(columns)
     }
 
+    fn head(&self) -> PyResult<Head> {
+        let chains = self.head.iter().map(|chain| chain.iter().map(step).collect());
+        chains.collect::<PyResult<_>>().map(Head)
+    }
+
     fn native<E: Engine + 'static>(
         &self,
         engine: impl FnOnce(&Workers) -> permutant_core::Result<E> + Send,
     ) -> PyResult<PyNative> {
-        let chains = self.head.iter().map(|chain| chain.iter().map(step).collect());
-        let head = Head(chains.collect::<PyResult<_>>()?);
+        let head = self.head()?;
         let native = |workers: &Workers| Native::new(Box::new(engine(workers)?), head, workers);
         self.context.get().enter(self.slabs.py(), native).map(PyNative)
     }
@@ -112,6 +117,29 @@ impl PyNative {
         let columns = setup.columns(ensemble.encoder())?;
         let (keep_ties, level) = (setup.keep_ties, setup.context.get().level);
         setup.native(|_| Trees::new(ensemble, columns, keep_ties, None, level))
+    }
+
+    #[staticmethod]
+    fn out_of_bag(
+        ensemble: &mut PyEnsemble,
+        left_out: PyReadonlyArray2<u8>,
+        metrics: Vec<Bound<PyMetric>>,
+        setup: Setup,
+    ) -> PyResult<Option<(Self, Vec<PyMetric>)>> {
+        let ensemble = ensemble.take()?;
+        let (columns, head) = (setup.columns(ensemble.encoder())?, setup.head()?);
+        let metrics: Vec<_> = metrics.iter().map(|metric| &metric.get().metric).collect();
+        let left_out = left_out.as_array().rows().into_iter().map(|bits| bits.to_vec()).collect();
+        let level = setup.context.get().level;
+        let prepared = setup.context.get().enter(setup.slabs.py(), |workers| {
+            // Keeping ties leaves the leaves unrounded.
+            let trees = Trees::new(ensemble, columns, true, Some(Kernel::Paths), level)?;
+            OutOfBag::prepare(trees, head, left_out, &metrics, workers)
+        })?;
+        let Some((native, pooled)) = prepared else { return Ok(None) };
+        let pooled = pooled.into_iter().map(|metric| PyMetric::of(Ok(metric), native.baseline()));
+        let pooled = pooled.collect::<PyResult<_>>()?;
+        Ok(Some((Self(native), pooled)))
     }
 
     #[staticmethod]

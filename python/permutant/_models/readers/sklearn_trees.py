@@ -1,6 +1,6 @@
 """Reads scikit-learn's trees, forests, bagged trees and gradient boosting."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +28,7 @@ def _both_tasks(*stems: str) -> tuple[str, ...]:
     return tuple(stem + task for stem in stems for task in ("Classifier", "Regressor"))
 
 
-_TREES = _both_tasks("DecisionTree", "ExtraTree")
+TREES = _both_tasks("DecisionTree", "ExtraTree")
 _HIST_FIELDS = {
     *("value", "count", "feature_idx", "num_threshold", "missing_go_to_left", "left", "right"),
     *("gain", "depth", "is_leaf", "bin_threshold", "is_categorical", "bitset_idx"),
@@ -56,7 +56,7 @@ class _Nodes(NamedTuple):
 
 
 def _nodes(member: Any, value: NDArray[np.float64], output: int = 0, columns: Any = None) -> _Nodes:
-    if not is_exactly(member, "sklearn", _TREES):
+    if not is_exactly(member, "sklearn", TREES):
         raise Unsupported(f"its members are {type(member).__name__}, not plain trees")
     if getattr(member, "is_categorical_", None) is not None:
         raise Unsupported("its trees have categorical features")
@@ -84,6 +84,14 @@ def _ensemble(
 
 def _read_average(model: Any, table: Table, responses: Sequence[Response]) -> NativeModel:
     """Read a tree, a forest or bagged trees: the mean of leaves that hold every output."""
+    ensemble, links = read_members(model, responses, len(getattr(model, "estimators_", [model])))
+    return tree_model(ensemble, links, table.slabs())
+
+
+def read_members(
+    model: Any, responses: Sequence[Response], n_summed: int
+) -> tuple[_core.Ensemble, Callable[[Response], Chain]]:
+    """Return the trees, and the links from a sum of `n_summed` leaves to each response."""
     members = getattr(model, "estimators_", [model])
     if not all(hasattr(member, "tree_") for member in members):
         raise Unsupported(f"its members are {type(members[0]).__name__}, not plain trees")
@@ -114,12 +122,12 @@ def _read_average(model: Any, table: Table, responses: Sequence[Response]) -> Na
             raise Unsupported(f"the metric needs a kind of {response.method} that is not native")
         chosen = [kept.index(index) for index in needs[response]]
         label = (("argmax", most),) if response.is_labels else ()
-        return (("select", chosen), ("divide", len(members)), *label)
+        mean = (("divide", n_summed),) if n_summed > 1 else ()
+        return (("select", chosen), *mean, *label)
 
     columns = getattr(model, "estimators_features_", [None] * len(members))
     nodes = (_nodes(each, values(each), 0, own) for each, own in zip(members, columns, strict=True))
-    ensemble = _ensemble(model, members, nodes, [0.0] * len(kept), len(kept))
-    return tree_model(ensemble, links, table.slabs())
+    return _ensemble(model, members, nodes, [0.0] * len(kept), len(kept)), links
 
 
 def _needed_values(response: Response, counts: NDArray[Any]) -> list[int]:
@@ -200,7 +208,7 @@ def _read_histogram_boosting(model: Any, table: Table, _: Sequence[Response]) ->
 
 
 READERS: dict[str, Reader] = {
-    **dict.fromkeys(_TREES + _both_tasks("RandomForest", "ExtraTrees", "Bagging"), _read_average),
+    **dict.fromkeys(TREES + _both_tasks("RandomForest", "ExtraTrees", "Bagging"), _read_average),
     **dict.fromkeys(_both_tasks("GradientBoosting"), _read_boosting),
     **dict.fromkeys(_both_tasks("HistGradientBoosting"), _read_histogram_boosting),
 }

@@ -22,6 +22,8 @@ pub enum Loss {
     /// Minus the log of the true class's probability, which is kept this far from zero and one.
     /// A single channel is the probability of class one.
     Log(f64),
+    /// The one channel is the loss itself.
+    Given,
 }
 
 /// How the weighted mean of the losses becomes a score.
@@ -35,6 +37,7 @@ pub enum Mean {
 }
 
 /// A function of one weighted sum of losses.
+#[derive(Clone)]
 pub struct Term {
     loss: Loss,
     mean: Mean,
@@ -122,6 +125,52 @@ impl Term {
         })
     }
 
+    /// Whether the score falls in proportion to the sum of the losses.
+    pub fn is_linear(&self) -> bool {
+        !matches!(self.mean, Mean::NegatedRoot)
+    }
+
+    /// Whether the term can read this many channels for this many rows.
+    pub(crate) fn fits(&self, n_channels: usize, n_rows: usize) -> bool {
+        self.channels.end <= n_channels && self.weights.len() == n_rows
+    }
+
+    /// The total weight and the divisor, if each row's weight were multiplied by its share.
+    pub(crate) fn sizes_with(&self, shares: &[f64]) -> (f64, f64) {
+        let weights = || self.weights.iter().zip(shares).map(|(weight, share)| weight * share);
+        let total: f64 = weights().sum();
+        if !matches!(self.mean, Mean::Explained) {
+            return (total, total);
+        }
+        // Counting from one of the values makes the spread of equal values exactly zero.
+        let origin = weights().position(|weight| weight > 0.0).map_or(0.0, |at| self.truth[0][at]);
+        let values = || weights().zip(self.truth[0].iter().map(|value| value - origin));
+        let centre = values().map(|(weight, value)| weight * value).sum::<f64>() / total;
+        (total, values().map(|(weight, value)| weight * (value - centre).powi(2)).sum())
+    }
+
+    /// The same mean of losses that a channel gives, with the weights multiplied by `shares`.
+    pub(crate) fn of_given(&self, channel: usize, shares: &[f64], baseline: Pass) -> Result<Self> {
+        let weights = self.weights.iter().zip(shares).map(|(weight, share)| weight * share);
+        let (channels, truth) = (channel..channel + 1, self.truth[..1].to_vec());
+        Self::new(Loss::Given, self.mean, channels, truth, weights.collect(), baseline)
+    }
+
+    /// The loss of any rows in one pass. `truth` is scratch space.
+    #[inline(always)]
+    pub(crate) fn losses_of(
+        &self,
+        rows: &Rows,
+        predictions: &[Lanes],
+        truth: &mut Vec<Lanes>,
+    ) -> Lanes {
+        truth.resize(self.truth.len(), Lanes::default());
+        for (lanes, values) in truth.iter_mut().zip(&self.truth) {
+            lanes.update(|lane, _| values[rows[lane] as usize]);
+        }
+        self.losses(truth, predictions, 0, 1)
+    }
+
     pub(crate) fn load(&self, rows: &Rows, len: usize, tile: &mut TermTile) {
         tile.truth.clear();
         tile.truth.extend(self.truth.iter().map(|values| Lanes::gather(values, rows)));
@@ -161,6 +210,7 @@ impl Term {
             let error = |lane: usize| truth[lane] - predicted[lane];
             match self.loss {
                 Loss::Squared => losses.update(|lane, sum| sum + error(lane) * error(lane)),
+                Loss::Given => losses = *predicted,
                 Loss::Absolute => losses.update(|lane, sum| sum + error(lane).abs()),
                 Loss::Mismatch => {
                     losses.update(|lane, any| if error(lane) == 0.0 { any } else { 1.0 });

@@ -3,6 +3,7 @@
 mod ensemble;
 mod keys;
 mod masks;
+mod out_of_bag;
 mod paths;
 mod pieces;
 pub mod readers;
@@ -11,6 +12,7 @@ mod walks;
 
 pub use ensemble::{Builder, Ensemble, Node, Test};
 pub use keys::Reading;
+pub use out_of_bag::OutOfBag;
 
 use self::keys::{Code, MISSING};
 use self::pieces::Pieces;

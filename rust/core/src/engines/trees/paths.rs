@@ -7,12 +7,12 @@
 #![allow(unsafe_code)]
 
 use fearless_simd::prelude::*;
-use fearless_simd::{dispatch, f64x8, i32x16, mask64x8};
+use fearless_simd::{dispatch, i32x16};
 use fearless_simd_macros::simd;
 
 use super::Trees;
 use super::ensemble::{LEAF, Split, Tree};
-use super::sums::{Sums, add};
+use super::sums::{Eight, Sums, add_where};
 use super::walks::{List, Walk, push};
 use crate::donors::Donors;
 use crate::engines::{TILE_PASSES, Worker};
@@ -30,11 +30,6 @@ pub(super) fn layer_size(n_outputs: usize, bytes: usize) -> usize {
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(64))]
 struct Lent([i32; TILE_PASSES]);
-
-/// The sums of eight passes.
-#[derive(Clone, Copy, Default)]
-#[repr(C, align(64))]
-struct Eight([f64; 8]);
 
 /// Where a slot's donors are.
 #[derive(Clone, Copy)]
@@ -115,25 +110,39 @@ impl<'a> PathWorker<'a> {
         for _ in 0..n_cells {
             self.sums.extend_from_slice(&cell);
         }
+        let every_lane = Lanes::from_fn(|lane| lane as u8);
         for tree in &trees.ensemble.trees {
-            self.on_path[..n_cells].fill(((1_u32 << n_passes) - 1) as u16);
-            if n_cells == 0 {
-                self.walk_own_paths::<S, CATEGORICAL, false>(simd, tree);
-            } else {
-                self.walk_own_paths::<S, CATEGORICAL, true>(simd, tree);
-            }
-            self.arrived.len = 0;
-            while self.walking.len > 0 {
-                self.sort_out(simd);
-                self.advance::<CATEGORICAL>();
-                self.fork::<S, CATEGORICAL>(simd);
-            }
+            self.walk::<S, CATEGORICAL>(simd, tree, &*every_lane, n_passes);
             match trees.sums {
                 Sums::AnyOrder => self.add_leaves::<S, false, false>(simd, tree, halves),
                 Sums::InOrder => self.add_leaves::<S, true, false>(simd, tree, halves),
                 Sums::InOrderFloat32 => self.add_leaves::<S, true, true>(simd, tree, halves),
             }
         }
+    }
+
+    /// Returns the own leaf of the rows in these lanes, and the walks that reach another leaf.
+    #[inline(always)]
+    pub(super) fn walk<S: Simd, const CATEGORICAL: bool>(
+        &mut self,
+        simd: S,
+        tree: &Tree,
+        lanes: &[u8],
+        n_passes: usize,
+    ) -> (&Lanes<u32>, &[u64]) {
+        self.on_path[..self.layer.len() * TILE].fill(((1_u32 << n_passes) - 1) as u16);
+        if self.layer.is_empty() {
+            self.walk_own_paths::<S, CATEGORICAL, false>(simd, tree, lanes);
+        } else {
+            self.walk_own_paths::<S, CATEGORICAL, true>(simd, tree, lanes);
+        }
+        self.arrived.len = 0;
+        while self.walking.len > 0 {
+            self.sort_out(simd);
+            self.advance::<CATEGORICAL>();
+            self.fork::<S, CATEGORICAL>(simd);
+        }
+        (&self.leaves, &self.arrived.walks[..self.arrived.len])
     }
 
     #[inline(always)]
@@ -153,13 +162,15 @@ impl<'a> PathWorker<'a> {
         &mut self,
         simd: S,
         tree: &Tree,
+        lanes: &[u8],
     ) {
         let (mut walks, mut on_path) =
             (std::mem::take(&mut self.walking.walks), std::mem::take(&mut self.on_path));
         let (view, mut n_walks) = (self.view(), 0);
         let mut nodes = Lanes::splat(tree.root);
-        let mut live = Lanes::from_fn(|row| row as u8);
-        let mut n_live = if tree.root & LEAF == 0 { TILE } else { 0 };
+        let mut live = Lanes::default();
+        live[..lanes.len()].copy_from_slice(lanes);
+        let mut n_live = if tree.root & LEAF == 0 { lanes.len() } else { 0 };
         while n_live > 0 {
             for at in 0..std::mem::take(&mut n_live) {
                 let row = usize::from(live[at % TILE]) % TILE;
@@ -285,9 +296,23 @@ impl<'a> PathWorker<'a> {
         }
     }
 
-    fn load(&mut self, rows: &Rows) {
+    pub(super) fn load(&mut self, rows: &Rows) {
         for (slot, keys) in self.keys.iter_mut().enumerate() {
             *keys = self.trees.keys(slot, rows);
+        }
+    }
+
+    /// Takes the keys that the loaded rows borrow.
+    pub(super) fn borrow(&mut self, donors: &Donors) {
+        assert!(donors.n_passes() <= TILE_PASSES);
+        for (feature, slots) in self.layer.iter().enumerate() {
+            for &slot in slots {
+                let lent = &mut self.lent[self.owners[slot].first_lent as usize..][..TILE];
+                for (pass, donors) in donors.of(feature).iter().enumerate() {
+                    let keys = donors.lend(&self.keys[slot], |rows| self.trees.keys(slot, rows));
+                    (0..TILE).for_each(|row| lent[row].0[pass] = keys[row]);
+                }
+            }
         }
     }
 
@@ -314,17 +339,8 @@ impl Worker for PathWorker<'_> {
 
     fn swap(&mut self, rows: &Rows, donors: &Donors, emit: &mut dyn FnMut(usize, &mut Vec<Lanes>)) {
         let (trees, n_passes) = (self.trees, donors.n_passes());
-        assert!(n_passes <= TILE_PASSES);
         self.load(rows);
-        for (feature, slots) in self.layer.iter().enumerate() {
-            for &slot in slots {
-                let lent = &mut self.lent[self.owners[slot].first_lent as usize..][..TILE];
-                for (pass, donors) in donors.of(feature).iter().enumerate() {
-                    let keys = donors.lend(&self.keys[slot], |rows| trees.keys(slot, rows));
-                    (0..TILE).for_each(|row| lent[row].0[pass] = keys[row]);
-                }
-            }
-        }
+        self.borrow(donors);
         self.run(n_passes);
         let halves = n_passes.div_ceil(8);
         let per_cell = self.totals.len() * halves;
@@ -402,14 +418,5 @@ impl<'a> View<'a> {
             return keys.0.iter().rev().fold(0, |passes, key| passes << 1 | in_set(key));
         }
         i32x16::simd_from(simd, keys.0).simd_gt(split.threshold).to_bitmask() as u16
-    }
-}
-
-#[inline(always)]
-fn add_where<S: Simd, const FLOAT32: bool>(simd: S, sums: &mut [Eight], passes: u16, term: f64) {
-    for (sums, passes) in sums.iter_mut().zip(passes.to_le_bytes()) {
-        let old = f64x8::simd_from(simd, sums.0);
-        let new = add::<S, FLOAT32>(old, f64x8::splat(simd, term));
-        sums.0 = *mask64x8::from_bitmask(simd, u64::from(passes)).select(new, old);
     }
 }

@@ -1,7 +1,7 @@
 //! How leaves are added up.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, f64x8};
+use fearless_simd::{Level, f64x8, mask64x8};
 
 use super::Ensemble;
 use crate::lanes::Grid;
@@ -47,9 +47,29 @@ impl Sums {
 }
 
 #[inline(always)]
-pub(super) fn add<S: Simd, const FLOAT32: bool>(sum: f64x8<S>, term: f64x8<S>) -> f64x8<S> {
+fn add<S: Simd, const FLOAT32: bool>(sum: f64x8<S>, term: f64x8<S>) -> f64x8<S> {
     let sum = sum + term;
     if FLOAT32 { sum.narrow(sum).widen().0 } else { sum }
+}
+
+/// The sums of eight passes.
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(64))]
+pub(super) struct Eight(pub(super) [f64; 8]);
+
+/// Adds `term` to the sums of the passes whose bits are set.
+#[inline(always)]
+pub(super) fn add_where<S: Simd, const FLOAT32: bool>(
+    simd: S,
+    sums: &mut [Eight],
+    passes: u16,
+    term: f64,
+) {
+    for (sums, passes) in sums.iter_mut().zip(passes.to_le_bytes()) {
+        let old = f64x8::simd_from(simd, sums.0);
+        let new = add::<S, FLOAT32>(old, f64x8::splat(simd, term));
+        sums.0 = *mask64x8::from_bitmask(simd, u64::from(passes)).select(new, old);
+    }
 }
 
 /// Whether a table of leaves fits in registers.

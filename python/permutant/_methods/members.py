@@ -1,0 +1,232 @@
+"""The mean over a forest's members of their findings on their own out-of-bag rows.
+
+All members use the same blocks, so a block's influence on the mean is the mean of its influences.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .._inputs.arguments import core_context
+from .._inputs.scoring import MetricScorer, Scorer
+from .._inputs.tables import Batch, as_table
+from .._inputs.targets import Targets
+from .._models.bags import Bags
+from .._models.engines import Choice, Request, choose_engine
+from .._models.model import Model
+from .._models.native import Setup, Unsupported
+from .._models.pipelines import Peeled
+from .._models.readers.sklearn_trees import read_members
+from .._results.findings import Findings, Floats, Measurement
+from .importance import RandomBlocks
+from .measure import measure
+from .metrics import bind_metric, response_of
+from .progress import ProgressBar
+from .study import Study
+
+_KEPT_GROUP_SUMS = 4_000_000
+
+
+def measure_members(
+    study: Study, bags: Bags, peeled: Peeled | None, donors: RandomBlocks
+) -> Measurement | dict[str, Measurement]:
+    """Return a dict if the user asked for several metrics."""
+    given = study.model.targets.weights
+    weights = np.ones(bags.n_rows) if given is None else given
+    members = bags.leaving_out(weights > 0)
+    if not members:
+        raise ValueError(
+            f"This {bags.name} has no out-of-bag rows"
+            f"{'' if given is None else ' whose sample_weight is above zero'}."
+        )
+    choice, bound = _bind_to_one(study, Model(bags.alone(members[0]), study.model.targets))
+    is_linear = len(bound) == len(study.scorers) and all(each.is_linear for each in bound.values())
+    if choice and choice.engine == "trees" and len(choice.routes) == 1 and is_linear:
+        pooled = _measure_at_once(study, bags, peeled, donors, choice, bound)
+        if pooled:
+            return pooled if study.is_several else next(iter(pooled.values()))
+    return _measure_in_turn(study, bags, donors, members, weights, set(bound))
+
+
+def _bind_to_one(study: Study, member: Model) -> tuple[Choice | None, dict[str, _core.Metric]]:
+    """Return one member's checked engine, and the metrics that Rust knows."""
+    scorers = {key: each for key, each in study.scorers.items() if isinstance(each, MetricScorer)}
+    if not scorers:
+        return None, {}
+    responses = {key: response_of(scorer, member) for key, scorer in scorers.items()}
+    asked = (study.features.columns, list(responses.values()), study.engine, True)
+    choice = choose_engine(Request(member, study.table, *asked, core_context(study.threads)))
+    layouts, baseline = choice.outputs.layouts, choice.routes[0].baseline
+    bound = {
+        key: bind_metric(scorers[key], member, layouts[response], baseline)
+        for key, response in responses.items()
+    }
+    return choice, {key: metric for key, metric in bound.items() if metric}
+
+
+def _measure_at_once(
+    study: Study,
+    bags: Bags,
+    peeled: Peeled | None,
+    donors: RandomBlocks,
+    choice: Choice,
+    bound: dict[str, _core.Metric],
+) -> dict[str, Measurement] | None:
+    """Run all trees in one sweep, unless one cannot be read or a metric not be pooled."""
+    table, columns = peeled.table if peeled else study.table, choice.routes[0].columns
+    try:
+        ensemble, links = read_members(bags.forest, choice.outputs.responses, 1)
+    except Unsupported:
+        return None
+    head, (plan,) = [links(response) for response in choice.outputs.responses], donors.plans()
+    n_groups = min(256, max(32, _KEPT_GROUP_SUMS // len(columns)), donors.fewest_blocks)
+    with ProgressBar(study.progress, len(columns) * donors.n_passes * table.n_rows) as bar:
+        context = core_context(study.threads, bar.advance)
+        setup = Setup(table.n_rows, table.slabs(), head, True, context)
+        prepared = _core.Native.out_of_bag(ensemble, bags.bits, list(bound.values()), setup)
+        if prepared is None:
+            return None
+        native, pooled = prepared
+        arrays = _core.run(plan, columns, pooled, n_groups, native, None, context)
+    n_blocks, measured = np.array(plan.n_blocks(len(columns))), {}
+    for key, each in zip(bound, arrays, strict=True):
+        scorer = study.scorers[key]
+        assert isinstance(scorer, MetricScorer)
+        measured[key] = Measurement(
+            Findings(**each, n_blocks=n_blocks, shares_blocks=True),
+            scorer.name,
+            choice.engine,
+            f"all trees ran in one sweep. For the first alone: {choice.reason}",
+            scorer.sign,
+            f"{native.fingerprint():016x}",
+        )
+    return measured
+
+
+def _measure_in_turn(
+    study: Study,
+    bags: Bags,
+    donors: RandomBlocks,
+    members: list[int],
+    weights: Floats,
+    in_rust: set[str],
+) -> Measurement | dict[str, Measurement]:
+    """Run each member on all rows, of which only its out-of-bag rows have weight."""
+    targets, (plan,) = study.model.targets, donors.plans()
+    blocks = plan.block_of_rows(0)
+    assert blocks is not None
+    means: dict[str, _Mean] = {}
+    with ProgressBar(study.progress, len(members)) as bar:
+        for index in members:
+            own = weights * bags.left_out(index)
+            scorers = {
+                key: scorer
+                if key in in_rust and _ignores_weightless(scorer, targets, own)
+                else _on_weighted_rows(scorer, targets.weights is not None)
+                for key, scorer in study.scorers.items()
+            }
+            model = Model(bags.alone(index), Targets(targets.y, own))
+            try:
+                found = measure(
+                    replace(study, model=model, scorers=scorers, progress=False), donors
+                )
+            except ValueError as error:
+                error.add_note(f"The scored rows are the out-of-bag rows of member {index}.")
+                raise
+            shares = np.bincount(blocks, own) / own.sum()
+            for key, each in found.items() if isinstance(found, dict) else [("", found)]:
+                means.setdefault(key, _Mean(each)).add(each, shares)
+            bar.advance(1)
+    measured = {key: mean.measurement() for key, mean in means.items()}
+    return measured if isinstance(found, dict) else measured[""]
+
+
+def _ignores_weightless(scorer: Scorer, targets: Targets, weights: Floats) -> bool:
+    """A macro average also counts the classes that only rows without weight have."""
+    if not isinstance(scorer, MetricScorer) or scorer.keywords.get("average") != "macro":
+        return True
+    labels = targets.values[:, 0]
+    return set(labels[weights > 0].tolist()) == set(labels.tolist())
+
+
+def _on_weighted_rows(scorer: Scorer, passes_weights: bool) -> Scorer:
+    """Hide the rows without weight from a scorer, which may not take weights at all."""
+    call = _call_metric if isinstance(scorer, MetricScorer) else _call_opaque
+    return replace(scorer, function=partial(call, scorer.function, passes_weights))
+
+
+def _weighted(y: Any, weights: Floats, passes_weights: bool) -> tuple[NDArray[np.intp], Targets]:
+    rows = np.flatnonzero(weights)
+    return rows, Targets(y, weights if passes_weights else None).take(rows)
+
+
+def _call_metric(
+    metric: Callable[..., Any],
+    passes_weights: bool,
+    y: Any,
+    predictions: NDArray[Any],
+    /,
+    sample_weight: Floats,
+    **keywords: Any,
+) -> Any:
+    rows, kept = _weighted(y, sample_weight, passes_weights)
+    return metric(kept.y, predictions[rows], **keywords, **kept.keywords)
+
+
+def _call_opaque(
+    scorer: Callable[..., Any], passes_weights: bool, model: Any, X: Any, y: Any, sample_weight: Any
+) -> Any:
+    rows, kept = _weighted(y, sample_weight, passes_weights)
+    return scorer(model, as_table(X).build(Batch.untouched(rows)), kept.y, **kept.keywords)
+
+
+class _Mean:
+    """The running mean of one metric's measurements."""
+
+    def __init__(self, first: Measurement) -> None:
+        self._first, self._count, self._no_interval = first, 0, first.findings.no_interval
+        self._score, self._importances = 0.0, np.zeros_like(first.findings.importances)
+        # By group: the sums behind the baseline score and the importances, and the weight.
+        self._sums = np.zeros((3, *first.findings.groups.shape))
+
+    def add(self, measurement: Measurement, shares: Floats) -> None:
+        """Take a member's measurement, and each block's share of its weight."""
+        found = measurement.findings
+        self._count += 1
+        self._score += found.baseline_score
+        self._importances += found.importances
+        self._no_interval = self._no_interval or found.no_interval
+        # A metric that falls back to Python for one member has fewer groups there.
+        n_groups = min(self._sums.shape[-1], found.groups.shape[1])
+        self._sums, shares = _grouped(self._sums, n_groups), _grouped(shares, n_groups)
+        # Each member's influences are about its own mean, and have to be about the common one.
+        self._sums[0] += _grouped(found.baseline_groups, n_groups) + found.baseline_score * shares
+        self._sums[1] += _grouped(found.groups, n_groups)
+        self._sums[1] += np.outer(found.importances.mean(axis=1), shares)
+        self._sums[2] += shares
+
+    def measurement(self) -> Measurement:
+        score, importances = self._score / self._count, self._importances / self._count
+        before, drops, shares = self._sums / self._count
+        before -= score * shares
+        drops -= importances.mean(axis=1, keepdims=True) * shares
+        findings = Findings(
+            **_core.findings_of_influence(score, importances, before, before - drops),
+            n_blocks=np.full(len(drops), drops.shape[1]),
+            shares_blocks=True,
+            no_interval=self._no_interval,
+        )
+        reason = f"each member ran alone. For the first: {self._first.engine_reason}"
+        return replace(self._first, findings=findings, engine_reason=reason, model_hash=None)
+
+
+def _grouped(values: Floats, n_groups: int) -> Floats:
+    """Add up the last axis in runs of nearly equal length, as the core does with blocks."""
+    if n_groups == 0:
+        return values[..., :0]
+    return np.add.reduceat(values, np.arange(n_groups) * values.shape[-1] // n_groups, axis=-1)
