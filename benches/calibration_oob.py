@@ -31,7 +31,7 @@ def draw(rng, n_rows, is_classifier):
 
 
 def true_importances(forest, rng, is_classifier):
-    """The noise of y adds the same to every squared error, so its expectation can stand in."""
+    """Score against the expectation of y, as its noise adds the same to every squared error."""
     drops, n_rows = np.zeros(3), NEW_ROWS_FOR_EACH_TREE
     for tree in forest.estimators_:
         # Each tree gets rows of its own, so their errors average out.

@@ -147,7 +147,7 @@ def _measure_in_turn(
 
 
 def _ignores_weightless(scorer: Scorer, targets: Targets, weights: Floats) -> bool:
-    """A macro average also counts the classes that only rows without weight have."""
+    """Tell if a weight of zero hides a row. A macro average still counts its class."""
     if not isinstance(scorer, MetricScorer) or scorer.keywords.get("average") != "macro":
         return True
     labels = targets.values[:, 0]

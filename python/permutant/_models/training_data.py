@@ -77,11 +77,7 @@ def _as_fitted(bags: Bags, table: Table, peeled: Peeled | None) -> Any:
 
 def _is_cross_fitted(step: Any) -> bool:
     parts = step.get_params().values() if hasattr(step, "get_params") else ()
-    # A frozen step or a search hides its parts.
-    hiding = ("TargetEncoder", "FrozenEstimator")
-    return any(
-        type(part).__name__ in hiding or hasattr(part, "cv_results_") for part in (step, *parts)
-    )
+    return any(type(part).__name__ == "TargetEncoder" for part in (step, *parts))
 
 
 def _encode(bags: Bags, y: NDArray[Any]) -> NDArray[Any]:
