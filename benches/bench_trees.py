@@ -28,7 +28,7 @@ LARGER = {
         scoring="accuracy"
     ),
     "xgboost_depth_10": partial(friedman, "xgboost", max_depth=10),
-    "catboost_depth_10": partial(friedman, "catboost", depth=10),
+    "catboost_1000_trees": partial(friedman, "catboost", n_estimators=1000),
     "one_hot_into_lightgbm": lambda: mixed_frame(trees("lightgbm", True)),
 }
 
@@ -67,6 +67,15 @@ def test_real(race, library, data):
 @pytest.mark.parametrize("library", ["hist", "lightgbm", "xgboost"])
 def test_real_categories(race, library, data):
     against_sklearn(race, real(library, data, "category"), ROWS[library][0] / 2, "trees")
+
+
+@pytest.mark.parametrize(
+    ("depth", "n_test", "n_classes"),
+    [(4, 5000, 0), (8, 5000, 0), (10, 5000, 0), (10, 5000, 2), (6, 100_000, 0), (10, 100_000, 0)],
+)
+def test_catboost_depths(race, depth, n_test, n_classes):
+    workload = friedman("catboost", n_test=n_test, n_classes=n_classes, depth=depth)
+    against_sklearn(race, workload.using(scoring="roc_auc") if n_classes else workload, 10, "trees")
 
 
 @pytest.mark.parametrize("name", LARGER)

@@ -87,6 +87,25 @@ fn tree(depth: u32) -> BoxedStrategy<Tree> {
     prop_oneof![1 => leaf, 6 => split].boxed()
 }
 
+/// A tree with one test on a number for each level.
+fn symmetric_tree(depth: usize) -> impl Strategy<Value = Tree> {
+    // Few columns make many levels share one.
+    let column = prop_oneof![Just(0), 0..N_COLUMNS - 1];
+    let test = (column, prop::sample::select(&THRESHOLDS[..]), prop::bool::weighted(0.1));
+    (prop::collection::vec(test, depth), prop::collection::vec(tree(0), 1 << depth)).prop_map(
+        |(levels, mut nodes)| {
+            for (column, threshold, missing_left) in levels {
+                let split = |pair: &[Tree; 2]| {
+                    let children = Box::new(pair.clone());
+                    Tree::Split { column, threshold, set: 0, missing_left, children }
+                };
+                nodes = nodes.as_chunks().0.iter().map(split).collect();
+            }
+            nodes.remove(0)
+        },
+    )
+}
+
 fn row() -> impl Strategy<Value = Vec<f64>> {
     let beside = |at: f64| {
         let single = at as f32;
@@ -164,8 +183,8 @@ impl Case {
     }
 }
 
-fn case() -> impl Strategy<Value = Case> {
-    let trees = prop::collection::vec((0..9_u32).prop_flat_map(tree), 1..6);
+fn case(tree: impl Strategy<Value = Tree>) -> impl Strategy<Value = Case> {
+    let trees = prop::collection::vec(tree, 1..6);
     (trees, prop::collection::vec(row(), 2..140), 1..=2_usize, any::<[bool; 3]>(), 1..20_usize)
         .prop_map(|(trees, rows, width, [float32, float32_sums, keep_ties], n_passes)| Case {
             trees,
@@ -178,31 +197,50 @@ fn case() -> impl Strategy<Value = Case> {
         })
 }
 
+fn check(case: &Case, kernels: &[Kernel]) -> Result<(), TestCaseError> {
+    let n_rows = case.rows.len();
+    let blocks = Blocks::random(n_rows, (case.n_passes + 1).next_power_of_two(), 0).unwrap();
+    let plan = Plan::blocks(vec![blocks], case.n_passes).unwrap();
+    let features = [vec![0], vec![1, 4], vec![2], vec![0, 1, 3], vec![4]];
+    let found = case.evaluate(&plan, &features, Kernel::Masks, "scalar");
+    for (kernel, simd) in
+        kernels.iter().flat_map(|&kernel| ["scalar", "avx2", "avx512"].map(|simd| (kernel, simd)))
+    {
+        prop_assert!(
+            case.evaluate(&plan, &features, kernel, simd) == found,
+            "{kernel:?} with {simd}"
+        );
+    }
+    let tolerance = if case.keep_ties { 0.0 } else { 1e-13 };
+    for (feature, columns) in features.iter().enumerate() {
+        for (pass, at) in (0..case.n_passes).flat_map(|pass| (0..n_rows).map(move |at| (pass, at)))
+        {
+            let (mut row, donor) =
+                (case.rows[at].clone(), &case.rows[plan.all_donors(feature, pass)[at] as usize]);
+            for &column in columns {
+                row[column as usize] = donor[column as usize];
+            }
+            for (output, expected) in case.predict(&row).into_iter().enumerate() {
+                prop_assert!(
+                    (found[feature][pass][output * n_rows + at] - expected).abs() <= tolerance
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 60, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 200, ..ProptestConfig::default() })]
 
     #[test]
-    fn every_kernel_and_width_matches_a_plain_walk(case in case()) {
-        let n_rows = case.rows.len();
-        let blocks = Blocks::random(n_rows, (case.n_passes + 1).next_power_of_two(), 0).unwrap();
-        let plan = Plan::blocks(vec![blocks], case.n_passes).unwrap();
-        let features = [vec![0], vec![1, 4], vec![2], vec![0, 1, 3], vec![4]];
-        let found = case.evaluate(&plan, &features, Kernel::Masks, "scalar");
-        for (kernel, simd) in [Kernel::Masks, Kernel::Paths].into_iter().flat_map(|kernel| ["scalar", "avx2", "avx512"].map(|simd| (kernel, simd))) {
-            prop_assert!(case.evaluate(&plan, &features, kernel, simd) == found, "{kernel:?} with {simd}");
-        }
-        let tolerance = if case.keep_ties { 0.0 } else { 1e-13 };
-        for (feature, columns) in features.iter().enumerate() {
-            for (pass, at) in (0..case.n_passes).flat_map(|pass| (0..n_rows).map(move |at| (pass, at))) {
-                let (mut row, donor) = (case.rows[at].clone(), &case.rows[plan.all_donors(feature, pass)[at] as usize]);
-                for &column in columns {
-                    row[column as usize] = donor[column as usize];
-                }
-                for (output, expected) in case.predict(&row).into_iter().enumerate() {
-                    prop_assert!((found[feature][pass][output * n_rows + at] - expected).abs() <= tolerance);
-                }
-            }
-        }
+    fn every_kernel_and_width_matches_a_plain_walk(case in case((0..9_u32).prop_flat_map(tree))) {
+        check(&case, &[Kernel::Masks, Kernel::Paths])?;
+    }
+
+    #[test]
+    fn symmetric_trees_match_a_plain_walk(case in case((0..9_usize).prop_flat_map(symmetric_tree))) {
+        check(&case, &[Kernel::Symmetric, Kernel::Paths])?;
     }
 }
 

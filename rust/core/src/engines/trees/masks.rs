@@ -4,8 +4,6 @@
 //! alone rules out. Then each feature visits only the pieces that read it: the leaves that all
 //! other features allow, and that the donor's key allows, leave one bit or none.
 
-use std::ops::Range;
-
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f64x8, i32x16, u32x16};
 use fearless_simd_macros::simd;
@@ -13,25 +11,12 @@ use fearless_simd_macros::simd;
 use super::Trees;
 use super::pieces::{Pieces, Rule, Step, Values};
 use super::sums::Sums;
+use super::terms::{Terms, Totals, Visit, add_all};
 use crate::donors::{Donors, Lenders};
 use crate::engines::Worker;
 use crate::lanes::{Lanes, Rows, TILE, load};
 
 type Masks<S> = [u32x16<S>; TILE / 16];
-/// A value for each row, in the order in which [`look_up`] yields them.
-type Totals<S> = [f64x8<S>; TILE / 8];
-
-/// A worker's scratch space for one piece.
-pub(super) fn bytes_per_piece(width: usize) -> usize {
-    2 * size_of::<Lanes<u32>>() + width * size_of::<Lanes>()
-}
-
-/// The rules of one piece that read one feature.
-#[derive(Clone)]
-struct Visit {
-    piece: usize,
-    rules: Range<usize>,
-}
 
 /// One feature of the layer.
 struct Feature {
@@ -51,10 +36,8 @@ pub(super) struct MaskWorker<'a> {
     keys: Vec<Lanes<i32>>,
     /// For each piece, the leaves that no feature rules out, and that at most one does.
     allowed: Vec<[Lanes<u32>; 2]>,
-    /// What each piece adds to each of its outputs for the untouched rows.
-    terms: Vec<Lanes>,
-    /// The sum of those terms for each output.
-    totals: Vec<Lanes>,
+    /// Rows are in the order in which [`look_up`] yields them.
+    terms: Terms<'a>,
     /// The current feature's keys: its slots for the rows themselves, then for each pass.
     lent: Vec<Lanes<i32>>,
     raw: Vec<Lanes>,
@@ -62,13 +45,7 @@ pub(super) struct MaskWorker<'a> {
 
 impl<'a> MaskWorker<'a> {
     pub(super) fn new(trees: &'a Trees, pieces: &'a Pieces, layer: Vec<Vec<usize>>) -> Self {
-        // Each slot's feature, and its place among that feature's slots.
-        let mut owners = vec![None; trees.slots.len()];
-        for (feature, slots) in layer.iter().enumerate() {
-            for (place, &slot) in (0..).zip(slots) {
-                owners[slot] = Some((feature, place));
-            }
-        }
+        let owners = trees.owners(&layer);
         let owner = |rule: &Rule| owners[rule.slot as usize].map(|(feature, _)| feature);
         let new = |slots| Feature { slots, visits: Vec::new(), rules: Vec::new() };
         let mut features: Vec<Feature> = layer.into_iter().map(new).collect();
@@ -80,9 +57,9 @@ impl<'a> MaskWorker<'a> {
                 rules.extend((1..).zip(unit).map(|(count, &rule)| (rule, count == unit.len())));
                 let Some(feature) = owner(&unit[0]).map(|at| &mut features[at]) else { continue };
                 let first = feature.rules.len();
-                feature.visits.push(Visit { piece, rules: first..first + unit.len() });
+                feature.visits.push(Visit { part: piece, rules: first..first + unit.len() });
                 feature.rules.extend(unit.iter().filter_map(|rule| {
-                    owners[rule.slot as usize].map(|(_, slot)| Rule { slot, ..*rule })
+                    owners[rule.slot as usize].map(|(_, slot)| Rule { slot: slot as u32, ..*rule })
                 }));
             }
         }
@@ -93,8 +70,7 @@ impl<'a> MaskWorker<'a> {
             rules,
             keys: vec![Lanes::default(); trees.slots.len()],
             allowed: vec![Default::default(); pieces.ranges.len()],
-            terms: vec![Lanes::default(); pieces.values.len()],
-            totals: vec![Lanes::default(); trees.ensemble.intercepts.len()],
+            terms: Terms::new(trees, &pieces.banks),
             lent: Vec::new(),
             raw: Vec::new(),
         }
@@ -121,34 +97,10 @@ impl<'a> MaskWorker<'a> {
             }
             self.allowed[piece] = [Lanes::store(by_all), Lanes::store(by_all_but_one)];
             for at in piece * width..(piece + 1) * width {
-                self.terms[at] = Lanes::store(look_up(simd, &self.pieces.values[at], by_all));
+                self.terms.own[at] = Lanes::store(look_up(simd, &self.pieces.values[at], by_all));
             }
         }
-        for output in 0..self.totals.len() {
-            let start = f64x8::splat(simd, trees.sums.place(trees.ensemble.intercepts[output]).0);
-            let bank = self.pieces.banks[output / width].clone();
-            self.totals[output] = Lanes::store(self.add_terms::<S, FLOAT32>(
-                simd,
-                [start; TILE / 8],
-                bank,
-                output % width,
-            ));
-        }
-    }
-
-    #[inline(always)]
-    fn add_terms<S: Simd, const FLOAT32: bool>(
-        &self,
-        simd: S,
-        mut totals: Totals<S>,
-        pieces: Range<usize>,
-        offset: usize,
-    ) -> Totals<S> {
-        let width = self.trees.ensemble.width;
-        for piece in pieces {
-            totals = add_all::<S, FLOAT32>(totals, load(simd, &self.terms[piece * width + offset]));
-        }
-        totals
+        self.terms.add_up::<S, FLOAT32>(simd);
     }
 
     /// Fills `raw` for one feature.
@@ -171,57 +123,41 @@ impl<'a> MaskWorker<'a> {
         let (own, lent) = self.lent.split_at(slots.len());
         let mut raw = std::mem::take(&mut self.raw);
         raw.clear();
-        for (output, &intercept) in trees.ensemble.intercepts.iter().enumerate() {
-            let (bank, offset) = (&pieces.banks[output / width], output % width);
-            let visits = &visits[visits.partition_point(|visit| visit.piece < bank.start)
-                ..visits.partition_point(|visit| visit.piece < bank.end)];
-            let (first, last) = trees.sums.place(intercept);
-            // In order, the pieces before this one have been added.
-            let mut next = visits.first().map_or(bank.end, |visit| visit.piece);
-            let shared = if IN_ORDER {
-                let first = [f64x8::splat(simd, first); TILE / 8];
-                self.add_terms::<S, FLOAT32>(simd, first, bank.start..next, offset)
-            } else {
-                let mut totals: Totals<S> = load(simd, &self.totals[output]);
-                for visit in visits {
-                    let terms: Totals<S> = load(simd, &self.terms[visit.piece * width + offset]);
-                    for at in 0..TILE / 8 {
-                        totals[at] -= terms[at];
+        for output in 0..trees.ensemble.n_outputs() {
+            let offset = output % width;
+            self.terms.replace::<S, IN_ORDER, FLOAT32>(
+                simd,
+                (output, donors.len()),
+                visits,
+                &mut raw,
+                #[inline(always)]
+                |visit, passes| {
+                    let rules = &rules[visit.rules.clone()];
+                    let others = self.allowed_by_others(
+                        simd,
+                        visit.part,
+                        apply_all(simd, pieces, rules, own),
+                    );
+                    let values = &pieces.values[visit.part * width + offset];
+                    // One rule with steps is by far the most common, and needs no loop over rules.
+                    if let [rule @ Rule { n_steps: 1.., .. }] = rules {
+                        let steps = pieces.steps_of(rule);
+                        let keys = lent[rule.slot as usize..].iter().step_by(slots.len());
+                        for (totals, keys) in passes.iter_mut().zip(keys) {
+                            let allowed = and(others, climb(simd, rule.first, steps, keys));
+                            add_leaves::<S, FLOAT32>(simd, totals, values, allowed);
+                        }
+                    } else {
+                        for (totals, keys) in passes.iter_mut().zip(lent.chunks_exact(slots.len()))
+                        {
+                            let allowed = and(others, apply_all(simd, pieces, rules, keys));
+                            add_leaves::<S, FLOAT32>(simd, totals, values, allowed);
+                        }
                     }
-                }
-                totals
-            };
-            raw.resize((output + 1) * donors.len(), Lanes::store(shared));
-            let passes = &mut raw[output * donors.len()..];
-            for visit in visits {
-                if IN_ORDER {
-                    self.add_terms_to_each::<S, FLOAT32>(simd, passes, next..visit.piece, offset);
-                    next = visit.piece + 1;
-                }
-                let rules = &rules[visit.rules.clone()];
-                let others =
-                    self.allowed_by_others(simd, visit.piece, apply_all(simd, pieces, rules, own));
-                let values = &pieces.values[visit.piece * width + offset];
-                // One rule with steps is by far the most common, and needs no loop over rules.
-                if let [rule @ Rule { n_steps: 1.., .. }] = rules {
-                    let steps = pieces.steps_of(rule);
-                    let keys = lent[rule.slot as usize..].iter().step_by(slots.len());
-                    for (totals, keys) in passes.iter_mut().zip(keys) {
-                        let allowed = and(others, climb(simd, rule.first, steps, keys));
-                        add_leaves::<S, FLOAT32>(simd, totals, values, allowed);
-                    }
-                } else {
-                    for (totals, keys) in passes.iter_mut().zip(lent.chunks_exact(slots.len())) {
-                        let allowed = and(others, apply_all(simd, pieces, rules, keys));
-                        add_leaves::<S, FLOAT32>(simd, totals, values, allowed);
-                    }
-                }
-            }
-            if IN_ORDER {
-                self.add_terms_to_each::<S, FLOAT32>(simd, passes, next..bank.end, offset);
-            }
-            for totals in passes {
-                *totals = by_row(simd, load(simd, totals), last);
+                },
+            );
+            for totals in &mut raw[output * donors.len()..] {
+                *totals = by_row(simd, load(simd, totals), trees.place(output).1);
             }
         }
         self.raw = raw;
@@ -239,26 +175,6 @@ impl<'a> MaskWorker<'a> {
         others
     }
 
-    #[inline(always)]
-    fn add_terms_to_each<S: Simd, const FLOAT32: bool>(
-        &self,
-        simd: S,
-        passes: &mut [Lanes],
-        pieces: Range<usize>,
-        offset: usize,
-    ) {
-        if !pieces.is_empty() {
-            for totals in passes {
-                *totals = Lanes::store(self.add_terms::<S, FLOAT32>(
-                    simd,
-                    load(simd, totals),
-                    pieces.clone(),
-                    offset,
-                ));
-            }
-        }
-    }
-
     fn start(&mut self, rows: &Rows) {
         dispatch!(self.trees.level, simd => match self.trees.sums {
             Sums::InOrderFloat32 => self.sweep::<_, true>(simd, rows),
@@ -270,12 +186,11 @@ impl<'a> MaskWorker<'a> {
 impl Worker for MaskWorker<'_> {
     fn baseline(&mut self, rows: &Rows) -> Vec<Lanes> {
         self.start(rows);
-        let outputs = self.totals.iter().zip(&self.trees.ensemble.intercepts);
-        let finish = |(totals, &intercept)| {
-            let last = self.trees.sums.place(intercept).1;
+        let finish = |(output, totals)| {
+            let last = self.trees.place(output).1;
             dispatch!(self.trees.level, simd => by_row(simd, load(simd, totals), last))
         };
-        outputs.map(finish).collect()
+        self.terms.totals.iter().enumerate().map(finish).collect()
     }
 
     fn swap(&mut self, rows: &Rows, donors: &Donors, emit: &mut dyn FnMut(usize, &mut Vec<Lanes>)) {
@@ -332,7 +247,8 @@ fn add_leaves<S: Simd, const FLOAT32: bool>(
     values: &Values,
     masks: Masks<S>,
 ) {
-    *totals = Lanes::store(add_all::<S, FLOAT32>(load(simd, totals), look_up(simd, values, masks)));
+    *totals =
+        Lanes::store(add_all::<S, FLOAT32, _>(load(simd, totals), look_up(simd, values, masks)));
 }
 
 /// The value of the first leaf in each mask, or zero for an empty mask.
@@ -367,7 +283,7 @@ fn by_row<S: Simd>(simd: S, mut totals: Totals<S>, last: f64) -> Lanes {
             totals[2 * at + 1] = pair[1].simd_into(simd);
         }
     }
-    Lanes::store(add_all::<S, false>(totals, [f64x8::splat(simd, last); TILE / 8]))
+    Lanes::store(add_all::<S, false, _>(totals, [f64x8::splat(simd, last); TILE / 8]))
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -425,13 +341,4 @@ fn and<S: Simd>(mut masks: Masks<S>, other: Masks<S>) -> Masks<S> {
         masks[at] &= other[at];
     }
     masks
-}
-
-#[inline(always)]
-fn add_all<S: Simd, const FLOAT32: bool>(mut totals: Totals<S>, terms: Totals<S>) -> Totals<S> {
-    for at in (0..TILE / 8).step_by(2) {
-        let (low, high) = (totals[at] + terms[at], totals[at + 1] + terms[at + 1]);
-        (totals[at], totals[at + 1]) = if FLOAT32 { low.narrow(high).widen() } else { (low, high) };
-    }
-    totals
 }

@@ -8,28 +8,41 @@ mod paths;
 mod pieces;
 pub mod readers;
 mod sums;
+mod symmetric;
+mod terms;
 mod walks;
 
 pub use ensemble::{Builder, Ensemble, Node, Test};
 pub use keys::Reading;
 pub use out_of_bag::OutOfBag;
 
+use self::ensemble::Tree;
 use self::keys::{Code, MISSING};
 use self::pieces::Pieces;
 use self::sums::Sums;
+use self::symmetric::{Levels, SymmetricWorker};
 use super::{Engine, Worker};
-use crate::Result;
 use crate::columns::Columns;
 use crate::error::require;
 use crate::lanes::{Lanes, Level, Rows};
+use crate::{Error, Result};
 
-/// How swapped rows find their leaves. Both kernels give the same bits.
+/// How swapped rows find their leaves. All kernels give the same bits.
 #[derive(Clone, Copy, Debug)]
 pub enum Kernel {
     /// Leaf masks, whose cost grows with the leaves of a tree.
     Masks,
     /// Path branching, whose cost grows with its depth.
     Paths,
+    /// Bits of the leaf's index, only for trees that make one test at each level.
+    Symmetric,
+}
+
+/// The trees as the kernel in use needs them.
+enum Prepared {
+    Masks(Pieces),
+    Paths,
+    Symmetric(Levels),
 }
 
 /// A column as some splits see it. One with missing values has a slot for each side they go to.
@@ -49,14 +62,13 @@ pub struct Trees {
     /// The first slot of each column, and then their number.
     first_slots: Vec<usize>,
     sums: Sums,
-    /// The trees as the mask kernel needs them, if it is the one in use.
-    pieces: Option<Pieces>,
+    prepared: Prepared,
     level: Level,
     fingerprint: u64,
 }
 
 impl Trees {
-    /// Takes columns encoded by the ensemble's encoder, and picks the faster kernel unless told.
+    /// Takes columns encoded by the ensemble's encoder, and picks the fastest kernel unless told.
     ///
     /// With `keep_ties`, scores tie exactly where the model's own do.
     pub fn new(
@@ -94,11 +106,14 @@ impl Trees {
                 (first_slots[column] + missing_left).min(first_slots[column + 1] - 1) as u32;
         }
         let sums = Sums::prepare(&mut ensemble, keep_ties);
-        let pieces = match kernel.unwrap_or_else(|| faster_kernel(&ensemble, slots.len(), level)) {
-            Kernel::Masks => Some(Pieces::cut(&ensemble, &slots)),
-            Kernel::Paths => None,
-        };
-        Ok(Self { ensemble, columns, slots, first_slots, sums, pieces, level, fingerprint })
+        let prepared = Prepared::new(&ensemble, &slots, kernel, level)?;
+        Ok(Self { ensemble, columns, slots, first_slots, sums, prepared, level, fingerprint })
+    }
+
+    /// What an output's sum starts from, and what is added at its end.
+    #[inline(always)]
+    fn place(&self, output: usize) -> (f64, f64) {
+        self.sums.place(self.ensemble.intercepts[output])
     }
 
     #[inline(always)]
@@ -118,9 +133,52 @@ impl Trees {
         };
         layer.iter().map(|columns| columns.iter().flat_map(slots).collect()).collect()
     }
+
+    /// Each slot's feature in a layer, and its place among that feature's slots.
+    fn owners(&self, layer: &[Vec<usize>]) -> Vec<Option<(usize, usize)>> {
+        let mut owners = vec![None; self.slots.len()];
+        for (feature, slots) in layer.iter().enumerate() {
+            for (place, &slot) in slots.iter().enumerate() {
+                owners[slot] = Some((feature, place));
+            }
+        }
+        owners
+    }
 }
 
-/// Compares rough costs of one row in one tree, in processor cycles.
+impl Prepared {
+    fn new(
+        ensemble: &Ensemble,
+        slots: &[Slot],
+        kernel: Option<Kernel>,
+        level: Level,
+    ) -> Result<Self> {
+        // Masks look small trees' leaves up in registers, which nothing beats.
+        let is_small = |tree: &Tree| tree.leaves.len() <= pieces::LEAVES;
+        let fits_registers = sums::permutes_registers(level) && ensemble.trees.iter().all(is_small);
+        if kernel.is_none()
+            && fits(ensemble.trees.len(), ensemble)
+            && !fits_registers
+            && let Some(levels) = Levels::of(ensemble)
+        {
+            return Ok(Self::Symmetric(levels));
+        }
+        match kernel.unwrap_or_else(|| faster_kernel(ensemble, slots.len(), level)) {
+            Kernel::Masks => Ok(Self::Masks(Pieces::cut(ensemble, slots))),
+            Kernel::Paths => Ok(Self::Paths),
+            Kernel::Symmetric => Levels::of(ensemble)
+                .map(Self::Symmetric)
+                .ok_or_else(|| Error::Invalid("the trees are not symmetric".into())),
+        }
+    }
+}
+
+/// Whether a worker can afford scratch space for this many trees or pieces.
+fn fits(n_parts: usize, ensemble: &Ensemble) -> bool {
+    n_parts * terms::bytes_per_part(ensemble.width) < 48 << 20
+}
+
+/// Compares rough costs of one row in one tree of any shape, in processor cycles.
 fn faster_kernel(ensemble: &Ensemble, n_slots: usize, level: Level) -> Kernel {
     let (mut masks, mut paths, mut n_pieces) = (0.0, 0.0, 0);
     let lookup = if sums::permutes_registers(level) { 2.5 } else { 12.0 };
@@ -139,8 +197,7 @@ fn faster_kernel(ensemble: &Ensemble, n_slots: usize, level: Level) -> Kernel {
         paths += depth * (3.0 * depth + 12.0 + 8.0 * width);
         n_pieces += pieces;
     }
-    let fits = n_pieces * masks::bytes_per_piece(ensemble.width) < 48 << 20;
-    if fits && masks <= paths { Kernel::Masks } else { Kernel::Paths }
+    if fits(n_pieces, ensemble) && masks <= paths { Kernel::Masks } else { Kernel::Paths }
 }
 
 impl Engine for Trees {
@@ -161,13 +218,19 @@ impl Engine for Trees {
     }
 
     fn layer_size(&self, bytes: usize) -> usize {
-        if self.pieces.is_some() { usize::MAX } else { paths::layer_size(self.n_outputs(), bytes) }
+        match self.prepared {
+            Prepared::Paths => paths::layer_size(self.n_outputs(), bytes),
+            Prepared::Masks(_) | Prepared::Symmetric(_) => usize::MAX,
+        }
     }
 
     fn worker_bytes(&self) -> usize {
-        let n_pieces = self.pieces.as_ref().map_or(0, |pieces| pieces.ranges.len());
-        n_pieces * masks::bytes_per_piece(self.ensemble.width)
-            + self.slots.len() * size_of::<Rows>()
+        let n_parts = match &self.prepared {
+            Prepared::Masks(pieces) => pieces.ranges.len(),
+            Prepared::Paths => 0,
+            Prepared::Symmetric(_) => self.ensemble.trees.len(),
+        };
+        n_parts * terms::bytes_per_part(self.ensemble.width) + self.slots.len() * size_of::<Rows>()
     }
 
     fn suspect_rows(&self) -> Vec<u32> {
@@ -179,9 +242,11 @@ impl Engine for Trees {
     }
 
     fn worker<'a>(&'a self, layer: &[&[u32]]) -> Box<dyn Worker + 'a> {
-        match &self.pieces {
-            Some(pieces) => Box::new(masks::MaskWorker::new(self, pieces, self.slots_of(layer))),
-            None => Box::new(paths::PathWorker::new(self, self.slots_of(layer))),
+        let layer = self.slots_of(layer);
+        match &self.prepared {
+            Prepared::Masks(pieces) => Box::new(masks::MaskWorker::new(self, pieces, layer)),
+            Prepared::Paths => Box::new(paths::PathWorker::new(self, layer)),
+            Prepared::Symmetric(levels) => Box::new(SymmetricWorker::new(self, levels, layer)),
         }
     }
 }
