@@ -3,7 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from checks import assert_as_oracle, assert_as_sklearn, assert_close, friedman, with_missing
-from permutant import importance
+from permutant import _core, importance
 
 QUIET = {"iterations": 12, "verbose": 0, "thread_count": 1, "allow_writing_files": False}
 
@@ -18,6 +18,7 @@ QUIET = {"iterations": 12, "verbose": 0, "thread_count": 1, "allow_writing_files
         ),
         *({"grow_policy": name} for name in ("Depthwise", "Lossguide")),
         {"nan_mode": "Max"},
+        {"depth": 1},
         {"depth": 10},
     ],
     ids=str,
@@ -68,6 +69,45 @@ def test_several_outputs_and_the_best_model():
     )
     assert model.fit(X_train, Y_train, eval_set=(X, Y)).tree_count_ < 60
     assert_as_sklearn(model, X, Y, "trees", 1e-6, scoring="r2")
+
+
+def test_groups_of_columns_and_many_passes():
+    X_train, y_train, X, y = friedman()
+    model = catboost.CatBoostRegressor(**QUIET, depth=8).fit(X_train, y_train)
+    groups = {"a": [0, 1], "b": [1, 3, 4], "c": [2]}
+    assert_as_oracle(model, model.predict, X, y, "trees", features=groups)
+    assert_as_sklearn(model, X, y, "trees", n_repeats=19)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_binary_form_and_json_give_the_same_trees(n_classes, monkeypatch):
+    X_train, y_train, X, y = friedman(n_classes)
+    X_train[:, 0] = 1
+    model = catboost.CatBoostClassifier(**QUIET, nan_mode="Max").fit(with_missing(X_train), y_train)
+    model.set_scale_and_bias(0.7, [0.1, 0.2, 0.3][: 1 if n_classes == 2 else 3])
+    hashes = []
+    for missing in ("save_model", "_serialize_model"):
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                catboost.CatBoostClassifier, missing, property(lambda model: model.absent)
+            )
+            hashes.append(importance(model, X, y, engine="trees")._measurement.model_hash)
+    assert hashes[0] == hashes[1]
+
+
+def test_a_damaged_binary_form_is_read_or_refused():
+    X_train, y_train, *_ = friedman()
+    model = catboost.CatBoostRegressor(**QUIET, depth=2).fit(X_train, y_train)
+    model.get_metadata()["params"] = "{}"
+    saved, refused = bytes(model._serialize_model()), 0
+    for at in range(len(saved)):
+        changed = (saved[:at] + byte + saved[at + 1 :] for byte in (b"\0", b"\x7f", b"\xff"))
+        for damaged in (saved[:at], *changed):
+            try:
+                _core.Ensemble.from_catboost(damaged, range(6), 6)
+            except ValueError:
+                refused += 1
+    assert 0 < refused < 4 * len(saved)
 
 
 def test_the_base_class():

@@ -80,11 +80,11 @@ impl PyEnsemble {
     #[staticmethod]
     fn from_catboost(
         py: Python,
-        json: &[u8],
+        saved: &[u8],
         columns: Vec<usize>,
         n_columns: usize,
     ) -> PyResult<Self> {
-        Self::of(py.detach(|| catboost::read(json, &columns, n_columns)))
+        Self::of(py.detach(|| catboost::read(saved, &columns, n_columns)))
     }
 
     #[getter]

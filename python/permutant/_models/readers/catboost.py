@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -46,12 +47,19 @@ def _read(model: Any, table: Table, _: Sequence[Response]) -> NativeModel:
     position = {name: at for at, name in enumerate(table.names)}
     if table.labels is not None and position.keys() >= set(model.feature_names_):
         columns = [position[name] for name in model.feature_names_]
+    ensemble = _ensemble(model, columns, table.n_columns)
+    return tree_model(ensemble, _links(model, ensemble.n_outputs), table.slabs())
+
+
+def _ensemble(model: Any, columns: list[int], n_columns: int) -> _core.Ensemble:
+    # The binary form is far cheaper, but is read only for symmetric trees with known fields.
+    with suppress(ValueError, AttributeError):
+        return _core.Ensemble.from_catboost(bytes(model._serialize_model()), columns, n_columns)
     # The library writes JSON only to a file.
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.json")
         model.save_model(str(path), format="json")
-        ensemble = _core.Ensemble.from_catboost(path.read_bytes(), columns, table.n_columns)
-    return tree_model(ensemble, _links(model, ensemble.n_outputs), table.slabs())
+        return _core.Ensemble.from_catboost(path.read_bytes(), columns, n_columns)
 
 
 def _links(model: Any, n_outputs: int) -> Links:

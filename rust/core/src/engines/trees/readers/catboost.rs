@@ -1,15 +1,15 @@
-//! Reads the JSON of `save_model`, for models on numeric features.
+//! Reads what `save_model` writes, for models on numeric features.
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{entry, too_short};
+use super::{catboost_binary, entry, too_short};
 use crate::Result;
 use crate::engines::trees::{Builder, Ensemble, Node, Reading, Test};
 use crate::error::require;
 
 /// The library's own limit.
-const MAX_DEPTH: usize = 16;
+pub(super) const MAX_DEPTH: usize = 16;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -86,18 +86,47 @@ enum Value {
     Many(Vec<f64>),
 }
 
-/// `columns` holds the column of X for each feature that the model was fitted on.
-pub fn read(json: &[u8], columns: &[usize], n_columns: usize) -> Result<Ensemble> {
-    let file: File = serde_json::from_slice(json)?;
-    let (scale, biases) = file.scale_and_bias;
+/// A test as the library makes it: a column, its border, and whether missing values go left.
+type Border = (usize, f32, bool);
+
+pub(super) fn builder(n_columns: usize, biases: Vec<f64>) -> Result<Builder> {
     let width = biases.len();
-    let mut builder =
-        Builder::new(n_columns, biases, width, Reading { float32: true, ..Reading::default() })?;
-    let node_of = |split: Split, children: [usize; 2]| {
+    Builder::new(n_columns, biases, width, Reading { float32: true, ..Reading::default() })
+}
+
+fn node_of((column, border, missing_left): Border, children: [usize; 2]) -> Node {
+    Node { column, test: Test::AtMost(border.into()), missing_left, children }
+}
+
+/// Level `k` sets bit `k` of a leaf's index. `value` counts through the leaves' values in turn.
+pub(super) fn add_symmetric(
+    builder: &mut Builder,
+    levels: &[Border],
+    value: impl Fn(usize) -> f64,
+) -> Result<()> {
+    // Nodes are numbered as in a heap, with the last level at the root.
+    let (n_inner, width) = ((1 << levels.len()) - 1, builder.width());
+    let node = |node: usize| {
+        let level = levels.iter().rev().nth((node + 1).ilog2() as usize);
+        Ok(level.map(|&border| node_of(border, [2 * node + 1, 2 * node + 2])))
+    };
+    builder.add_tree(0, 2 * n_inner + 1, node, |node, at| value((node - n_inner) * width + at))
+}
+
+/// Takes JSON or, for symmetric trees, the library's binary format.
+///
+/// `columns` holds the column of X for each feature that the model was fitted on.
+pub fn read(saved: &[u8], columns: &[usize], n_columns: usize) -> Result<Ensemble> {
+    if saved.starts_with(catboost_binary::MAGIC) {
+        return catboost_binary::read(saved, columns, n_columns);
+    }
+    let file: File = serde_json::from_slice(saved)?;
+    let (scale, biases) = file.scale_and_bias;
+    let (width, mut builder) = (biases.len(), builder(n_columns, biases)?);
+    let border_of = |split: &Split| -> Result<Border> {
         let feature = entry(&file.features_info.float_features, split.float_feature_index)?;
-        let column = entry(columns, feature.flat_feature_index)?;
         let missing_left = feature.nan_value_treatment == Treatment::NotGreater;
-        Ok(Some(Node { column, test: Test::AtMost(split.border.into()), missing_left, children }))
+        Ok((entry(columns, feature.flat_feature_index)?, split.border, missing_left))
     };
 
     for tree in &file.oblivious_trees {
@@ -106,16 +135,8 @@ pub fn read(json: &[u8], columns: &[usize], n_columns: usize) -> Result<Ensemble
             splits.len() <= MAX_DEPTH && tree.leaf_values.len() == width << splits.len(),
             "a tree's leaves do not match its splits"
         );
-        // Nodes are numbered as in a heap, with the last split at the root.
-        let n_inner = (1 << splits.len()) - 1;
-        let node = |node: usize| {
-            let split = splits.iter().rev().nth((node + 1).ilog2() as usize);
-            split.map_or(Ok(None), |&split| node_of(split, [2 * node + 1, 2 * node + 2]))
-        };
-        let value = |node: usize, output: usize| {
-            scale * tree.leaf_values[(node - n_inner) * width + output]
-        };
-        builder.add_tree(0, 2 * n_inner + 1, node, value)?;
+        let levels = splits.iter().map(border_of).collect::<Result<Vec<_>>>()?;
+        add_symmetric(&mut builder, &levels, |at| scale * tree.leaf_values[at])?;
     }
 
     for root in &file.trees {
@@ -130,16 +151,20 @@ pub fn read(json: &[u8], columns: &[usize], n_columns: usize) -> Result<Ensemble
             }
             next += 1;
         }
+        // Checking first keeps the memory that the leaves take in proportion to the file.
+        let values = nodes.iter().map(|(node, _)| match &node.value {
+            _ if node.split.is_some() => Ok(&[][..]),
+            Some(Value::One(value)) if width == 1 => Ok(std::slice::from_ref(value)),
+            Some(Value::Many(values)) if values.len() == width => Ok(&values[..]),
+            _ => Err(too_short()),
+        });
+        let values = values.collect::<Result<Vec<_>>>()?;
         let node = |at: usize| {
             let (node, left) = nodes[at];
-            node.split.map_or(Ok(None), |split| node_of(split, [left, left + 1]))
+            let border = node.split.as_ref().map(border_of).transpose()?;
+            Ok(border.map(|border| node_of(border, [left, left + 1])))
         };
-        // The builder refuses the NaN of a value that is not there.
-        let value = |at: usize, output: usize| match &nodes[at].0.value {
-            Some(Value::One(value)) if width == 1 => scale * value,
-            Some(Value::Many(values)) if values.len() == width => scale * values[output],
-            _ => f64::NAN,
-        };
+        let value = |at: usize, output: usize| scale * values[at][output];
         builder.add_tree(0, nodes.len(), node, value)?;
     }
     builder.finish()

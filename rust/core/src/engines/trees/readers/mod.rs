@@ -4,6 +4,8 @@
 
 mod arrays;
 pub mod catboost;
+mod catboost_binary;
+mod flatbuffer;
 pub mod lightgbm;
 pub mod xgboost;
 
