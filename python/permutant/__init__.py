@@ -9,6 +9,7 @@ from ._methods.drop_in import permutation_importance
 from ._methods.importance import importance
 from ._methods.learner import learner_importance
 from ._methods.off_support import off_support
+from ._methods.oob import oob_importance
 from ._methods.relearning import refit_importance
 from ._methods.reliance import reliance_range
 from ._methods.report import report
@@ -45,6 +46,7 @@ __all__ = [
     "learner_importance",
     "load",
     "off_support",
+    "oob_importance",
     "permutation_importance",
     "plot_clusters",
     "plot_comparison",

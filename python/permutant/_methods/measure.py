@@ -18,7 +18,7 @@ from .._inputs.tables import Batch
 from .._inputs.targets import Targets
 from .._models.engines import Request, Route, choose_engine
 from .._models.outputs import Channels, Layout
-from .._results.findings import Findings, Measurement
+from .._results.findings import MOST_GROUPS, Findings, Measurement
 from .donors import Advance, Donors, Found, RunPlan
 from .jackknife import Jackknife
 from .metrics import bind_metric, response_of, sees_ties
@@ -31,7 +31,6 @@ from .workers import count_workers, spread
 # A shorter run would lose more by sending the model and the data than it gains.
 _WORTH_SPREADING_SECONDS = 0.2
 _KEPT_GROUP_SUMS = 4_000_000
-_MOST_GROUPS = 256
 
 Measured = dict[tuple[str, str | None], Measurement]
 ByMetric = Measurement | dict[str, Measurement]
@@ -39,14 +38,14 @@ ByMetric = Measurement | dict[str, Measurement]
 
 
 def measure(
-    study: Study, donors: Donors, *, most_groups: int = _MOST_GROUPS, races: bool = False
+    study: Study, donors: Donors, *, most_groups: int = MOST_GROUPS, races: bool = False
 ) -> ByMetric:
     """If the run `races`, a feature that is dropped has NaN for the passes that it missed."""
     n_features = len(study.features.names)
     n_opaque = sum(isinstance(each, OpaqueScorer) for each in study.scorers.values())
     n_runs = n_opaque + (n_opaque < len(study.scorers))
     total = n_runs * n_features * donors.n_passes * study.table.n_rows
-    n_groups = min(most_groups, max(32, _KEPT_GROUP_SUMS // n_features), donors.fewest_blocks)
+    n_groups = min(most_groups, count_kept_groups(n_features, donors))
     with ProgressBar(study.progress, total) as bar, study.bounded_threads():
         measured = _Run(study, donors, n_groups, races, bar.advance).measure()
     named = {}
@@ -59,6 +58,11 @@ def measure(
         named[name] = measurement if own_key is None else replace(measurement, scoring=own_key)
     is_single = not study.is_several and next(iter(measured))[1] is None
     return next(iter(named.values())) if is_single else named
+
+
+def count_kept_groups(n_features: int, donors: Donors) -> int:
+    """Return how many groups of blocks a result keeps for resampling."""
+    return min(MOST_GROUPS, max(32, _KEPT_GROUP_SUMS // n_features), donors.fewest_blocks)
 
 
 def for_each_metric(result: Callable[..., Any], *runs: ByMetric) -> Any:

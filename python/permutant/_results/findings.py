@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
+MOST_GROUPS = 256
+
 
 @dataclass(frozen=True, eq=False)
 class Findings:

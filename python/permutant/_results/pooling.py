@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from .findings import Findings, Floats
+from .findings import MOST_GROUPS, Findings, Floats
 
-_MOST_GROUPS = 256
 _MOST_SKEWNESS = 0.2
 
 
@@ -28,7 +27,7 @@ def pool_folds(parts: Sequence[Findings], reuse: float) -> Findings:
         return total * scale * ((n_blocks - 1) / n_blocks)[:, np.newaxis]
 
     def side_by_side(groups: list[Floats]) -> Floats:
-        width = max(_MOST_GROUPS // count, 1)
+        width = max(MOST_GROUPS // count, 1)
         narrow = [regroup(each, min(width, each.shape[1])) for each in groups]
         rows = [np.broadcast_to(each, (n_features, each.shape[1])) for each in narrow]
         return np.hstack(rows) * np.sqrt(scale[0])
@@ -51,10 +50,10 @@ def pool_folds(parts: Sequence[Findings], reuse: float) -> Findings:
 
 
 def regroup(groups: Floats, count: int) -> Floats:
-    """Add up neighbouring groups until `count` are left."""
-    if count == groups.shape[1]:
-        return groups
-    return np.add.reduceat(groups, np.arange(count) * groups.shape[1] // max(count, 1), axis=1)
+    """Add up the last axis in `count` runs of nearly equal length, as the core does with blocks."""
+    if count in (0, groups.shape[-1]):
+        return groups[..., :count]
+    return np.add.reduceat(groups, np.arange(count) * groups.shape[-1] // count, axis=-1)
 
 
 def row_variance(findings: Findings) -> Floats:
