@@ -14,7 +14,7 @@ import pytest
 from checks import assert_close, friedman
 from permutant import importance, permutation_importance
 from permutant._inputs.arguments import count_threads
-from permutant._methods import progress
+from permutant._runs import progress
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
 from sklearn.linear_model import Ridge
 from threadpoolctl import threadpool_info

@@ -1,5 +1,5 @@
 import numpy as np
-import permutant._methods.measure
+import permutant._runs.measure
 import pytest
 from checks import assert_as_sklearn, assert_close, friedman
 from permutant import importance, permutation_importance
@@ -42,7 +42,7 @@ def fitted(n_classes, model=None):
 
 @pytest.fixture
 def only_rust(monkeypatch):
-    monkeypatch.setattr(permutant._methods.measure, "Jackknife", None)
+    monkeypatch.setattr(permutant._runs.measure, "Jackknife", None)
 
 
 @pytest.mark.usefixtures("only_rust")

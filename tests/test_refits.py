@@ -331,3 +331,12 @@ def test_progress_counts_fits(capsys):
 def test_bad_input(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_a_class_that_training_lacks_has_a_probability_of_zero():
+    y, (train, test) = np.digitize(Y, [12, 16]), np.split(np.arange(len(Y)), 2)
+    y[test[:5]] = 3
+    chances = LogisticRegression().fit(X[train], y[train]).predict_proba(X[test])
+    expected = ((np.pad(chances, [(0, 0), (0, 1)]) - np.eye(4)[y[test]]) ** 2).sum(axis=1).mean()
+    found = cv_importance(LogisticRegression(), X, y, cv=[(train, test)])
+    assert found.baseline_score == pytest.approx(-expected)

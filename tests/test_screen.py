@@ -8,9 +8,10 @@ import sensors
 import wide
 from checks import assert_close, halves
 from permutant import importance, screen
+from permutant._dependence.matched_fit import Matcher
 from scipy import sparse, stats
 from sklearn.ensemble import ExtraTreesRegressor
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import Lasso, Ridge
 
 TWINS = {"kind": "normal", "n_sources": 250, "twins": 4}
 
@@ -156,3 +157,10 @@ def test_too_wide_to_cluster_is_refused_with_the_way_out():
 def test_bad_arguments(keywords, error):
     with pytest.raises(error, match=next(iter(keywords))):
         screen(MODEL, X, Y, **keywords)
+
+
+def test_unread_features_cost_no_fit_to_their_partners(monkeypatch):
+    model, fitted, match = Lasso(0.25).fit(X, Y), [], Matcher.match
+    monkeypatch.setattr(Matcher, "match", lambda *each: fitted.append(each) or match(*each))
+    screen(model, X, Y, features=None, given=[598, 599])
+    assert 0 < len(fitted) == np.count_nonzero(model.coef_[:598])

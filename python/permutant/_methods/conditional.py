@@ -14,9 +14,9 @@ from .._inputs.tables import Table, as_like
 from .._results.conditional import ConditionalImportance, Conditioning
 from .._results.findings import Measurement
 from .._results.notes import warn_if_all_zero
-from .donors import RandomBlocks, SimilarRows
-from .measure import for_each_metric, measure
-from .study import Engine, Progress, Study, check_study
+from .._runs.donors import RandomBlocks, SimilarRows
+from .._runs.measure import for_each_metric, measure
+from .._runs.study import Engine, Progress, Study, check_study
 
 SORTED_BLOCK = 4
 

@@ -14,10 +14,9 @@ from .._results.notes import warn_if_all_zero
 from .._results.pooling import add_variation, pool_folds, row_variance
 from .._results.refit import RefitImportance, Refits
 from .._results.subject import Subject
-from .importance import measure_marginally
-from .measure import ByMetric, for_each_metric
-from .refits import Fit, fits_of_folds, folds_of, measure_fit, refit
-from .study import Engine, Progress, Study, check_study
+from .._runs.measure import ByMetric, for_each_metric, measure_marginally
+from .._runs.refits import Fit, fits_of_folds, folds_of, measure_fit, refit
+from .._runs.study import Engine, Progress, Study, check_study
 
 
 def cv_importance(

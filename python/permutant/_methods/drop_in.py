@@ -15,8 +15,8 @@ from .._inputs.features import FeatureSpec
 from .._inputs.scoring import ScoringSpec
 from .._results.findings import Measurement
 from .._results.notes import warn_if_all_zero
-from .measure import for_each_metric, measure
-from .study import Engine, Progress, check_study
+from .._runs.measure import for_each_metric, measure
+from .._runs.study import Engine, Progress, check_study
 
 _PERMUTATION_BYTES = 16 << 20
 _MOST_PASSES_AT_ONCE = 256

@@ -10,9 +10,8 @@ from .._results.findings import Measurement
 from .._results.importance import Importance
 from .._results.notes import warn_if_all_zero
 from .._results.subject import Subject
-from .donors import RandomBlocks
-from .measure import ByMetric, for_each_metric, measure
-from .study import Engine, Progress, Study, check_study
+from .._runs.measure import for_each_metric, measure_marginally
+from .._runs.study import Engine, Progress, check_study
 
 
 def importance(
@@ -99,10 +98,6 @@ def importance(
     measured = measure_marginally(study)
     warn_if_all_zero(measured)
     return for_each_metric(partial(marginal_result, study.subject()), measured)
-
-
-def measure_marginally(study: Study) -> ByMetric:
-    return measure(study, RandomBlocks.of(study.table.n_rows, study.n_repeats, study.seed))
 
 
 def marginal_result(subject: Subject, measurement: Measurement) -> Importance:

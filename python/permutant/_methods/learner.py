@@ -13,9 +13,9 @@ from .._results.importance import Importance
 from .._results.notes import warn_if_all_zero
 from .._results.pooling import add_variation
 from .._results.refit import RefitImportance, Refits
-from .measure import for_each_metric
-from .refits import MOST_REFITS, Fit, Sample, measure_fit, refit, resampled_fits, template
-from .study import Engine, Progress, check_study
+from .._runs.measure import for_each_metric
+from .._runs.refits import MOST_REFITS, Fit, Sample, measure_fit, refit, resampled_fits, template
+from .._runs.study import Engine, Progress, check_study
 
 
 def learner_importance(

@@ -13,7 +13,7 @@ from .._inputs.arguments import Seed, core_context, count_threads, draw_seed
 from .._inputs.features import Features, FeatureSpec
 from .._inputs.numbers import read_numbers
 from .._inputs.tables import Table, as_table
-from .study import check_features
+from .._runs.study import check_features
 
 _MOST_ROWS = 10_000
 FEWEST_ROWS = 20

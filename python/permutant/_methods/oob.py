@@ -15,10 +15,10 @@ from .._models.training_data import check_training_data
 from .._results.findings import Findings, Measurement
 from .._results.importance import Importance
 from .._results.notes import warn_if_all_zero
-from .donors import RandomBlocks
-from .measure import for_each_metric
-from .members import measure_members
-from .study import Engine, Progress, check_study
+from .._runs.donors import RandomBlocks
+from .._runs.measure import for_each_metric
+from .._runs.members import measure_members
+from .._runs.study import Engine, Progress, check_study
 
 
 def oob_importance(

@@ -13,13 +13,13 @@ from .._inputs.scoring import ScoringSpec
 from .._inputs.tables.base import Rows
 from .._results.findings import Measurement
 from .._results.refit import RefitImportance
+from .._runs.donors import RandomBlocks, SimilarRows
+from .._runs.measure import ByMetric, for_each_metric
+from .._runs.refits import Fit, fits_of_folds, folds_of, refit
+from .._runs.scores import compare_scores, measure_score
+from .._runs.study import Engine, Progress, Study, check_study
 from .conditional import SORTED_BLOCK, check_bins, find_likenesses, resolve_given
 from .cross_validation import result_of_folds, share_held_out, spread_of
-from .donors import RandomBlocks, SimilarRows
-from .measure import ByMetric, for_each_metric
-from .refits import Fit, fits_of_folds, folds_of, refit
-from .scores import compare_scores, measure_score
-from .study import Engine, Progress, Study, check_study
 
 _REMOVALS = {
     "drop": "without {}",

@@ -16,10 +16,9 @@ from .._models.learner import can_refit
 from .._models.model import Model, check_model
 from .._results.findings import Measurement
 from .._results.reliance import RelianceRange
-from .importance import measure_marginally
-from .measure import for_each_metric
-from .refits import MOST_REFITS, Fit, Sample, measure_fit, refit, resampled_fits, template
-from .study import Engine, Progress, Study, check_study
+from .._runs.measure import for_each_metric, measure_marginally
+from .._runs.refits import MOST_REFITS, Fit, Sample, measure_fit, refit, resampled_fits, template
+from .._runs.study import Engine, Progress, Study, check_study
 
 
 def reliance_range(

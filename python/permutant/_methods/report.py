@@ -17,14 +17,15 @@ from .._results.conditional import ConditionalImportance
 from .._results.display import MOST_ROWS
 from .._results.importance import Importance
 from .._results.report import Report, Training
+from .._runs.constant import compare_with_constant
+from .._runs.measure import measure_marginally
+from .._runs.refits import Sample
+from .._runs.study import Engine, Progress, Study, check_study
 from .conditional import find_likenesses, measure_conditionally
-from .constant import compare_with_constant
-from .importance import marginal_result, measure_marginally
+from .importance import marginal_result
 from .learner import learner_importance
 from .off_support import FEWEST_ROWS, shares_off_support
-from .refits import Sample
 from .relearning import refit_importance
-from .study import Engine, Progress, Study, check_study
 
 # Conditional importance and off-support shares each cost a fit to other columns.
 _MOST_EXAMINED = 2 * MOST_ROWS

@@ -10,11 +10,11 @@ from .._inputs.features import FeatureSpec
 from .._inputs.scoring import ScoringSpec
 from .._results.findings import Measurement
 from .._results.screening import Rule, Screening
+from .._runs.donors import Donors, RandomBlocks, SimilarRows
+from .._runs.jackknife import N_GROUPS
+from .._runs.measure import ByMetric, for_each_metric, measure, unread_features
+from .._runs.study import Engine, Progress, Study, check_study
 from .conditional import find_likenesses, resolve_given
-from .donors import Donors, RandomBlocks, SimilarRows
-from .jackknife import N_GROUPS
-from .measure import ByMetric, for_each_metric, measure
-from .study import Engine, Progress, Study, check_study
 
 Given = Literal["factor"] | Sequence[Any] | None
 
@@ -133,5 +133,9 @@ def measure_for_screening(study: Study, given: Given, *, races: bool = False) ->
             likenesses = factor_likenesses(study.table, study.features, study.threads, study.seed)
         donors = SimilarRows(likenesses, blocks)
     elif given is not None:
-        donors = SimilarRows(find_likenesses(study, resolve_given(given, study)), blocks)
+        named = resolve_given(given, study)
+        # Several partners cost a fit for each feature.
+        for feature in unread_features(study) if max(len(each or ()) for each in named) > 1 else ():
+            named[feature] = []
+        donors = SimilarRows(find_likenesses(study, named), blocks)
     return measure(study, donors, most_groups=N_GROUPS, races=races)

@@ -10,7 +10,7 @@ from .._results.display import printable, text_width
 BLUE, GREY = "#1f5fa8", "#8a8f98"
 MOST_DRAWN = 1000
 
-_PLOT_INCHES, _ROW_INCHES, _LETTER_INCHES = 5.5, 0.26, 0.075
+_PLOT_INCHES, _ROW_INCHES, _LETTER_INCHES = 5.5, 0.26, 0.085
 
 
 def named_rows(ax: Any, names: Sequence[str], caption: str, label: str, depth: float = 1) -> Any:
@@ -24,10 +24,10 @@ def named_rows(ax: Any, names: Sequence[str], caption: str, label: str, depth: f
         ) from error
     if ax is None:
         width = _PLOT_INCHES + _LETTER_INCHES * max(map(text_width, names))
-        height = 1.3 + 0.19 * len(caption) / 60 + _ROW_INCHES * depth * max(len(names), 3)
+        height = 1.3 + 0.16 * len(caption) / 60 + _ROW_INCHES * depth * max(len(names), 3)
         ax, inches = pyplot.subplots(figsize=(width, height), layout="constrained")[1], _PLOT_INCHES
     elif isinstance(ax, axes.Axes):
-        inches = ax.bbox.width / ax.figure.dpi - _LETTER_INCHES * max(map(text_width, names)) / 2
+        inches = ax.bbox.width / ax.figure.dpi
     else:
         raise TypeError(f"ax must be one matplotlib Axes or None, got {type(ax).__name__}.")
     style = plain_text(*names, caption, label)
@@ -35,7 +35,7 @@ def named_rows(ax: Any, names: Sequence[str], caption: str, label: str, depth: f
     ax.set_ylim(len(names) - 0.5, -0.5)
     letters = max(24, int(inches / _LETTER_INCHES))
     wrapped = "\n".join(textwrap.fill(line, letters) for line in caption.splitlines())
-    ax.set_title(wrapped, loc="left", fontsize="medium", **style)
+    ax.set_title(wrapped, loc="left", fontsize="small", **style)
     ax.set_xlabel(textwrap.fill(label, letters), **style)
     ax.tick_params(axis="y", length=0)
     ax.spines[["top", "right", "left"]].set_visible(False)

@@ -43,7 +43,9 @@ def draw_chart(chart: Chart, ax: Any, kind: str, top: int) -> Any:
                     label=name + chart.marked_name,
                     marker="x" if name else "o",
                 )
-        ax.legend(loc="best", frameon=False)
+        # The legend gets a row of its own.
+        ax.set_ylim(len(rows) + 0.5, -0.5)
+        ax.legend(ncols=2, loc="lower right", edgecolor="none")
     ax.axvline(chart.reference, color="0.3", linewidth=0.8, zorder=1)
     return ax
 

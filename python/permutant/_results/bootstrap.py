@@ -7,7 +7,7 @@ import numpy as np
 
 from .base import Result
 from .chart import Chart
-from .display import MOST_ROWS, Sheet, format_interval, more_note
+from .display import MOST_ROWS, Sheet, format_interval, format_ranks, more_note
 from .findings import Floats
 
 
@@ -52,7 +52,11 @@ class Bootstrap(Result):
     def _sheet(self) -> Sheet:
         chart = self._chart()
         rows = [
-            [chart.names[at], *map(format_interval, (self.interval[at], self.rank_interval[at]))]
+            [
+                chart.names[at],
+                format_interval(self.interval[at]),
+                format_ranks(self.rank_interval[at]),
+            ]
             for at in chart.order[:MOST_ROWS]
         ]
         header = ["feature", chart.interval_name, "rank"]

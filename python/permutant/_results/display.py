@@ -62,6 +62,10 @@ def format_interval(ends: Iterable[float]) -> str:
     return "{:.4g} to {:.4g}".format(*ends)
 
 
+def format_ranks(ends: Iterable[float]) -> str:
+    return " to ".join(dict.fromkeys(f"{end:,.0f}" for end in ends)).replace("nan", "none")
+
+
 def more_note(n_features: int) -> str | None:
     hidden = n_features - MOST_ROWS
     return f"{hidden:,} more features are in to_frame()." if hidden > 0 else None

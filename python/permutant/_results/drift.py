@@ -10,7 +10,7 @@ from scipy.special import stdtr, stdtrit
 from . import statistics
 from .base import Result
 from .chart import Chart
-from .display import MOST_ROWS, Sheet, more_note
+from .display import MOST_ROWS, Sheet, format_ranks, more_note
 from .findings import Floats
 from .notes import list_some
 
@@ -156,9 +156,7 @@ class Drift(Result):
         for at in self._order[:MOST_ROWS]:
             values = [f"{value:.4g}" for value in self._estimates.values[at]]
             verdict = [f"{adjusted[at]:.2g}", "yes" if passed[at] else "no"]
-            rows.append(
-                [self._names[at], *values, "{:g} to {:g}".format(*self._ranks[at]), *verdict]
-            )
+            rows.append([self._names[at], *values, format_ranks(self._ranks[at]), *verdict])
         causes = [f"{name!r}: {'; '.join(each)}." for name, each in self._causes.items()]
         hidden = len(causes) - MOST_ROWS
         notes = [

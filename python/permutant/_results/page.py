@@ -12,7 +12,7 @@ from .display import Sheet
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _STYLE = """
 :root { color-scheme: light dark; }
-body { font: 15px/1.45 system-ui, sans-serif; max-width: 70em; margin: 2em auto; padding: 0 1em; }
+body { font: 15px/1.45 system-ui, sans-serif; max-width: 76em; margin: 2em auto; padding: 0 1em; }
 h2 { margin: 1.8em 0 0.3em; font-size: 1.25em; }
 p, li { max-width: 52em; overflow-wrap: anywhere; }
 li { margin: 0.3em 0; }
@@ -20,14 +20,15 @@ div { overflow-x: auto; }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
 table ~ p, dl { font-size: 0.9em; opacity: 0.8; }
 th, td { padding: 0.25em 0.7em; text-align: right; border-bottom: 1px solid #8884; }
-bdi { display: inline-block; width: max-content; max-width: 17em; overflow-wrap: anywhere; }
+bdi { display: inline-block; width: max-content; max-width: 14em; overflow-wrap: anywhere; }
+th bdi { width: auto; overflow-wrap: normal; }
 th:first-child, td:first-child { text-align: left; padding-left: 0; }
 svg { display: block; }
 summary { margin-top: 2em; cursor: pointer; font-weight: 600; }
 dl { display: grid; grid-template-columns: minmax(6em, 11em) 1fr; gap: 0.2em 1em; }
 dt, dd { margin: 0; overflow-wrap: anywhere; }
 """
-_BAR_PIXELS, _MARGIN_PIXELS = 220, 5
+_BAR_PIXELS, _MARGIN_PIXELS = 180, 5
 
 
 @dataclass(frozen=True)

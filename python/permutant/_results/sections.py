@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .display import MOST_ROWS, Sheet, format_interval, more_note
+from .chart import Chart
+from .display import MOST_ROWS, Sheet, format_interval, format_ranks
 from .importance import Importance
 from .page import Section
 
@@ -17,7 +18,7 @@ _MOST_LISTED = 10_000
 
 def sections_of(report: "Report") -> Iterator[Section]:
     clusters, ranks = report.clusters, report._rank_intervals
-    yield _section("Clusters", clusters, {"rank": lambda at: _span(ranks[at])})
+    yield _section("Clusters", clusters, {"rank": lambda at: format_ranks(ranks[at])})
     yield _section(
         "Single columns",
         report.columns,
@@ -43,8 +44,7 @@ def _section(
         [*row, *(cell(at) for cell in cells.values())]
         for row, at in zip(sheet.rows, chart.order, strict=False)
     ]
-    more = more_note(len(chart.names))
-    sheet = Sheet(sheet.title, [*sheet.header, *cells], rows, [*notes, more])
+    sheet = Sheet(sheet.title, [*sheet.header, *cells], rows, [*notes, _more(chart)])
     return Section(heading, sheet, chart.top(MOST_ROWS))
 
 
@@ -67,7 +67,7 @@ def _training_section(held_out: Importance, training: "Training") -> Section:
         f"Baseline {seen.scoring} is {seen.baseline_score:.4g} on training rows and "
         f"{held_out.baseline_score:.4g} on held-out rows. Bars show the training rows.",
         None if impurities is None else "Impurity is the model's own share, from its training.",
-        more_note(len(chart.names)),
+        _more(chart),
     ]
     title = "Which columns matter more on the rows that the model was trained on?"
     sheet = Sheet(title, header + ["impurity"] * (impurities is not None), rows, notes)
@@ -104,6 +104,11 @@ def facts_of(report: "Report") -> dict[str, str]:
     }
     given = {f"Metadata: {key}": value for key, value in report.metadata.items()}
     return {key: str(value) for key, value in (facts | given).items() if value is not None}
+
+
+def _more(chart: Chart) -> str | None:
+    count = len(chart.names)
+    return f"These are the top {MOST_ROWS} of {count:,}." if count > MOST_ROWS else None
 
 
 def _cell(value: float, layout: str) -> str:

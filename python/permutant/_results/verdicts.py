@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 _LEVEL = 0.05
 _FAR_OFF_SUPPORT = 0.2
+# In standard errors. Any model does a little better on its training rows.
+_CLEAR_GAP = 3.5
 
 
 def verdicts(report: "Report") -> Iterator[str]:
@@ -67,7 +69,7 @@ def _memorised(report: "Report", training: "Training") -> Iterator[str]:
     if seen._no_interval:
         return
     is_credited = statistics.adjusted(seen._p_values, "bh") <= _LEVEL
-    gap = seen._drops - held_out._drops > 2 * np.hypot(seen._errors, held_out._errors)
+    gap = seen._drops - held_out._drops > _CLEAR_GAP * np.hypot(seen._errors, held_out._errors)
     only_there = is_credited & gap & (statistics.adjusted(held_out._p_values, "bh") > _LEVEL)
     if names := _ranked(seen.feature_names, seen._drops, only_there):
         yield (

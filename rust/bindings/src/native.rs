@@ -175,6 +175,11 @@ impl PyNative {
         Ok(PyArray2::from_owned_array(py, values))
     }
 
+    fn read_columns(&self) -> Vec<usize> {
+        let engine = self.0.engine();
+        (0..engine.n_columns()).filter(|&column| engine.reads(column)).collect()
+    }
+
     fn suspect_rows(&self) -> Vec<u32> {
         self.0.engine().suspect_rows()
     }

@@ -204,6 +204,10 @@ impl Term {
         let width = self.channels.len();
         let channel = |index: usize| &predictions[(self.channels.start + index) * n_passes + pass];
         let (mut losses, classes) = (Lanes::splat(0.0), &truth[0]);
+        if matches!(self.loss, Loss::Brier) {
+            // A class that the model has never seen has a probability of zero.
+            losses.update(|lane, _| f64::from(classes[lane] >= width as f64));
+        }
         for index in 0..width {
             let (predicted, class) = (channel(index), index as f64);
             let truth = truth.get(index).unwrap_or(classes);

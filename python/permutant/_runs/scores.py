@@ -9,8 +9,7 @@ from .. import _core
 from .._inputs.features import Features
 from .._results.findings import Findings, Measurement
 from .._results.pooling import regroup
-from .importance import measure_marginally
-from .measure import ByMetric
+from .measure import ByMetric, measure_marginally
 from .study import Study
 
 _NOTHING = Features([""], [[]])

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn import config_context
 
 from .. import _core
 from .._results.findings import Findings
@@ -74,7 +75,9 @@ class Jackknife:
             return np.empty((0, len(scores)))
         groups = group_of_rows(self._plan, feature, self._n_groups)
         kept = (np.flatnonzero(groups != group) for group in range(self._n_groups))
-        without = np.array([self._vector(evaluate(rows)) for rows in kept])
+        # The whole pass has just been checked.
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            without = np.array([self._vector(evaluate(rows)) for rows in kept])
         share = np.bincount(groups)[:, np.newaxis] / len(groups)
         influence = (scores - without) * (1 - share)
         # Groups may differ in size, and a score that is a sum grows with it.

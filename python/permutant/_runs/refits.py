@@ -15,8 +15,7 @@ from .._inputs.targets import Targets, check_targets
 from .._models import learner
 from .._models.dropping import without_columns
 from .._models.model import Model
-from .importance import measure_marginally
-from .measure import ByMetric
+from .measure import ByMetric, measure_marginally
 from .progress import ProgressBar
 from .study import Study
 from .workers import count_workers, spread

@@ -3,7 +3,7 @@
 import copy
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, cast
@@ -16,10 +16,10 @@ from .._inputs.arguments import core_context
 from .._inputs.scoring import MetricScorer, OpaqueScorer
 from .._inputs.tables import Batch
 from .._inputs.targets import Targets
-from .._models.engines import Request, Route, choose_engine
+from .._models.engines import Choice, Request, Route, choose_engine
 from .._models.outputs import Channels, Layout
 from .._results.findings import MOST_GROUPS, Findings, Measurement
-from .donors import Advance, Donors, Found, RunPlan
+from .donors import Advance, Donors, Found, RandomBlocks, RunPlan
 from .jackknife import Jackknife
 from .metrics import bind_metric, response_of, sees_ties
 from .opaque import score_opaquely
@@ -58,6 +58,28 @@ def measure(
         named[name] = measurement if own_key is None else replace(measurement, scoring=own_key)
     is_single = not study.is_several and next(iter(measured))[1] is None
     return next(iter(named.values())) if is_single else named
+
+
+def measure_marginally(study: Study) -> ByMetric:
+    return measure(study, RandomBlocks.of(study.table.n_rows, study.n_repeats, study.seed))
+
+
+def unread_features(study: Study) -> set[int]:
+    """Return the features on which a native engine knows that the model cannot depend."""
+    scorers = [each for each in study.scorers.values() if isinstance(each, MetricScorer)]
+    if len(scorers) < len(study.scorers):
+        return set()
+    route = choose_for(study, scorers, core_context(study.threads)).routes[0]
+    if not isinstance(route.source, _core.Native):
+        return set()
+    read, pairs = set(route.source.read_columns()), zip(route.features, route.columns, strict=True)
+    return {feature for feature, columns in pairs if read.isdisjoint(columns)}
+
+
+def choose_for(study: Study, scorers: Collection[MetricScorer], context: _core.Context) -> Choice:
+    responses = [response_of(scorer, study.model) for scorer in scorers]
+    asked = (study.features.columns, responses, study.engine, any(map(sees_ties, scorers)), context)
+    return choose_engine(Request(study.model, study.table, *asked))
 
 
 def count_kept_groups(n_features: int, donors: Donors) -> int:
@@ -99,12 +121,12 @@ class _Run:
 
     def _measure_metrics(self, scorers: dict[str, MetricScorer]) -> Measured:
         study = self.study
-        responses = {key: response_of(scorer, study.model) for key, scorer in scorers.items()}
-        keep_ties = any(map(sees_ties, scorers.values()))
         context = core_context(study.threads, self.advance)
-        asked = (study.features.columns, list(responses.values()), study.engine, keep_ties, context)
-        choice = choose_engine(Request(study.model, study.table, *asked))
-        layouts = {key: choice.outputs.layouts[response] for key, response in responses.items()}
+        choice = choose_for(study, scorers.values(), context)
+        layouts = {
+            key: choice.outputs.layouts[response_of(scorer, study.model)]
+            for key, scorer in scorers.items()
+        }
         parts = [
             self._spread(scorers, route.features, route.pass_seconds)
             or [(route.features, self._run_route(scorers, layouts, route, context))]

@@ -1,0 +1,1 @@
+"""What the methods share: checked arguments, donors, the run and the refit loop."""
