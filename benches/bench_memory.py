@@ -2,19 +2,25 @@
 
 import multiprocessing
 import re
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import permutant
 import pytest
-from conftest import REMARKS
 from scipy import sparse
 from sklearn.linear_model import Ridge
 from workloads import trees
 
+from conftest import REMARKS
+
 STATUS = Path("/proc/self/status")
 TALL, SMALL = (1_000_000, 50), (2000, 20)
+CHANGES = {
+    "forest": {"n_estimators": 20, "max_features": "sqrt"},
+    "lightgbm": {"n_estimators": 2000},
+}
 CASES = {
     "trees": ("hist", TALL, np.asarray, {}),
     "trees, float32": ("hist", TALL, np.float32, {}),
@@ -22,6 +28,8 @@ CASES = {
     "trees, AUC": ("hist", TALL, np.asarray, {"scoring": "roc_auc", "n_repeats": 3}),
     "trees, mixed frame": ("hist", TALL, lambda X: pd.DataFrame(X).astype({0: "float32"}), {}),
     "trees, most rows": ("hist", TALL, np.asarray, {"max_samples": 0.95}),
+    "trees, 30 classes": ("hist", (50_000, 20), np.asarray, {"scoring": "neg_log_loss"}),
+    "trees, 2,000 of them": ("lightgbm", (50_000, 200), np.asarray, {"n_repeats": 100}),
     "forest, wide": ("forest", (2000, 10_000), np.asarray, {}),
     "linear, 100 repeats": ("ridge", TALL, np.asarray, {"n_repeats": 100}),
     "linear, 100,000 repeats": ("ridge", SMALL, np.asarray, {"n_repeats": 100_000}),
@@ -46,20 +54,23 @@ def measure(name, function):
         X = container(rng.random(shape))
         size = X.nbytes if isinstance(X, np.ndarray) else X.memory_usage().sum()
     y = np.asarray(X @ rng.normal(size=shape[1]))
-    classifies = "scoring" in settings
-    y = y > np.median(y) if classifies else y
-    changes = {"n_estimators": 20, "max_features": "sqrt"} if library == "forest" else {}
+    n_classes = {"roc_auc": 2, "neg_log_loss": 30}.get(settings.get("scoring"), 0)
+    classifies = n_classes > 0
+    y = np.digitize(y, np.quantile(y, np.arange(1, n_classes) / n_classes)) if classifies else y
+    changes = CHANGES.get(library, {})
     model = Ridge() if library == "ridge" else trees(library, classifies, **changes)
     model.fit(X[:3000], y[:3000])
     Path("/proc/self/clear_refs").write_text("5")
     before = megabytes("VmRSS")
-    getattr(permutant, function)(model, X, y, **settings)
+    getattr(permutant, function)(model, X, y, features=None, **settings)
     return megabytes("VmHWM") - before, size / 1e6
 
 
 @pytest.mark.skipif(not STATUS.exists(), reason="needs Linux")
-@pytest.mark.parametrize("function", ["permutation_importance", "importance"])
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(
+    ("name", "function"),
+    [*product(CASES, ["permutation_importance", "importance"]), ("linear, sparse", "screen")],
+)
 def test_added_memory(name, function):
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         added, size = pool.apply(measure, (name, function))

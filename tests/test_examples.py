@@ -5,8 +5,15 @@ import pytest
 
 
 @pytest.mark.parametrize(
-    ("name", "expected"), [("demo", "times as fast"), ("correlated", "adds information")]
+    ("name", "expected"),
+    [
+        ("demo", "times as fast"),
+        ("correlated", "adds information"),
+        ("screening", "Selected"),
+        ("production", "'contract': the model has stopped reacting to it"),
+    ],
 )
-def test_examples_run(name, expected, capsys):
-    runpy.run_path(Path(__file__).parents[1] / "examples" / f"{name}.py")
+def test_examples_run(name, expected, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(Path(__file__).resolve().parents[1] / "examples" / f"{name}.py")
     assert expected in capsys.readouterr().out

@@ -6,7 +6,7 @@ import pytest
 from checks import assert_close, friedman, with_missing
 from permutant import oob_importance
 from permutant._inputs.arguments import draw_seed
-from permutant._methods.importance import RandomBlocks
+from permutant._runs.donors import RandomBlocks
 from scipy import sparse
 from sklearn import metrics
 from sklearn.decomposition import PCA

@@ -30,9 +30,8 @@ def find_clusters(table: Table, threshold: float, threads: int) -> Features:
             "Pass features=None for single columns, or a dict of your own groups."
         )
     context = core_context(threads)
-    firsts = _core.average_linkage(
-        association_strips(table, context), threshold + ROUNDING, context
-    )
+    strips = association_strips(table, context)
+    firsts = _core.average_linkage(strips, table.n_columns, threshold + ROUNDING, context)
     members: dict[int, list[int]] = {}
     for column, first in enumerate(firsts):
         members.setdefault(first, []).append(column)

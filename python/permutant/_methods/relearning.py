@@ -15,7 +15,7 @@ from .._results.findings import Measurement
 from .._results.refit import RefitImportance
 from .._runs.donors import RandomBlocks, SimilarRows
 from .._runs.measure import ByMetric, for_each_metric
-from .._runs.refits import Fit, fits_of_folds, folds_of, refit
+from .._runs.refits import Fit, check_n_fits, fits_of_folds, folds_of, refit
 from .._runs.scores import compare_scores, measure_score
 from .._runs.study import Engine, Progress, Study, check_study
 from .conditional import SORTED_BLOCK, check_bins, find_likenesses, resolve_given
@@ -99,6 +99,7 @@ def refit_importance(
         progress=progress,
     )
     folds, names, removal = folds_of(study, cv, groups), study.features.names, _REMOVALS[method]
+    check_n_fits(len(folds) * (1 + len(names)))
     donors = _donors(study, method, given, check_bins(n_bins, study))
     fits = []
     for full in fits_of_folds(study, folds):

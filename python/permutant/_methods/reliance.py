@@ -17,7 +17,16 @@ from .._models.model import Model, check_model
 from .._results.findings import Measurement
 from .._results.reliance import RelianceRange
 from .._runs.measure import for_each_metric, measure_marginally
-from .._runs.refits import MOST_REFITS, Fit, Sample, measure_fit, refit, resampled_fits, template
+from .._runs.refits import (
+    MOST_REFITS,
+    Fit,
+    Sample,
+    check_n_fits,
+    measure_fit,
+    refit,
+    resampled_fits,
+    template,
+)
 from .._runs.study import Engine, Progress, Study, check_study
 
 
@@ -134,6 +143,7 @@ def _name_models(models: Any) -> dict[str, Any]:
 
 
 def _candidates(study: Study, named: dict[str, Any], train: Sample, n_refits: int) -> list[Fit]:
+    check_n_fits(len(named) * (n_refits + len(study.features.names)))
     fits = []
     for name, model in named.items():
         if can_refit(model):

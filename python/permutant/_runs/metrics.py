@@ -229,8 +229,12 @@ class _Binder:
         terms = []
         for known, labels in zip(by_output, self.y.T, strict=True):
             end = min(stop, first + len(known))
-            unseen = {*labels} - {*known} if self.model.is_refit and not is_binary else []
-            positions = _positions(labels, np.array([*known, *unseen], dtype=object))
+            unseen = (
+                {*labels.tolist()} - {*known.tolist()}
+                if self.model.is_refit and not is_binary
+                else []
+            )
+            positions = _positions(labels, np.array([*known.tolist(), *unseen], dtype=object))
             terms.append((first, end, positions[np.newaxis]))
             first += len(known)
         return _core.Metric.of_losses(

@@ -21,6 +21,7 @@ from .study import Study
 from .workers import count_workers, spread
 
 MOST_REFITS = 10_000
+_MOST_FITS = 200_000
 
 Outcome = TypeVar("Outcome")
 
@@ -82,6 +83,14 @@ def template(study: Study, model: Any, train: Sample | None = None) -> Any:
     if (train or study.model).targets.weights is not None:
         learner.weight_keyword(estimator)
     return estimator
+
+
+def check_n_fits(count: int) -> None:
+    if count > _MOST_FITS:
+        raise ValueError(
+            f"This would take {count:,} fits, and at most {_MOST_FITS:,} are run. Pass fewer "
+            "features or groups of them, or shortlist them with `screen`."
+        )
 
 
 def folds_of(study: Study, cv: Any, groups: Any) -> list[Fold]:

@@ -4,7 +4,7 @@ use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2};
 use permutant_core::association::{self, Distances};
 use pyo3::prelude::*;
 
-use crate::context::PyContext;
+use crate::context::{PyContext, to_python};
 
 #[pyfunction]
 pub fn centred_ranks<'py>(
@@ -19,10 +19,11 @@ pub fn centred_ranks<'py>(
 #[pyfunction]
 pub fn average_linkage(
     strips: &Bound<PyAny>,
+    n_columns: usize,
     height: f32,
     context: &PyContext,
 ) -> PyResult<Vec<u32>> {
-    let mut distances = Distances::default();
+    let mut distances = Distances::new(n_columns).map_err(to_python)?;
     for strip in strips.try_iter()? {
         let strip: PyReadonlyArray2<f32> = strip?.extract()?;
         let values = strip.as_array();

@@ -3,7 +3,7 @@
 use permutant_core::Error;
 use permutant_core::lanes::{Level, level};
 use permutant_core::parallel::Workers;
-use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
 /// The threads, vector instructions and progress callback of one call.
@@ -51,6 +51,7 @@ pub fn to_python(error: Error) -> PyErr {
             Ok(error) => *error,
             Err(error) => PyRuntimeError::new_err(error.to_string()),
         },
+        Error::Memory(_) => PyMemoryError::new_err(error.to_string()),
         Error::Cancelled => PyRuntimeError::new_err(error.to_string()),
     }
 }

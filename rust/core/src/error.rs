@@ -6,6 +6,9 @@ pub enum Error {
     /// The arguments contradict each other, or describe a model that no engine here can evaluate.
     #[error("{0}")]
     Invalid(String),
+    /// The system refused this many megabytes.
+    #[error("this call needs {0} MB at once, which the system refused")]
+    Memory(usize),
     /// A callback failed. Its error is kept whole, so that the caller can raise it again.
     #[error(transparent)]
     Callback(Box<dyn std::error::Error + Send + Sync>),

@@ -23,6 +23,8 @@ __all__ = [
     "as_table",
 ]
 
+_MOST_ROWS, _MOST_COLUMNS = 1_000_000_000, 20_000_000
+
 
 def as_table(X: Any, argument: str = "X") -> Table:
     """Wrap `X`, without copying it unless it is a list."""
@@ -35,6 +37,11 @@ def as_table(X: Any, argument: str = "X") -> Table:
         raise ValueError(
             f"{argument} has no columns: 0 feature(s) (shape={table.data.shape}) while a minimum "
             "of 1 is required."
+        )
+    if table.n_rows > _MOST_ROWS or table.n_columns > _MOST_COLUMNS:
+        raise ValueError(
+            f"{argument} has shape {table.data.shape}, but at most {_MOST_ROWS:,} rows and "
+            f"{_MOST_COLUMNS:,} columns are taken."
         )
     return table
 

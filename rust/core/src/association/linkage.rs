@@ -2,30 +2,38 @@
 
 use ndarray::ArrayView2;
 
-use crate::Result;
 use crate::error::require;
 use crate::parallel::Workers;
+use crate::{Error, Result};
 
 /// One minus the magnitude of the association, for each pair of columns once.
-#[derive(Default)]
 pub struct Distances {
-    /// For each column, its distances to the later ones.
-    rows: Vec<Vec<f32>>,
+    count: usize,
+    /// Each column's distances to the later ones, one column after another.
+    pairs: Vec<f32>,
 }
 
 impl Distances {
+    /// Makes room for all pairs of `count` columns, or fails at once.
+    pub fn new(count: usize) -> Result<Self> {
+        let (mut pairs, n_pairs) = (Vec::new(), count.saturating_mul(count.saturating_sub(1)) / 2);
+        let too_large = |_| Error::Memory(n_pairs / (1_000_000 / size_of::<f32>()));
+        pairs.try_reserve_exact(n_pairs).map_err(too_large)?;
+        Ok(Self { count, pairs })
+    }
+
     /// Takes the next columns' associations with themselves and with all later columns.
     pub fn append(&mut self, associations: &ArrayView2<f32>) {
         for (index, row) in associations.rows().into_iter().enumerate() {
             let distance = |other: usize| (1.0 - row[other].abs()).max(0.0);
-            self.rows.push((index + 1..row.len()).map(distance).collect());
+            self.pairs.extend((index + 1..row.len()).map(distance));
         }
     }
 
     #[inline]
     fn between(&mut self, first: usize, second: usize) -> &mut f32 {
         let (low, high) = (first.min(second), first.max(second));
-        &mut self.rows[low][high - low - 1]
+        &mut self.pairs[low * (2 * self.count - low - 1) / 2 + high - low - 1]
     }
 
     /// For each column, the first column of its cluster.
@@ -33,8 +41,8 @@ impl Distances {
     /// It follows chains of nearest neighbours. Merging never brings a cluster closer to the rest
     /// than its nearest neighbour was, so one with nothing within `height` is final.
     pub fn cut(mut self, height: f32, workers: &Workers) -> Result<Vec<u32>> {
-        let count = self.rows.len();
-        let is_whole = self.rows.iter().enumerate().all(|(at, row)| row.len() == count - at - 1);
+        let count = self.count;
+        let is_whole = self.pairs.len() == count * count.saturating_sub(1) / 2;
         require!(is_whole, "some associations are missing");
         let (mut open, mut chain): (Vec<usize>, Vec<usize>) = ((0..count).collect(), Vec::new());
         let (mut sizes, mut firsts): (_, Vec<u32>) =
