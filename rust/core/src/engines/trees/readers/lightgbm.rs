@@ -59,6 +59,9 @@ pub fn read(text: &str, float32: bool) -> Result<Ensemble> {
     require!(header.text("version") == "v4", "its format is {}", header.text("version"));
     let n_outputs = usize::from(header.one::<u16>("num_tree_per_iteration")?);
     let n_columns = header.one::<u32>("max_feature_idx")? as usize + 1;
+    // The builder allocates for each column, so the count needs more than the header's word.
+    let n_names = header.text("feature_names").split(' ').count();
+    require!(n_columns <= n_names, "it names {n_names} of its {n_columns} columns");
     let (tiny, lowest_category) = (f64::from(1e-35_f32), (-1.0_f64).next_up());
     let reading = Reading { float32, tiny, lowest_category, ..Reading::default() };
     let mut builder = Builder::new(n_columns, vec![0.0; n_outputs], 1, reading)?;
@@ -161,5 +164,15 @@ impl<'a> Fields<'a> {
 
     fn one<T: FromStr + Copy>(&self, name: &str) -> Result<T> {
         entry(&self.list(name)?, 0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn columns_without_names_are_refused() {
+        let text = "version=v4\nnum_tree_per_iteration=1\nmax_feature_idx=999\nfeature_names=a b";
+        let error = super::read(text, false).err().unwrap();
+        assert_eq!(error.to_string(), "it names 2 of its 1000 columns");
     }
 }
