@@ -4,9 +4,12 @@ BIN := $(abspath $(VENV))/bin
 export VIRTUAL_ENV := $(abspath $(VENV))
 export PATH := $(BIN):$(PATH)
 
-SOURCES := Cargo.toml Cargo.lock $(shell find rust -type f)
+PACKAGING := $(abspath .venv-packaging)
+LOWEST := $(abspath .venv-lowest)
+SOURCES := Cargo.toml Cargo.lock $(shell find rust/core rust/bindings -type f)
+FUZZ_CRATE := --manifest-path rust/fuzz/Cargo.toml
 
-.PHONY: build demo test lint format bench calibrate
+.PHONY: build demo test lint format bench calibrate fuzz wheel check-install test-lowest
 
 build: $(VENV)/.built
 
@@ -30,12 +33,15 @@ test: build
 lint: $(VENV)/.installed
 	cargo fmt --check
 	cargo clippy --quiet --locked --all-targets -- --deny warnings
+	cargo fmt --check $(FUZZ_CRATE)
+	cargo clippy --quiet $(FUZZ_CRATE) --no-default-features --target-dir target -- --deny warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
 format: $(VENV)/.installed
 	cargo fmt
+	cargo fmt $(FUZZ_CRATE)
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
@@ -46,3 +52,51 @@ bench: build
 calibrate: build
 	PYTHONPATH=tests $(BIN)/python benches/calibration.py $(ARGS)
 	$(BIN)/python benches/false_positives.py
+
+FUZZ_TARGETS ?= lightgbm xgboost catboost arrays
+FUZZ_SECONDS ?= 600
+
+# Nightly Rust brings the address sanitizer, which also enforces the limit on allocations.
+fuzz: $(VENV)/.installed
+	$(BIN)/python rust/fuzz/seeds.py
+	for target in $(FUZZ_TARGETS); do \
+		cargo +nightly fuzz run --fuzz-dir rust/fuzz --codegen-units 16 $$target -- \
+			-max_total_time=$(FUZZ_SECONDS) -timeout=10 -malloc_limit_mb=256 || exit; \
+	done
+
+$(PACKAGING)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(PACKAGING)
+	$(PACKAGING)/bin/pip install --quiet --upgrade "pip>=25.1"
+	$(PACKAGING)/bin/pip install --quiet --group packaging
+	touch $@
+
+wheel check-install test-lowest: export PATH := $(PACKAGING)/bin:$(PATH)
+
+# Zig links against an old glibc. The empty RUSTFLAGS overrides any `target-cpu` of this machine.
+wheel: $(PACKAGING)/.installed
+	rm -rf dist
+	RUSTFLAGS= maturin build --quiet --release --locked --zig --compatibility manylinux2014 --out dist
+	maturin sdist --out dist
+	abi3audit --strict dist/*.whl
+	auditwheel show dist/*.whl
+
+OLDEST_PYTHON ?= python3.11
+NEWEST_PYTHON ?= python3.13
+EXAMPLE ?= README.md
+
+check-install: wheel
+	scripts/check_install.sh $(OLDEST_PYTHON) $(CURDIR)/dist/*.whl $(abspath $(EXAMPLE))
+	scripts/check_install.sh $(NEWEST_PYTHON) $(CURDIR)/dist/*.whl $(abspath $(EXAMPLE))
+	scripts/check_install.sh $(PYTHON) $(CURDIR)/dist/*.tar.gz $(abspath $(EXAMPLE))
+	scripts/check_install.sh $(PYTHON) git+file://$(CURDIR) $(abspath $(EXAMPLE))
+
+# Each bound is resolved on its own, so bounds that contradict each other fail the install.
+# Under later pyparsing, old matplotlib gives deprecation warnings, which the tests make errors.
+test-lowest: wheel
+	uv venv --quiet --clear --python $(OLDEST_PYTHON) $(LOWEST)
+	uv pip compile --python $(LOWEST) --resolution lowest-direct --no-deps --no-header --no-annotate \
+		--extra plot pyproject.toml --output-file $(LOWEST)/lowest.txt
+	uv pip install --quiet --python $(LOWEST) --requirement $(LOWEST)/lowest.txt --group dev \
+		'pyparsing<3.3' dist/*.whl
+	$(LOWEST)/bin/pytest --quiet tests README.md docs
+	$(LOWEST)/bin/pytest --quiet --pyargs permutant
