@@ -34,13 +34,15 @@ def xgboost(y=SCORES, kinds="qqqq", **options):
     return train_xgboost({"max_depth": 2, **options}, data, num_boost_round=2).save_raw("json")
 
 
-def catboost(y=SCORES, **options):
+def catboost(y=SCORES, binary=False, **options):
     options = {"iterations": 2, "depth": 2, "allow_writing_files": False, **options}
     model = CatBoost(options).fit(X, y, silent=True)
     # The reader skips these, and they are most of the file.
     metadata = model.get_metadata()
     for key in list(metadata):
         del metadata[key]
+    if binary:
+        return bytes(model._serialize_model())
     path = CORPUS / "catboost.json"
     model.save_model(str(path), format="json")
     text = path.read_bytes()
@@ -98,6 +100,9 @@ def main():
             "deep": catboost(depth=6),
             "nan_largest": catboost(nan_mode="Max"),
             "multiclass": catboost(CLASSES, loss_function="MultiClass"),
+            "binary": catboost(binary=True),
+            "binary_deep": catboost(binary=True, depth=6, nan_mode="Max"),
+            "binary_multiclass": catboost(CLASSES, binary=True, loss_function="MultiClass"),
             "nested": catboost(grow_policy="Lossguide"),
             "nested_vectors": catboost(
                 CLASSES, loss_function="MultiClass", grow_policy="Depthwise"

@@ -23,7 +23,7 @@ pub fn switches(input: &[u8]) -> [bool; 2] {
     [input.len() & 1 != 0, input.len() & 2 != 0]
 }
 
-/// Panics unless both kernels give the same predictions, one of them without vectors.
+/// Panics unless all kernels give the same predictions, with and without vectors.
 pub fn compare_kernels(read: impl Fn() -> Result<Ensemble>, input: &[u8]) {
     let [keep_ties, vector_masks] = [input.len() & 4 != 0, input.len() & 8 != 0];
     let mut levels = [level("scalar").unwrap(), Level::new()];
@@ -33,11 +33,19 @@ pub fn compare_kernels(read: impl Fn() -> Result<Ensemble>, input: &[u8]) {
         return;
     };
     let paths = predict(read().unwrap(), keep_ties, Kernel::Paths, levels[1]).unwrap();
-    assert_eq!(masks.len(), paths.len());
-    for (masks, paths) in masks.iter().zip(&paths) {
+    assert_same(&masks, &paths, Kernel::Paths);
+    // This kernel refuses trees of any other shape.
+    if let Ok(symmetric) = predict(read().unwrap(), keep_ties, Kernel::Symmetric, levels[1]) {
+        assert_same(&masks, &symmetric, Kernel::Symmetric);
+    }
+}
+
+fn assert_same(masks: &[f64], others: &[f64], kernel: Kernel) {
+    assert_eq!(masks.len(), others.len());
+    for (mask, other) in masks.iter().zip(others) {
         // Finite leaves can still overflow, and NaN has no fixed bits.
-        let same = masks.total_cmp(paths).is_eq() || masks.is_nan() && paths.is_nan();
-        assert!(same, "masks give {masks:e} but paths give {paths:e}");
+        let same = mask.total_cmp(other).is_eq() || mask.is_nan() && other.is_nan();
+        assert!(same, "Masks gives {mask:e} but {kernel:?} gives {other:e}");
     }
 }
 
