@@ -58,7 +58,11 @@ class Ensemble:
     def from_lightgbm(text: str, float32: bool) -> Ensemble: ...
     @staticmethod
     def from_xgboost(
-        json: bytes, intercepts: Sequence[float], n_rounds: int | None, missing: float
+        json: bytes,
+        n_columns: int,
+        intercepts: Sequence[float],
+        n_rounds: int | None,
+        missing: float,
     ) -> tuple[Ensemble, str | None]: ...
     @staticmethod
     def from_catboost(saved: bytes, columns: Sequence[int], n_columns: int) -> Ensemble: ...

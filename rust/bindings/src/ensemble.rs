@@ -68,12 +68,14 @@ impl PyEnsemble {
     fn from_xgboost(
         py: Python,
         json: &[u8],
+        n_columns: usize,
         intercepts: Vec<f64>,
         n_rounds: Option<usize>,
         missing: f64,
     ) -> PyResult<(Self, Option<String>)> {
-        let (ensemble, categories) =
-            py.detach(|| xgboost::read(json, intercepts, n_rounds, missing)).map_err(to_python)?;
+        let (ensemble, categories) = py
+            .detach(|| xgboost::read(json, n_columns, intercepts, n_rounds, missing))
+            .map_err(to_python)?;
         Ok((Self(Some(ensemble)), categories))
     }
 

@@ -52,7 +52,9 @@ def _read(model: Any, table: Table, _: Sequence[Response]) -> NativeModel:
     intercepts = _base_margins(objective, learner["learner_model_param"])
     links = _links(objective, len(intercepts), is_classifier(model))
     saved = bytes(booster.save_raw("json"))
-    ensemble, categories = _core.Ensemble.from_xgboost(saved, intercepts, n_rounds, missing)
+    ensemble, categories = _core.Ensemble.from_xgboost(
+        saved, table.n_columns, intercepts, n_rounds, missing
+    )
     known = json.loads(categories)["enc"] if categories else []
     recoded = {column: _recode(table, column, known) for column in table.categorical_columns}
     return tree_model(ensemble, links, table.slabs(recoded), float32=True)

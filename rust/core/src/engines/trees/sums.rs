@@ -31,7 +31,8 @@ impl Sums {
         }
         let exact =
             || offset == 0.0 && ensemble.leaves.iter().all(|&leaf| grid.round(leaf) == leaf);
-        if keep_ties && !exact() {
+        // No grid covers a bound so close to overflow.
+        if (keep_ties && !exact()) || bound > f64::MAX / 8.0 {
             return Self::InOrder;
         }
         for leaf in &mut ensemble.leaves {
@@ -81,4 +82,17 @@ pub(super) fn permutes_registers(level: Level) -> bool {
         let _ = level;
         false
     };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Sums;
+    use crate::engines::trees::{Builder, Reading};
+
+    #[test]
+    fn leaves_too_large_for_a_grid_are_added_in_order() {
+        let mut builder = Builder::new(1, vec![0.0], 1, Reading::default()).unwrap();
+        builder.add_tree(0, 1, |_| Ok(None), |_, _| 1e308).unwrap();
+        assert!(Sums::prepare(&mut builder.finish().unwrap(), false) == Sums::InOrder);
+    }
 }

@@ -87,12 +87,16 @@ struct Shape<'a> {
 /// `missing` is missing beside NaN. Also returns the JSON of the training categories.
 pub fn read(
     json: &[u8],
+    n_columns: usize,
     intercepts: Vec<f64>,
     n_rounds: Option<usize>,
     missing: f64,
 ) -> Result<(Ensemble, Option<String>)> {
     let Learner { gradient_booster: booster, learner_model_param: sizes } =
         serde_json::from_slice::<File>(json)?.learner;
+    // The builder allocates for each column, and nothing else in the file bounds their number.
+    let expected = count(sizes.num_feature)?;
+    require!(n_columns == expected, "X has {n_columns} columns, but the model has {expected}");
     let model =
         booster.model.or(booster.gbtree.and_then(|inner| inner.model)).ok_or_else(too_short)?;
     let weights = booster.weight_drop.or(model.weight_drop).filter(|weights| !weights.is_empty());
@@ -101,7 +105,7 @@ pub fn read(
     let width = model.trees.first().map_or(Ok(1), Tree::width)?;
     let missing = f64::from(missing as f32);
     let reading = Reading { float32: true, missing, absent: f64::NAN, ..Reading::default() };
-    let mut builder = Builder::new(count(sizes.num_feature)?, intercepts, width, reading)?;
+    let mut builder = Builder::new(n_columns, intercepts, width, reading)?;
     builder.sum_in_float32();
     for (index, tree) in model.trees.iter().enumerate().take(n_trees) {
         require!(tree.width()? == width, "its trees differ in their number of outputs");
@@ -164,4 +168,15 @@ impl Tree<'_> {
 
 fn count(text: &str) -> Result<usize> {
     text.parse().map_err(|_| Error::Invalid(format!("{text:.40} is not a count")))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn another_width_is_refused_before_anything_is_built() {
+        let json = br#"{"learner": {"gradient_booster": {"name": "gbtree"},
+            "learner_model_param": {"num_feature": "60000000"}}}"#;
+        let error = super::read(json, 4, vec![0.0], None, f64::NAN).err().unwrap();
+        assert_eq!(error.to_string(), "X has 4 columns, but the model has 60000000");
+    }
 }
