@@ -9,7 +9,7 @@ LOWEST := $(abspath .venv-lowest)
 SOURCES := Cargo.toml Cargo.lock $(shell find rust/core rust/bindings -type f)
 FUZZ_CRATE := --manifest-path rust/fuzz/Cargo.toml
 
-.PHONY: build demo test lint format bench calibrate fuzz wheel check-install test-lowest
+.PHONY: build demo test lint format docs bench matrix calibrate fuzz wheel check-install test-lowest
 
 build: $(VENV)/.built
 
@@ -45,19 +45,33 @@ format: $(VENV)/.installed
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
+docs: $(VENV)/.installed
+	$(BIN)/mkdocs build --quiet --strict
+
 # Settings that pin OpenBLAS to an older kernel would slow the peers.
+TIMED := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE
+
 bench: build
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest --quiet --timeout=0 benches $(ARGS)
+	$(BIN)/pip install --quiet --group peers
+	$(TIMED) $(BIN)/pytest --quiet --timeout=0 benches $(ARGS)
+
+matrix: build
+	PYTHONPATH=tests $(TIMED) $(BIN)/python benches/matrix.py $(ARGS)
+
+CALIBRATIONS ?= calibration calibration_refits calibration_oob false_positives false_discoveries
 
 calibrate: build
-	PYTHONPATH=tests $(BIN)/python benches/calibration.py $(ARGS)
-	$(BIN)/python benches/false_positives.py
+	for name in $(CALIBRATIONS); do \
+		PYTHONPATH=tests $(BIN)/python benches/$$name.py $(ARGS) || exit; \
+	done
 
 FUZZ_TARGETS ?= lightgbm xgboost catboost arrays
 FUZZ_SECONDS ?= 600
 
 # Nightly Rust brings the address sanitizer, which also enforces the limit on allocations.
-fuzz: $(VENV)/.installed
+fuzz: build
+	$(BIN)/pip install --quiet --group fuzz
+	$(BIN)/python scripts/fuzz_load.py -max_total_time=$(FUZZ_SECONDS) -timeout=10
 	$(BIN)/python rust/fuzz/seeds.py
 	for target in $(FUZZ_TARGETS); do \
 		cargo +nightly fuzz run --fuzz-dir rust/fuzz --codegen-units 16 $$target -- \

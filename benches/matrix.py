@@ -131,7 +131,7 @@ def jobs(cell):
         "cluster_features": (lambda: permutant.cluster_features(X), lambda: peers.clustering(X)),
         "off_support": (
             lambda: permutant.off_support(X, features=few),
-            lambda: peers.neighbours(X, SOME),
+            lambda: peers.support(X, SOME),
         ),
     }[cell.function]
 

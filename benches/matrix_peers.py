@@ -9,10 +9,11 @@ from scipy import sparse, stats
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 from sklearn.base import clone
+from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.inspection import permutation_importance
 from sklearn.inspection._permutation_importance import _calculate_permutation_scores
 from sklearn.metrics import check_scoring
-from sklearn.model_selection import KFold, cross_val_score
+from sklearn.model_selection import KFold, cross_val_predict, cross_val_score
 from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import _safe_indexing
 
@@ -102,8 +103,15 @@ def clustering(X):
     return seconds(run) * (X.shape[1] / width) ** 2
 
 
-def neighbours(X, n_features):
-    """Time the plain check of support: each shuffled row's distance to its nearest real row."""
+def support(X, n_features):
+    """Predict each feature from the others, and find the neighbours of shuffled rows."""
     rows = as_numbers(X[:10_000])
-    search = NearestNeighbors(n_neighbors=2).fit(rows)
-    return (1 + n_features) * seconds(lambda: search.kneighbors(rows))
+    own, others = rows[:, 0], rows[:, 1:]
+
+    def one_feature():
+        trees = ExtraTreesRegressor(16, min_samples_leaf=5, max_features="sqrt")
+        fitted = cross_val_predict(trees, others, own, cv=2)
+        points = np.column_stack([np.r_[own, own[::-1]], np.r_[fitted, fitted]])
+        return NearestNeighbors(n_neighbors=17).fit(points).kneighbors(points[len(own) :])
+
+    return n_features * seconds(one_feature)

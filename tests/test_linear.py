@@ -105,7 +105,7 @@ def test_rows_that_a_swap_makes_equal_tie():
 @pytest.mark.parametrize("density", [0.002, 0.03, 0.5])
 @pytest.mark.parametrize("container", [sparse.csr_matrix, sparse.csc_array])
 def test_sparse_input(density, container):
-    X = sparse.random_array((2006, 9), density=density, rng=0).toarray()
+    X = sparse.random_array((2006, 9), density=density, random_state=0).toarray()
     X_train, y_train, X, y = halves(X, X @ np.arange(9) + np.sin(np.arange(2006)))
     model = linear_model.Ridge(0.1).fit(X_train, y_train)
     groups = {"pair": [1, 8], **{str(column): [column] for column in range(9)}}

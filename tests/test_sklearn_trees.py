@@ -158,7 +158,7 @@ def test_categorical_splits(n_levels, max_leaf_nodes):
 @pytest.mark.parametrize("container", [sparse.csr_array, sparse.csc_matrix])
 @pytest.mark.parametrize("density", [0.01, 0.4])
 def test_sparse_input(container, density):
-    X = sparse.random_array((2000, 8), density=density, rng=0).toarray()
+    X = sparse.random_array((2000, 8), density=density, random_state=0).toarray()
     X_train, y_train, X, y = halves(X, X @ np.arange(8))
     model = make("RandomForest", "Regressor").fit(X_train, y_train)
     assert_as_oracle(model, model.predict, container(X), y, "trees")

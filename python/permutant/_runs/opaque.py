@@ -3,6 +3,8 @@
 import functools
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from enum import Enum
 from types import MethodType
 from typing import Any
 
@@ -19,6 +21,14 @@ from .study import Study
 _REPLAYED = ("predict", "predict_proba", "predict_log_proba", "decision_function", "score_samples")
 
 
+class _Mode(Enum):
+    """How a part of a pass's rows is scored."""
+
+    MODEL = "The model predicts them again."
+    REPLAY = "A stand-in answers with the predictions of the whole pass."
+    NO_X = "The same, and X is not even built, as the scorer only hands it on."
+
+
 def score_opaquely(
     study: Study,
     scorer: OpaqueScorer,
@@ -27,47 +37,52 @@ def score_opaquely(
     advance: Callable[[int], None],
 ) -> dict[str | None, Findings]:
     table, whole = study.table, Batch.untouched(study.table.all_rows)
-    replays = False
+    mode = _Mode.MODEL
     if n_groups := count_groups(most_groups):
-        replays = _can_replay(
+        mode = _cheapest_mode(
             study, scorer, whole, np.flatnonzero(group_of_rows(plan, 0, n_groups))
         )
-    baseline = _evaluator(study, scorer, whole, replays)
+    baseline = _evaluator(study, scorer, whole, mode)
     jackknife = Jackknife(scorer.name, plan, len(study.features.columns), most_groups, baseline)
     for feature, columns in enumerate(study.features.columns):
         for pass_index in range(plan.n_passes):
             batch = Batch.swapping(table.all_rows, plan.donors(feature, pass_index), columns)
-            jackknife.add(feature, pass_index, _evaluator(study, scorer, batch, replays))
+            jackknife.add(feature, pass_index, _evaluator(study, scorer, batch, mode))
             advance(table.n_rows)
     return jackknife.findings()
 
 
-def _evaluator(study: Study, scorer: OpaqueScorer, batch: Batch, replays: bool) -> Evaluate:
+def _evaluator(study: Study, scorer: OpaqueScorer, batch: Batch, mode: _Mode) -> Evaluate:
     recorded: dict[str, Any] = {}
 
     def evaluate(rows: NDArray[np.intp] | None) -> Any:
-        targets, part = study.model.targets, batch
-        if rows is not None:
-            targets, part = targets.take(rows), batch.take(rows)
+        targets = study.model.targets if rows is None else study.model.targets.take(rows)
 
         def score(X: Any) -> Any:
-            model = _Replay(study.model.given, X, recorded, rows) if replays else study.model.given
+            model = study.model.given
+            model = model if mode is _Mode.MODEL else _Replay(model, X, recorded, rows)
             return scorer.function(model, X, targets.y, **targets.keywords)
 
-        return study.table.call(score, part)
+        if rows is None:
+            return study.table.call(score, batch)
+        return score(object()) if mode is _Mode.NO_X else study.table.call(score, batch.take(rows))
 
     return evaluate
 
 
-def _can_replay(study: Study, scorer: OpaqueScorer, batch: Batch, rows: NDArray[np.intp]) -> bool:
-    """Tell if the scorer gives the same scores with a stand-in as with the model."""
-    direct, replayed = (_evaluator(study, scorer, batch, replays) for replays in (False, True))
+def _cheapest_mode(
+    study: Study, scorer: OpaqueScorer, batch: Batch, rows: NDArray[np.intp]
+) -> _Mode:
+    """Return the first mode in which the scorer gives the scores that it gives with the model."""
+    direct = _evaluator(study, scorer, batch, _Mode.MODEL)
     all_rows = direct(None)
-    try:
-        return _are_close(replayed(None), all_rows) and _are_close(replayed(rows), direct(rows))
-    except Exception:
-        # The scorer works on the model itself, so it only objects to the stand-in or to the part.
-        return False
+    for mode in (_Mode.NO_X, _Mode.REPLAY):
+        replayed = _evaluator(study, scorer, batch, mode)
+        # The scorer works on the model itself, so it only objects to a stand-in or to the part.
+        with suppress(Exception):
+            if _are_close(replayed(None), all_rows) and _are_close(replayed(rows), direct(rows)):
+                return mode
+    return _Mode.MODEL
 
 
 def _are_close(first: Any, second: Any) -> bool:

@@ -274,6 +274,7 @@ fn look_up<S: Simd>(simd: S, values: &Values, masks: Masks<S>) -> Totals<S> {
 
 /// Undoes the order of [`look_up`], and adds `last`.
 #[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_mut))]
 fn by_row<S: Simd>(simd: S, mut totals: Totals<S>, last: f64) -> Lanes {
     #[cfg(target_arch = "x86_64")]
     if let Some(avx512) = simd.level().as_avx512() {
