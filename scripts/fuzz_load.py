@@ -48,7 +48,7 @@ def check(data):
         result = permutant.load(path)
     except ValueError:
         return
-    repr(result), result._repr_html_(), result.to_frame()
+    repr(result), result._repr_html_(), result._columns()
     if hasattr(result, "bootstrap"):
         try:
             result.top(), result.interval(), result.p_values(), result.bootstrap(20)

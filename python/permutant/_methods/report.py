@@ -28,10 +28,10 @@ from .off_support import FEWEST_ROWS, shares_off_support
 from .relearning import refit_importance
 
 # Conditional importance and off-support shares each cost a fit to other columns.
-_MOST_EXAMINED = 2 * MOST_ROWS
+_MOST_EXAMINED = MOST_ROWS
 _MOST_PARTNERS = 50
 _MOST_NEIGHBOURING = 200
-_SUPPORT_ROWS = 2000
+_SUPPORT_ROWS = 1000
 
 
 def report(
@@ -53,7 +53,7 @@ def report(
 ) -> Report:
     """Analyse what a fitted model relies on, and say what a reviewer should know.
 
-    It measures clusters and single columns with intervals and ranks. For the 60 most important
+    It measures clusters and single columns with intervals and ranks. For the 30 most important
     columns it adds what each gives beyond its cluster, and how many shuffled rows are unrealistic.
     It also holds the model against a constant prediction.
 

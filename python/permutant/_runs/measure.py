@@ -272,7 +272,7 @@ def _evaluate(
     scorer: MetricScorer, targets: Targets, predictions: NDArray[Any], rows: NDArray[np.intp] | None
 ) -> Any:
     if rows is not None:
-        targets, predictions = targets.take(rows), predictions[rows]
+        targets, predictions = targets.take(rows), predictions.take(rows, axis=0)
     return scorer(targets.y, predictions, **targets.keywords)
 
 

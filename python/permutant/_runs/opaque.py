@@ -119,7 +119,7 @@ class _Replay:
         if len(args) != 1 or args[0] is not X or keywords:
             return method(*args, **keywords)
         if rows is not None:
-            return recorded[name][rows] if name in recorded else method(X)
+            return recorded[name].take(rows, axis=0) if name in recorded else method(X)
         output = method(X)
         if isinstance(output, np.ndarray):
             recorded[name] = output.copy()
