@@ -4,7 +4,6 @@ import numpy as np
 import oracle
 import permutant
 import pytest
-from conftest import best_time
 from peers import against_sklearn
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.inspection import permutation_importance
@@ -13,6 +12,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+from timing import best_time
 from workloads import cancer, friedman, mixed_frame, regression
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from conftest import best_time
 from peers import time_sklearn
 from permutant import _core, cluster_features, conditional_importance
 from permutant._inputs.arguments import core_context
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 from scipy.stats import rankdata
+from timing import best_time
 from workloads import friedman, real
 
 

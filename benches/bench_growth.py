@@ -5,9 +5,8 @@ import real_data
 from peers import against_sklearn
 from permutant import importance, permutation_importance
 from sklearn.linear_model import LogisticRegression, Ridge
+from timing import REMARKS, best_time
 from workloads import fitted, friedman, regression, trees
-
-from conftest import REMARKS, best_time
 
 
 def linear_classes(n_classes):

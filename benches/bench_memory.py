@@ -11,9 +11,8 @@ import permutant
 import pytest
 from scipy import sparse
 from sklearn.linear_model import Ridge
+from timing import REMARKS
 from workloads import trees
-
-from conftest import REMARKS
 
 STATUS = Path("/proc/self/status")
 TALL, SMALL = (1_000_000, 50), (2000, 20)

@@ -5,9 +5,8 @@ import permutant
 import pytest
 from sklearn.datasets import make_friedman1
 from sklearn.metrics import roc_auc_score
+from timing import best_time
 from workloads import trees
-
-from conftest import best_time
 
 N_REPEATS = 7
 # Bare NumPy where that is easy, which spares the loop scikit-learn's checks of the input.

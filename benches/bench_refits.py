@@ -4,9 +4,9 @@ import time
 
 import permutant
 import pytest
-from conftest import REMARKS, best_time
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import RandomForestRegressor
+from timing import REMARKS, best_time
 
 X, Y = make_friedman1(2000, 8, noise=1.0, random_state=0)
 FOREST = RandomForestRegressor(max_features=1 / 3, random_state=0)

@@ -4,10 +4,10 @@ import numpy as np
 import oracle
 import pytest
 from bench_trees import ROWS
-from conftest import best_time
 from peers import time_sklearn
 from permutant import importance
 from sklearn.linear_model import Ridge
+from timing import best_time
 from workloads import regression
 
 N_RESAMPLES = 2000

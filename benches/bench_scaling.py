@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from bench_trees import ROWS, classifier
-from conftest import best_time
 from permutant import importance, permutation_importance
 from sklearn.linear_model import Ridge
+from timing import best_time
 from workloads import friedman, regression
 
 LONG = {

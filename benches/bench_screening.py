@@ -5,9 +5,8 @@ import real_data
 from peers import time_sklearn
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LogisticRegression
+from timing import best_time
 from workloads import fitted, friedman
-
-from conftest import best_time
 
 
 def test_screening_with_lightgbm(race):

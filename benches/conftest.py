@@ -1,12 +1,12 @@
 """Times permutant beside a peer in the same run, and prints each ratio beside its target."""
 
 import os
-import time
 from dataclasses import dataclass
 
 import pytest
 from permutant import _core
 from threadpoolctl import threadpool_limits
+from timing import REMARKS, best_time
 
 
 @dataclass
@@ -19,7 +19,6 @@ class Line:
 
 
 LINES = []
-REMARKS = []
 
 
 def pytest_configure(config):
@@ -27,16 +26,6 @@ def pytest_configure(config):
         raise pytest.UsageError("permutant is a debug build. Run `make bench`.")
     # The table below says more than the plugin's own.
     config.option.benchmark_quiet = True
-
-
-def best_time(function, seconds=1.0):
-    """Return the result and the best time of as many calls as fit in `seconds`, at least one."""
-    times, deadline = [], time.perf_counter() + seconds
-    while not times or time.perf_counter() < deadline:
-        started = time.perf_counter()
-        result = function()
-        times.append(time.perf_counter() - started)
-    return result, min(times)
 
 
 @pytest.fixture(autouse=True)

@@ -13,8 +13,7 @@ import permutant
 from matrix_cells import CONTAINERS, ENGINES, METRICS, SHAPES, inputs, spherical
 from sklearn.ensemble import RandomForestClassifier
 from threadpoolctl import threadpool_limits
-
-from conftest import best_time
+from timing import best_time
 
 SETTINGS = {"random_state": 0, "n_jobs": 1}
 CORE = ("permutation_importance", "importance")

@@ -16,8 +16,7 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import KFold, cross_val_predict, cross_val_score
 from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import _safe_indexing
-
-from conftest import best_time
+from timing import best_time
 
 LONGEST_SECONDS = 0.3
 N_GROUPS = 20

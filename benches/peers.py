@@ -2,10 +2,10 @@
 
 import numpy as np
 import permutant
-from conftest import best_time
 from sklearn.inspection import permutation_importance
 from sklearn.inspection._permutation_importance import _calculate_permutation_scores
 from sklearn.metrics import get_scorer
+from timing import best_time
 
 # A longer run is timed on some of its columns, and scaled up.
 LONGEST_SECONDS = 2.0

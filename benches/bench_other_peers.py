@@ -1,0 +1,76 @@
+"""Against hidimstat and eli5, where they do the same job."""
+
+import permutant
+import pytest
+from sklearn.linear_model import Ridge
+from sklearn.metrics import mean_squared_error
+from sklearn.neural_network import MLPRegressor
+from timing import best_time
+from workloads import friedman, real, trees
+
+hidimstat = pytest.importorskip("hidimstat")
+eli5 = pytest.importorskip("eli5.permutation_importance")
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+def refitted(model, **sizes):
+    workload = friedman("hist", max_iter=1, **sizes)
+    return workload.using(model=model.fit(workload.X, workload.y))
+
+
+def as_array(workload):
+    X = workload.X.fillna(0).to_numpy(float)
+    return workload.using(model=trees("lightgbm").fit(X, workload.y), X=X, y=workload.y.to_numpy())
+
+
+WORKLOADS = {
+    "lightgbm": lambda: friedman("lightgbm"),
+    "lightgbm_flights": lambda: as_array(real("lightgbm", "flights")),
+    "ridge": lambda: refitted(Ridge(), n_features=100),
+    "ridge_100_by_5": lambda: refitted(Ridge(), n_test=100, n_features=5),
+    "mlp": lambda: refitted(MLPRegressor((32,), max_iter=30, random_state=0)),
+}
+
+
+@pytest.mark.parametrize("peer", ["eli5", "hidimstat"])
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_marginal(race, name, peer):
+    workload = WORKLOADS[name]().using(n_repeats=7)
+    model, X, y = workload.model, workload.X, workload.y
+
+    def with_eli5():
+        drops = eli5.get_score_importances(
+            lambda X, y: -mean_squared_error(y, model.predict(X)), X, y, 7
+        )[1]
+        return sum(drops)
+
+    def with_hidimstat():
+        return hidimstat.PFI(model, n_permutations=7).fit_importance(X, y)
+
+    expected, seconds = best_time(with_eli5 if peer == "eli5" else with_hidimstat)
+    found = race(lambda: workload.call(permutant.importance), seconds, 1)
+    assert found.importances_mean.argmax() == expected.argmax()
+
+
+@pytest.mark.parametrize("name", ["lightgbm", "lightgbm_flights", "ridge_100_by_5", "mlp"])
+def test_conditional_against_hidimstat(race, name):
+    workload = WORKLOADS[name]().using(n_repeats=3)
+    peer = hidimstat.CFI(workload.model, n_permutations=3, feature_types="continuous")
+    expected, seconds = best_time(lambda: peer.fit_importance(workload.X, workload.y))
+    found = race(lambda: workload.call(permutant.conditional_importance), seconds, 1)
+    assert found.importances_mean[expected.argmax()] > 0
+
+
+def test_dropping_against_hidimstat(race):
+    workload, half = friedman("lightgbm", n_test=4000, n_features=10), range(2000)
+    X, y, split = workload.X, workload.y, [(half, range(2000, 4000))]
+
+    def with_hidimstat():
+        model = trees("lightgbm").fit(X[:2000], y[:2000])
+        return hidimstat.LOCO(model).fit(X[:2000], y[:2000]).importance(X[2000:], y[2000:])
+
+    expected, seconds = best_time(with_hidimstat, 4)
+    found = race(
+        lambda: permutant.refit_importance(workload.model, X, y, cv=split, n_jobs=1), seconds, 1
+    )
+    assert found.importances_mean == pytest.approx(expected)
