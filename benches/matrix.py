@@ -37,7 +37,9 @@ class Cell:
         """Tell if the cell is in the full cross of small inputs, or on an axis of large ones."""
         is_small, is_usual = self.size in ("tiny", "real"), self.metric == "loss"
         if self.function in CORE:
-            return is_small or is_usual or self.container == "C"
+            # A scorer that calls the model is the same job on every engine.
+            is_new = self.metric != "scorer" or self.engine == "linear"
+            return is_small or is_usual or (self.container == "C" and is_new)
         if self.function in ("cluster_features", "off_support"):
             few = self.size != "wide" or self.container == "C"
             return is_usual and self.engine == "linear" and few
@@ -67,10 +69,10 @@ def jobs(cell):
     part = {"features": range(count)} if count < X.shape[1] else {}
 
     def shuffles(n_repeats):
-        return peers.shuffles(model, X, y, scoring, n_repeats) * count / X.shape[1]
+        return peers.shuffles(model, X, y, scoring, n_repeats, count)
 
     def intervals():
-        extra = peers.jackknife(model, X, y, spherical, 7) * count / X.shape[1] if in_python else 0
+        extra = peers.jackknife(y, spherical, 7 * count) if in_python else 0
         return shuffles(7) + extra
 
     def out_of_bag():

@@ -19,6 +19,7 @@ from sklearn.utils import _safe_indexing
 from timing import best_time
 
 LONGEST_SECONDS = 0.3
+MOST_ROWS = 200_000
 N_GROUPS = 20
 
 
@@ -26,14 +27,19 @@ def seconds(function):
     return best_time(function, 0.05)[1]
 
 
-def shuffles(model, X, y, scoring, n_repeats):
-    scorer, (n_rows, n_columns) = check_scoring(model, scoring), X.shape
+def shuffles(model, X, y, scoring, n_repeats, n_columns=None):
+    scorer, n_rows, n_columns = check_scoring(model, scoring), len(y), n_columns or X.shape[1]
+    if n_rows > MOST_ROWS:
+        part = _safe_indexing(X, slice(MOST_ROWS))
+        return (
+            shuffles(model, part, y[:MOST_ROWS], scoring, n_repeats, n_columns) * n_rows / MOST_ROWS
+        )
     one_pass = seconds(lambda: scorer(model, X, y))
     if sparse.issparse(X):
         return one_pass + n_columns * n_repeats * seconds(lambda: scorer(model, _shuffled(X), y))
     # scikit-learn shuffles other frames as arrays.
     X = X if isinstance(X, pd.DataFrame) else np.asarray(X)
-    if one_pass * n_repeats * n_columns < LONGEST_SECONDS:
+    if n_columns == X.shape[1] and one_pass * n_repeats * n_columns < LONGEST_SECONDS:
         return seconds(
             lambda: permutation_importance(model, X, y, scoring=scoring, n_repeats=n_repeats)
         )
@@ -51,14 +57,14 @@ def _shuffled(X):
     return entries.tocsr()
 
 
-def jackknife(model, X, y, metric, n_repeats):
+def jackknife(y, metric, n_passes):
     """Return what intervals add for a metric that can only be called."""
-    chance, groups = model.predict_proba(X)[:, 1], np.arange(len(y)) % N_GROUPS
+    chance, groups = np.linspace(0, 1, len(y)), np.arange(len(y)) % N_GROUPS
 
     def one_pass():
         return [metric(y[groups != at], chance[groups != at]) for at in range(N_GROUPS)]
 
-    return X.shape[1] * n_repeats * seconds(one_pass)
+    return n_passes * seconds(one_pass)
 
 
 def fit(estimator, X, y):

@@ -13,11 +13,45 @@ pub(crate) struct Ranked {
     bucket: u32,
 }
 
+/// More rows than this are first dealt into parts that fit in the cache.
+const IN_CACHE: usize = 1 << 16;
+
 /// The rows, best score first. Tied rows keep no particular order, but always the same.
-///
+pub(crate) fn best_first(scores: &[f64], level: Level) -> Vec<Ranked> {
+    if scores.len() <= IN_CACHE {
+        return by_counting(scores, level);
+    }
+    let bits = (scores.len() / (IN_CACHE / 16)).ilog2().min(9);
+    let parts = dispatch!(level, simd => buckets(simd, scores, bits));
+    let mut ends = vec![0; 1 << bits];
+    for &part in &parts {
+        ends[part as usize] += 1;
+    }
+    let mut sum = 0;
+    for end in &mut ends {
+        (*end, sum) = (sum, sum + *end);
+    }
+    let mut ranked = vec![Ranked::default(); scores.len()];
+    for ((row, &score), part) in (0..).zip(scores).zip(parts) {
+        ranked[ends[part as usize]] = Ranked { score, row, bucket: 0 };
+        ends[part as usize] += 1;
+    }
+    let mut start = 0;
+    for end in ends {
+        let part = &mut ranked[std::mem::replace(&mut start, end)..end];
+        let mut sorted =
+            by_counting(&part.iter().map(|each| each.score).collect::<Vec<_>>(), level);
+        for each in &mut sorted {
+            each.row = part[each.row as usize].row;
+        }
+        part.copy_from_slice(&sorted);
+    }
+    ranked
+}
+
 /// Two rounds of counting sort rows into far more buckets than there are rows, which leaves
 /// little to compare.
-pub(crate) fn best_first(scores: &[f64], level: Level) -> Vec<Ranked> {
+fn by_counting(scores: &[f64], level: Level) -> Vec<Ranked> {
     let bits = (scores.len().max(1).ilog2() + 8).div_ceil(2).min(12);
     let (buckets, mask) =
         (dispatch!(level, simd => buckets(simd, scores, 2 * bits)), (1 << bits) - 1);
@@ -91,8 +125,9 @@ mod tests {
         let mut random = Random::new(0, 0);
         let shapes: [fn(f64) -> f64; 5] =
             [|x| x, |x| (x / 30.0).exp(), |x| (x / 300.0).trunc(), |_| 1.0, |x| 1.0 / x.trunc()];
-        for (len, shape) in
-            [1, 2, 50, 3000].into_iter().flat_map(|len| shapes.map(|shape| (len, shape)))
+        for (len, shape) in [1, 2, 50, 3000, IN_CACHE + 1]
+            .into_iter()
+            .flat_map(|len| shapes.map(|shape| (len, shape)))
         {
             let scores: Vec<f64> =
                 (0..len).map(|_| shape(random.below(20_000) as f64 / 10.0 - 1000.0)).collect();

@@ -110,11 +110,13 @@ impl WholeMetric for LabelMetric {
                     -hit * own * (1.0 - truth_share),
                 ]
             };
-            let slopes: Vec<[f64; 3]> = parts.iter().map(slopes).collect();
+            // By true class: the slope for a miss and for a hit, and then by predicted class.
+            let slopes: Vec<[f64; 3]> = (parts.iter().map(slopes))
+                .map(|[hit, truth, predicted]| [truth, hit + truth, predicted])
+                .collect();
             for (out, ((label, &class), weight)) in influence.iter_mut().zip(rows()) {
-                let [hit, truth, _] = slopes[class as usize];
-                *out +=
-                    weight * (f64::from(label == class as usize) * hit + truth + slopes[label][2]);
+                let of_truth = slopes[class as usize][usize::from(label == class as usize)];
+                *out += weight * (of_truth + slopes[label][2]);
             }
         }
         score

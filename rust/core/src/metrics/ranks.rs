@@ -24,6 +24,8 @@ pub struct RankMetric {
     by_prevalence: bool,
     classes: Vec<u32>,
     weights: Vec<f64>,
+    /// The weight of every row, if all have the same.
+    uniform: Option<f64>,
     contests: Vec<Contest>,
     level: Level,
 }
@@ -34,9 +36,9 @@ type Point = [f64; 2];
 /// One class against the rest.
 struct Contest {
     channel: usize,
-    weights: Vec<Point>,
-    /// The class's share of all weight.
-    prevalence: f64,
+    /// One byte a row, since rows are looked up in the order of their scores.
+    is_positive: Vec<bool>,
+    totals: Point,
 }
 
 impl RankMetric {
@@ -52,17 +54,37 @@ impl RankMetric {
     ) -> Result<Self> {
         check_rows(baseline, &weights, Some(&classes))?;
         require!(!channels.is_empty() && channels.end <= baseline.n_channels(), "no such channels");
-        let total = weights.iter().sum::<f64>();
         let contest = |(class, channel): (u32, usize)| {
-            let side = |(&own, &weight): (&u32, &f64)| {
-                if own == class { [0.0, weight] } else { [weight, 0.0] }
-            };
-            let weights: Vec<Point> = classes.iter().zip(&weights).map(side).collect();
-            let prevalence = weights.iter().map(|point| point[1]).sum::<f64>() / total;
-            Contest { channel, weights, prevalence }
+            let is_positive: Vec<bool> = classes.iter().map(|&own| own == class).collect();
+            let mut totals = [0.0; 2];
+            for (&side, weight) in is_positive.iter().zip(&weights) {
+                totals[usize::from(side)] += weight;
+            }
+            Contest { channel, is_positive, totals }
         };
         let contests = (u32::from(channels.len() == 1)..).zip(channels).map(contest).collect();
-        Ok(Self { curve, by_prevalence, classes, weights, contests, level })
+        let uniform = weights.first().copied().filter(|first| weights.iter().all(|at| at == first));
+        Ok(Self { curve, by_prevalence, classes, weights, uniform, contests, level })
+    }
+
+    /// Hands `visit` each run of tied rows, best first, with the weights down to it and past it.
+    #[inline(always)]
+    fn steps(
+        &self,
+        contest: &Contest,
+        ranked: &[Ranked],
+        mut visit: impl FnMut(&[Ranked], Point, Point),
+    ) {
+        let (mut start, mut from, mut to) = (0, [0.0; 2], [0.0; 2]);
+        for (at, each) in ranked.iter().enumerate() {
+            let weight = self.uniform.unwrap_or_else(|| self.weights[each.row as usize]);
+            let positive = weight * f64::from(contest.is_positive[each.row as usize]);
+            to = [to[0] + (weight - positive), to[1] + positive];
+            if ranked.get(at + 1).is_none_or(|next| next.score != each.score) {
+                visit(&ranked[start..=at], from, to);
+                (start, from) = (at + 1, to);
+            }
+        }
     }
 
     /// The area for one contest. Each row's influence on it, times `share`, goes to `influence`.
@@ -73,69 +95,46 @@ impl RankMetric {
         share: f64,
         influence: Option<&mut [f64]>,
     ) -> f64 {
-        let ranked = best_first(scores, self.level);
-        let curve = contest.curve(&ranked);
-        let [negatives, positives] = curve[curve.len() - 1];
-        let steps = || curve.iter().copied().zip(curve[1..].iter().copied());
-        let area = match self.curve {
-            Curve::Roc => {
-                let strip = |(from, to): (Point, Point)| (to[0] - from[0]) * (from[1] + to[1]);
-                steps().map(strip).sum::<f64>() / (2.0 * positives * negatives)
-            }
-            Curve::Precision => {
-                steps().map(|(from, to)| (to[1] - from[1]) * precision(to)).sum::<f64>() / positives
+        let (ranked, [negatives, positives]) = (best_first(scores, self.level), contest.totals);
+        // For each row: the part of its slope that is known when its step is reached.
+        let mut slopes = vec![0.0; if influence.is_some() { scores.len() } else { 0 }];
+        let mut note = |tied: &[Ranked], slope: Point| {
+            for each in if slopes.is_empty() { &[] } else { tied } {
+                slopes[each.row as usize] =
+                    slope[usize::from(contest.is_positive[each.row as usize])];
             }
         };
-        let Some(influence) = influence else { return area };
-
-        // For each step: the slope of the area in the weight of a negative and of a positive.
-        let mut slopes: Vec<[f64; 2]> = Vec::with_capacity(curve.len());
-        let (per_negative, per_positive) = (negatives.recip(), positives.recip());
-        match self.curve {
-            Curve::Roc => slopes.extend(steps().map(|(from, to)| {
-                [
-                    (0.5 * (from[1] + to[1]) * per_positive - area) * per_negative,
-                    (1.0 - 0.5 * (from[0] + to[0]) * per_negative - area) * per_positive,
-                ]
-            })),
+        let mut sum = 0.0;
+        // For a negative and a positive: what completes its slope. Then what scales both.
+        let (area, offsets, scale) = match self.curve {
+            Curve::Roc => {
+                self.steps(contest, &ranked, |tied, from, to| {
+                    sum += (to[0] - from[0]) * (from[1] + to[1]);
+                    note(tied, [from[1] + to[1], -(from[0] + to[0])]);
+                });
+                let area = sum / (2.0 * positives * negatives);
+                let offsets = [-2.0 * positives * area, 2.0 * negatives * (1.0 - area)];
+                (area, offsets, (2.0 * positives * negatives).recip())
+            }
             Curve::Precision => {
                 // A row also enters the precision at every positive that it does not trail.
-                let mut later = [0.0; 2];
-                slopes.extend(steps().rev().map(|(from, to)| {
-                    let pull = (to[1] - from[1]) / (to[0] + to[1]).max(f64::MIN_POSITIVE);
-                    later =
-                        [later[0] - pull * precision(to), later[1] + pull * (1.0 - precision(to))];
-                    [later[0] * per_positive, (later[1] + precision(to) - area) * per_positive]
-                }));
-                slopes.reverse();
+                let mut pulls = [0.0; 2];
+                self.steps(contest, &ranked, |tied, from, to| {
+                    let per_weight = (to[0] + to[1]).max(f64::MIN_POSITIVE).recip();
+                    let (found, precision) = (to[1] - from[1], to[1] * per_weight);
+                    sum += found * precision;
+                    note(tied, [-pulls[0], precision - pulls[1]]);
+                    pulls[0] -= found * per_weight * precision;
+                    pulls[1] += found * per_weight * (1.0 - precision);
+                });
+                (sum / positives, [pulls[0], pulls[1] - sum / positives], positives.recip())
             }
-        }
-        let (mut step, mut last) = (0, ranked[0].score);
-        for each in &ranked {
-            step += usize::from(each.score != last);
-            last = each.score;
-            let [negative, positive] = contest.weights[each.row as usize];
-            influence[each.row as usize] +=
-                share * (negative * slopes[step][0] + positive * slopes[step][1]);
+        };
+        let rows = slopes.iter().zip(&contest.is_positive).zip(&self.weights);
+        for (out, ((slope, &side), weight)) in influence.unwrap_or_default().iter_mut().zip(rows) {
+            *out += share * scale * weight * (slope + if side { offsets[1] } else { offsets[0] });
         }
         area
-    }
-}
-
-impl Contest {
-    /// The weights from the top down to each distinct score, starting with none.
-    fn curve(&self, ranked: &[Ranked]) -> Vec<Point> {
-        let mut curve = vec![[0.0; 2]; ranked.len() + 1];
-        let (mut point, mut step, mut last) = ([0.0; 2], 1, ranked[0].score);
-        for each in ranked {
-            step += usize::from(each.score != last);
-            last = each.score;
-            let own = self.weights[each.row as usize];
-            point = [point[0] + own[0], point[1] + own[1]];
-            curve[step.min(ranked.len())] = point;
-        }
-        curve.truncate(step + 1);
-        curve
     }
 }
 
@@ -144,7 +143,7 @@ impl WholeMetric for RankMetric {
         let (mut score, mut areas) = (0.0, Vec::new());
         for contest in &self.contests {
             let share = if self.by_prevalence {
-                contest.prevalence
+                contest.totals[1] / (contest.totals[0] + contest.totals[1])
             } else {
                 1.0 / self.contests.len() as f64
             };
@@ -162,8 +161,4 @@ impl WholeMetric for RankMetric {
         }
         score
     }
-}
-
-fn precision([negatives, positives]: Point) -> f64 {
-    positives / (negatives + positives).max(f64::MIN_POSITIVE)
 }

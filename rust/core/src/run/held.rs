@@ -20,7 +20,7 @@ const USUAL_BYTES: usize = 24 << 20;
 const TALL: (usize, usize) = (128 << 20, 32);
 
 /// What ranking a pass takes for each row.
-const SORT_BYTES: usize = 56;
+const SORT_BYTES: usize = 48;
 
 /// Returns each feature's outcome for each metric.
 pub(super) fn run(
