@@ -33,6 +33,11 @@ class Cell:
         return " ".join([self.function, self.size, self.container, self.engine, self.metric])
 
     @property
+    def is_native(self):
+        has_engine = self.function not in ("refit_importance", "cluster_features", "off_support")
+        return has_engine and self.engine != "callback" and self.metric != "scorer"
+
+    @property
     def is_timed(self):
         """Tell if the cell is in the full cross of small inputs, or on an axis of large ones."""
         is_small, is_usual = self.size in ("tiny", "real"), self.metric == "loss"
@@ -65,7 +70,9 @@ def jobs(cell):
     # Where the time is in proportion to the features, large inputs measure some of them.
     count = X.shape[1]
     if cell.size in ("tall", "wide") and (is_called or in_python):
-        count = 2 if cell.size == "tall" else 100
+        count = (
+            SOME if cell.size == "tall" or cell.container not in ("C", "Fortran", "float32") else 25
+        )
     part = {"features": range(count)} if count < X.shape[1] else {}
 
     def shuffles(n_repeats):
@@ -161,9 +168,7 @@ def summarise(timed):
         print(f"| `{function}` | " + " | ".join(cells) + " |")
     slow = [cell for cell, (peer, ours) in timed.items() if ours > peer]
     short = [
-        cell
-        for cell, (peer, ours) in timed.items()
-        if cell.engine != "callback" and cell.metric != "scorer" and 1 < peer < 10 * ours
+        cell for cell, (peer, ours) in timed.items() if cell.is_native and 1 < peer < 10 * ours
     ]
     print(f"\nOf {len(timed)} cells, {len(slow)} are slower than their peer.")
     print(f"{len(short)} native cells whose peer takes over a second are under 10x. The worst:")

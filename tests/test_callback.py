@@ -207,3 +207,25 @@ def test_more_features_than_are_held_at_once():
     )
     result = permutation_importance(plain, X, y, n_repeats=18, random_state=0)
     assert_close(result.importances[[0, 3, 11]], expected)
+
+
+@pytest.mark.parametrize("container", [np.asarray, np.asfortranarray, pd.DataFrame])
+def test_long_passes_go_in_pieces(container):
+    rng, sizes = np.random.default_rng(0), []
+    X, slopes = rng.normal(size=(60_000, 40)), rng.normal(size=40)
+    X[:, 1] = X[:, 1] > 1
+
+    def model(X):
+        sizes.append(len(X))
+        return np.tanh(np.asarray(X) @ slopes)
+
+    groups, y = {"one": [0], "rare": [1], "wide": list(range(9))}, model(X)
+    expected = oracle.permutation_importances(
+        lambda X: -np.mean((model(X) - y) ** 2), X, 3, 0, list(groups.values())
+    )
+    sizes.clear()
+    found = permutation_importance(
+        model, container(X), y, features=groups, n_repeats=3, random_state=0
+    )
+    assert_close(found.importances, expected)
+    assert max(sizes[1:]) < len(X)

@@ -94,7 +94,7 @@ class Callback:
         predict: Callable[..., _Floats],
         codes: Callable[[int], NDArray[np.uint64] | None],
         baseline: _Floats,
-        batch_rows: int | None,
+        stacking: tuple[int, int] | None,  # The rows of a batch, and of a piece of a long pass.
         rounding: float,
     ) -> Callback: ...
     def remember(self, n_passes: int) -> None:

@@ -13,6 +13,7 @@ from .._inputs.numbers import Numbers
 Floats = NDArray[np.float64]
 
 _MOST_LEVELS = 40
+_SCREENED_CELLS = 200_000
 _MOST_PAIRED = 300
 
 
@@ -24,26 +25,38 @@ class Term:
     is_link: bool = False
 
 
+class Standardiser:
+    """Centres and scales each column of a sample. It is flat outside it, and zero for NaN."""
+
+    def __init__(self, sample: Floats) -> None:
+        is_finite = np.isfinite(sample)
+        counted = is_finite | ~is_finite.any(axis=0)
+        finite = np.where(is_finite, sample, 0.0)
+        self._range = (
+            finite.min(axis=0, where=counted, initial=np.inf),
+            finite.max(axis=0, where=counted, initial=-np.inf),
+        )
+        self._centre, spread = finite.mean(0, where=counted), finite.std(0, where=counted)
+        self._scale = np.where(spread > 0, spread, 1.0)
+
+    def __call__(self, values: Floats) -> Floats:
+        standard = (values.clip(*self._range) - self._centre) / self._scale
+        return np.where(np.isnan(standard), 0.0, standard)
+
+
 class Spline:
     """Powers of a number, and cubic pieces from its quantiles on. It is flat outside the sample."""
 
     def __init__(self, sample: Floats, degree: int, n_knots: int = 0) -> None:
         finite = sample[np.isfinite(sample)]
         self._marks_missing = bool(np.isnan(sample).any())
-        finite = finite if len(finite) else np.zeros(1)
-        self._range, self._degree = (finite.min(), finite.max()), degree
-        self._centre, self._scale = finite.mean(), finite.std() or 1.0
+        self._standardise, self._degree = Standardiser(sample), degree
         shares = np.arange(1, n_knots + 1) / (n_knots + 1)
-        self._knots = (
-            self.standardise(np.unique(np.quantile(finite, shares))) if n_knots else shares
-        )
-
-    def standardise(self, values: Floats) -> Floats:
-        standard = (values.clip(*self._range) - self._centre) / self._scale
-        return np.where(np.isnan(standard), 0.0, standard)
+        knots = np.unique(np.quantile(finite, shares)) if n_knots and len(finite) else shares[:0]
+        self._knots = self._standardise(knots)
 
     def __call__(self, values: Floats) -> Floats:
-        z = self.standardise(values)
+        z = self._standardise(values)
         parts = [z, z * z, z * z * z][: self._degree]
         for knot in self._knots:
             beyond = np.maximum(z - knot, 0)
@@ -60,13 +73,19 @@ def common_levels(codes: Floats, most: int) -> NDArray[np.intp]:
 
 def orthonormal(regressors: Floats) -> Floats:
     """Return a basis of what the regressors span beside a constant."""
-    centred = regressors - regressors.mean(axis=0)
-    norms = np.linalg.norm(centred, axis=0)
-    centred = centred[:, norms > 1e-9] / norms[norms > 1e-9]
-    if centred.shape[1] < 2:
+    basis = _orthonormal_each(regressors)
+    return basis[:, basis.any(axis=0)]
+
+
+def _orthonormal_each(regressors: Floats) -> Floats:
+    """Do the same for a stack of matrices, and fill up each basis with zeros."""
+    centred = regressors - regressors.mean(axis=-2, keepdims=True)
+    norms = np.linalg.norm(centred, axis=-2, keepdims=True)
+    centred /= np.where(norms > 1e-9, norms, np.inf)
+    if centred.shape[-1] < 2:
         return centred
     basis, sizes, _ = np.linalg.svd(centred, full_matrices=False)
-    return basis[:, sizes > 1e-7]
+    return basis * (sizes > 1e-7)[..., np.newaxis, :]
 
 
 class Terms:
@@ -95,25 +114,26 @@ class Terms:
     @cached_property
     def screen(self) -> tuple[Floats, NDArray[np.intp]]:
         """A few orthonormal regressors for each column, with the column of each."""
-        bases = []
-        for column, is_nominal in enumerate(self.is_nominal):
-            terms = self.of_column(column)
-            first = self._basis(terms[0])
-            curved = first[:, :0] if is_nominal else terms[1].expand(self.values)
-            bases.append(np.hstack([first, orthonormal(curved - first @ (first.T @ curved))]))
-        owners = np.repeat(np.arange(len(bases)), [basis.shape[1] for basis in bases])
-        return np.hstack(bases), owners
+        nominal, numeric = np.flatnonzero(self.is_nominal), np.flatnonzero(~self.is_nominal)
+        bases = [self._basis(self.of_column(column)[0]) for column in nominal]
+        owners = [nominal.repeat([basis.shape[1] for basis in bases])]
+        width = max(1, _SCREENED_CELLS // len(self.values))
+        for columns in np.split(numeric, range(width, len(numeric), width)):
+            sample = self.values[:, columns]
+            z, missing = Standardiser(sample)(sample).T, np.isnan(sample).T
+            first = _orthonormal_each(np.stack([z, missing] if missing.any() else [z], axis=-1))
+            curved = np.stack([z * z, z * z * z], axis=-1)
+            rest = _orthonormal_each(curved - first @ (first.mT @ curved))
+            regressors = np.concatenate([first, rest], axis=-1).mT
+            is_used = regressors.any(axis=-1)
+            bases.append(regressors[is_used].T)
+            owners.append(columns.repeat(is_used.sum(axis=1)))
+        return np.hstack(bases), np.concatenate(owners)
 
     @cached_property
     def _standard(self) -> NDArray[np.float32]:
-        firsts = (self.of_column(at)[0] for at in range(len(self.is_nominal)))
-        return np.array(
-            [
-                np.zeros(len(self.values)) if is_nominal else term.expand(self.values)[:, 0]
-                for term, is_nominal in zip(firsts, self.is_nominal, strict=True)
-            ],
-            dtype=np.float32,
-        ).T
+        standard = Standardiser(self.values)(self.values) * ~self.is_nominal
+        return standard.astype(np.float32, order="F")
 
     def best_product(
         self, residual: Floats, allowed: NDArray[np.bool_], partners: list[int]

@@ -73,8 +73,8 @@ def _positions(columns: list[Any], table: Table, argument: str) -> dict[Hashable
     for position, label in enumerate(table.names if table.labels is None else table.labels):
         by_name.setdefault(label, []).append(position)
     # Results give every name as text.
-    for label, positions in list(by_name.items()):
-        by_name.setdefault(str(label), positions)
+    for label in [label for label in by_name if not isinstance(label, str)]:
+        by_name.setdefault(str(label), by_name[label])
     for column in columns:
         if isinstance(column, bool | np.bool_) or not isinstance(column, Hashable):
             raise TypeError(

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -41,30 +40,27 @@ def prepare_callback(model: Model, table: Table, outputs: Outputs) -> Callback:
     is_plain = library == "sklearn" and module in _PLAIN_MODULES
 
     def predict(*parts: object) -> Channels:
-        batch = Batch._make(parts)
-        n_rows = len(batch.rows)
-        n_pieces = min(n_rows, 1 + n_rows * table.row_bytes // _PIECE_BYTES)
         # Swaps only move values that the model has accepted in the baseline.
         with config_context(assume_finite=True) if is_plain else nullcontext():
-            if n_pieces == 1 or batch_rows is None or table.swaps_in_place:
-                return outputs.predict(model, table, batch)
-            bounds = pairwise(n_rows * at // n_pieces for at in range(n_pieces + 1))
-            pieces = (batch.take(slice(*each)) for each in bounds)
-            return np.hstack([outputs.predict(model, table, piece) for piece in pieces])
+            return outputs.predict(model, table, Batch._make(parts))
 
     started = time.perf_counter()
     baseline = outputs.predict(model, table, Batch.untouched(table.all_rows))
     seconds = time.perf_counter() - started
     rounding = _rounding(baseline, outputs)
     call_seconds = _probe(model, table, outputs, baseline)
-    batch_rows = None
-    if call_seconds is not None:
-        batch_rows = _batch_rows(model.given, table)
-        seconds -= min(seconds, call_seconds) * max(0, 1 - table.n_rows / max(1, batch_rows))
-    source = _core.Callback(
-        predict, table.codes, baseline, batch_rows, rounding if batch_rows else 0
+    if call_seconds is None:
+        return Callback(
+            _core.Callback(predict, table.codes, baseline, None, 0), baseline, False, seconds
+        )
+    batch_rows = _batch_rows(model.given, table)
+    piece_bytes = _CACHE_BYTES if isinstance(table.data, np.ndarray) else _PIECE_BYTES
+    piece_rows = (
+        table.n_rows if table.swaps_in_place else max(batch_rows, piece_bytes // table.row_bytes)
     )
-    return Callback(source, baseline, batch_rows is not None, seconds)
+    seconds -= min(seconds, call_seconds) * max(0, 1 - table.n_rows / max(1, batch_rows))
+    source = _core.Callback(predict, table.codes, baseline, (batch_rows, piece_rows), rounding)
+    return Callback(source, baseline, True, seconds)
 
 
 def _batch_rows(estimator: Any, table: Table) -> int:

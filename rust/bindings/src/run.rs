@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use numpy::ndarray::{Array2, ArrayView1};
 use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use permutant_core::engines::Pass;
-use permutant_core::engines::callback::{Batch, Callback, Memory, Model};
+use permutant_core::engines::callback::{Batch, Callback, Memory, Model, Stacking};
 use permutant_core::inference::Spread;
 use permutant_core::run::{Findings, Job, Observer, Outcome, Source};
 use pyo3::prelude::*;
@@ -23,7 +23,7 @@ pub struct PyCallback {
     codes: Py<PyAny>,
     baseline: Vec<f64>,
     n_rows: usize,
-    batch_rows: Option<usize>,
+    stacking: Option<Stacking>,
     rounding: f64,
     memory: Mutex<Memory>,
 }
@@ -35,12 +35,13 @@ impl PyCallback {
         predict: Py<PyAny>,
         codes: Py<PyAny>,
         baseline: PyReadonlyArray2<f64>,
-        batch_rows: Option<usize>,
+        stacking: Option<(usize, usize)>,
         rounding: f64,
     ) -> PyResult<Self> {
         let Pass { values, n_rows } = pass_of(&baseline)?;
+        let stacking = stacking.map(|(rows, piece_rows)| Stacking { batch_rows: rows, piece_rows });
         let (baseline, memory) = (values.to_vec(), Mutex::default());
-        Ok(Self { predict, codes, baseline, n_rows, batch_rows, rounding, memory })
+        Ok(Self { predict, codes, baseline, n_rows, stacking, rounding, memory })
     }
 
     fn remember(&self, n_passes: usize) {
@@ -112,9 +113,8 @@ pub fn run<'py>(
             Err(mut model) => {
                 let (kept, memory) = (model, &mut model.swap_memory(Memory::default()));
                 let baseline = Pass { values: &kept.baseline, n_rows: kept.n_rows };
-                let PyCallback { batch_rows, rounding, .. } = *kept;
-                let callback =
-                    Callback { model: &mut model, baseline, batch_rows, rounding, memory };
+                let PyCallback { stacking, rounding, .. } = *kept;
+                let callback = Callback { model: &mut model, baseline, stacking, rounding, memory };
                 let findings =
                     permutant_core::run::run(job, Source::Callback(callback), observer, workers);
                 kept.swap_memory(std::mem::take(memory));

@@ -136,7 +136,7 @@ mod tests {
             assert!(ranked.iter().all(|each| each.score == scores[each.row as usize]));
             let mut rows: Vec<u32> = ranked.iter().map(|each| each.row).collect();
             rows.sort_unstable();
-            assert_eq!(rows, (0..len).collect::<Vec<_>>());
+            assert_eq!(rows, (0..len as u32).collect::<Vec<_>>());
         }
     }
 }

@@ -21,19 +21,29 @@ impl Batch {
         &self.groups[self.swaps[at] as usize]
     }
 
+    /// Adds rows that take these columns from their entry of `donors`.
+    pub(super) fn push(&mut self, rows: Vec<u32>, donors: &[u32], columns: &[u32]) {
+        self.swaps.resize(self.rows.len() + rows.len(), self.groups.len() as u32);
+        self.groups.push(columns.to_vec());
+        self.donors.extend(rows.iter().map(|&row| donors[row as usize]));
+        self.rows.extend(rows);
+    }
+
     /// Puts the versions of each row side by side. Trees then branch alike from row to row, which
     /// the processor predicts.
-    pub(super) fn interleaved(self, n_rows: usize) -> Self {
+    pub(super) fn interleaved(self) -> Self {
         if self.groups.len() == 1 {
             return self;
         }
-        let mut starts = vec![0_u32; n_rows + 1];
-        self.rows.iter().for_each(|&row| starts[row as usize + 1] += 1);
-        (0..n_rows).for_each(|row| starts[row + 1] += starts[row]);
+        let (low, high) =
+            self.rows.iter().fold((u32::MAX, 0), |(low, high), &row| (low.min(row), high.max(row)));
+        let mut starts = vec![0_u32; high.saturating_sub(low) as usize + 2];
+        self.rows.iter().for_each(|&row| starts[(row - low) as usize + 1] += 1);
+        (1..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
         let mut sorted = self.clone();
         for (from, &row) in self.rows.iter().enumerate() {
-            let to = starts[row as usize] as usize;
-            starts[row as usize] += 1;
+            let to = starts[(row - low) as usize] as usize;
+            starts[(row - low) as usize] += 1;
             (sorted.rows[to], sorted.donors[to], sorted.swaps[to]) =
                 (row, self.donors[from], self.swaps[from]);
         }

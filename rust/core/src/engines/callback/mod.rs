@@ -54,13 +54,40 @@ impl Memory {
     }
 }
 
+/// How many rows a call should get.
+#[derive(Clone, Copy)]
+pub struct Stacking {
+    /// Passes are stacked up to this many rows.
+    pub batch_rows: usize,
+    /// Longer passes go in pieces of this size. A piece holds all passes of fewer rows, so that
+    /// those are read from memory only once.
+    pub piece_rows: usize,
+}
+
+/// One pass of one feature, on its way to the model.
+struct Place {
+    /// Its feature's entry of the output, and where it starts there.
+    index: usize,
+    start: usize,
+    /// Where the memory is to keep it.
+    key: Option<u128>,
+    has_moved: bool,
+}
+
+/// The rows that wait for a call, with the place of each of their groups.
+#[derive(Default)]
+struct Pending {
+    batch: Batch,
+    places: Vec<usize>,
+}
+
 /// A model with its predictions for the untouched rows.
 pub struct Callback<'a> {
     pub model: &'a mut dyn Model,
     pub baseline: Pass<'a>,
-    /// How many rows a batch should hold, if rows are predicted independently and repeatably.
-    /// Otherwise each call gets one whole pass, in order.
-    pub batch_rows: Option<usize>,
+    /// Set if rows are predicted independently and repeatably. Otherwise each call gets one whole
+    /// pass, in order.
+    pub stacking: Option<Stacking>,
     /// How far rounding may move a prediction when its row changes place in a batch.
     pub rounding: f64,
     pub memory: &'a mut Memory,
@@ -77,48 +104,52 @@ impl Callback<'_> {
         pulse: &Pulse,
     ) -> Result<()> {
         let (n_rows, baseline) = (plan.n_rows(), self.baseline.values);
-        // Beside each group of the batch: its feature's index and its place in `out`.
-        let (mut batch, mut places) = (Batch::default(), Vec::new());
-        let mut to_keep = Vec::new();
+        let (batch_rows, stretch) = match self.stacking {
+            None => (0, n_rows),
+            Some(Stacking { batch_rows, piece_rows }) if n_rows <= piece_rows => {
+                (batch_rows, n_rows)
+            }
+            Some(Stacking { piece_rows, .. }) => (piece_rows, (piece_rows / passes.len()).max(1)),
+        };
+        let (mut pending, mut places) = (Pending::default(), Vec::new());
         for (index, &(feature, columns)) in features.iter().enumerate() {
-            let codes = self.codes(columns, n_rows)?;
+            let (codes, mut unknown) = (self.codes(columns, n_rows)?, Vec::new());
             out[index].clear();
             for pass in passes.clone() {
-                pulse.beat(n_rows)?;
-                let donors = plan.all_donors(feature, pass);
-                let (place, key) =
-                    ((index, out[index].len()), self.memory.key(pass, columns, &donors));
-                if let Some(values) = key.and_then(|key| self.memory.passes.get(&key)) {
-                    out[index].extend_from_slice(values);
-                    continue;
+                let (donors, start) = (plan.all_donors(feature, pass), out[index].len());
+                let key = self.memory.key(pass, columns, &donors);
+                let known = key.and_then(|key| self.memory.passes.get(&key));
+                out[index].extend_from_slice(known.map_or(baseline, Vec::as_slice));
+                if known.is_some() {
+                    pulse.beat(n_rows)?;
+                } else {
+                    unknown.push((places.len(), donors));
+                    places.push(Place { index, start, key, has_moved: false });
                 }
-                to_keep.extend(key.map(|key| (key, place)));
-                out[index].extend_from_slice(baseline);
-                let mut rows: Vec<u32> = (0..n_rows as u32).collect();
-                let donor = |row: u32| donors[row as usize];
-                if let Some(codes) = &codes {
-                    let differs =
-                        |row: u32, codes: &[u64]| codes[row as usize] != codes[donor(row) as usize];
-                    rows.retain(|&row| codes.iter().any(|codes| differs(row, codes)));
-                    if (n_rows - rows.len()) * WORTH_SKIPPING < n_rows {
-                        rows = (0..n_rows as u32).collect();
+            }
+            for first in (0..n_rows).step_by(stretch) {
+                let within = first as u32..n_rows.min(first + stretch) as u32;
+                for (place, donors) in &unknown {
+                    let rows = changed_rows(within.clone(), donors, codes.as_deref());
+                    if pending.batch.rows.len() + rows.len() > batch_rows {
+                        self.send(&mut pending, &mut places, out)?;
                     }
-                }
-                if batch.rows.len() + rows.len() > self.batch_rows.unwrap_or(0) {
-                    self.send(&mut batch, &mut places, out)?;
-                }
-                if !rows.is_empty() {
-                    batch.swaps.resize(batch.rows.len() + rows.len(), batch.groups.len() as u32);
-                    batch.groups.push(columns.to_vec());
-                    batch.donors.extend(rows.iter().map(|&row| donor(row)));
-                    batch.rows.extend(rows);
-                    places.push(place);
+                    if !rows.is_empty() {
+                        pending.batch.push(rows, donors, columns);
+                        pending.places.push(*place);
+                    }
+                    pulse.beat(within.len())?;
                 }
             }
         }
-        self.send(&mut batch, &mut places, out)?;
-        for (key, (index, start)) in to_keep {
-            self.memory.passes.insert(key, out[index][start..][..baseline.len()].to_vec());
+        self.send(&mut pending, &mut places, out)?;
+        for Place { index, start, key, has_moved } in places {
+            let values = &mut out[index][start..][..baseline.len()];
+            // Or a feature that the model ignores would get an importance made of rounding.
+            if !has_moved {
+                values.copy_from_slice(baseline);
+            }
+            self.memory.passes.extend(key.map(|key| (key, values.to_vec())));
         }
         Ok(())
     }
@@ -126,7 +157,7 @@ impl Callback<'_> {
     /// The codes of each column, if rows that a swap leaves as they are may be skipped.
     fn codes(&mut self, columns: &[u32], n_rows: usize) -> Result<Option<Vec<Vec<u64>>>> {
         // A wide group nearly always changes, and its codes would be a second copy of it.
-        if self.batch_rows.is_none() || columns.len() * n_rows > 1 << 22 {
+        if self.stacking.is_none() || columns.len() * n_rows > 1 << 22 {
             return Ok(None);
         }
         let mut all = Vec::new();
@@ -140,34 +171,42 @@ impl Callback<'_> {
 
     fn send(
         &mut self,
-        batch: &mut Batch,
-        places: &mut Vec<(usize, usize)>,
+        pending: &mut Pending,
+        places: &mut [Place],
         out: &mut [&mut Vec<f64>],
     ) -> Result<()> {
-        if places.is_empty() {
+        let Pending { batch, places: place_of } = std::mem::take(pending);
+        if place_of.is_empty() {
             return Ok(());
         }
-        let baseline = self.baseline;
-        let batch = std::mem::take(batch).interleaved(baseline.n_rows);
+        let (baseline, batch) = (self.baseline, batch.interleaved());
         let predictions = self.model.predict(batch.clone())?;
-        let n_channels = baseline.n_channels();
         require!(
-            predictions.len() == batch.rows.len() * n_channels,
+            predictions.len() == batch.rows.len() * baseline.n_channels(),
             "the model's output changed shape"
         );
-        let mut moved = vec![false; places.len()];
         for (channel, values) in predictions.chunks(batch.rows.len()).enumerate() {
             for ((&row, &swap), &new) in batch.rows.iter().zip(&batch.swaps).zip(values) {
-                let (index, start) = places[swap as usize];
-                let value = &mut out[index][start + channel * baseline.n_rows + row as usize];
-                moved[swap as usize] |= (new - *value).abs() > self.rounding;
+                let Place { index, start, has_moved, .. } = &mut places[place_of[swap as usize]];
+                let value = &mut out[*index][*start + channel * baseline.n_rows + row as usize];
+                *has_moved |= (new - *value).abs() > self.rounding;
                 *value = new;
             }
         }
-        // Or a feature that the model ignores would get an importance made of rounding.
-        for ((index, start), _) in places.drain(..).zip(moved).filter(|(_, moved)| !moved) {
-            out[index][start..][..baseline.values.len()].copy_from_slice(baseline.values);
-        }
         Ok(())
+    }
+}
+
+/// The rows that get another value from their donor, or all of them if that is most.
+fn changed_rows(within: Range<u32>, donors: &[u32], codes: Option<&[Vec<u64>]>) -> Vec<u32> {
+    let Some(codes) = codes else { return within.collect() };
+    let differs = |&row: &u32| {
+        codes.iter().any(|codes| codes[row as usize] != codes[donors[row as usize] as usize])
+    };
+    let rows: Vec<u32> = within.clone().filter(differs).collect();
+    if (within.len() - rows.len()) * WORTH_SKIPPING < within.len() {
+        within.collect()
+    } else {
+        rows
     }
 }

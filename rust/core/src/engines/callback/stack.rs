@@ -1,10 +1,15 @@
 //! Swaps columns in place in a buffer that is reused from batch to batch.
 
-use ndarray::{ArrayView3, Axis};
+use ndarray::{ArrayView3, Axis, s};
 
 use super::Batch;
 use crate::Result;
 use crate::error::require;
+
+/// Rows written together.
+const RUN: usize = 128;
+/// Up to this many swapped values a row are written one column at a time.
+const FEW: usize = 4;
 
 /// Remembers what a row-major buffer holds, so that the next batch rewrites only what differs.
 #[derive(Default)]
@@ -42,20 +47,47 @@ impl Stack {
             }
         };
         let (whole, same_groups) = (source.as_slice(), held.groups == batch.groups);
-        for (at, (out, &row)) in buffer.chunks_exact_mut(row_len).zip(&batch.rows).enumerate() {
-            if held.rows.get(at) == Some(&row) {
-                if !same_groups || held.swaps[at] != batch.swaps[at] {
-                    write(out, row, held.columns(at));
-                }
-            } else if let Some(whole) = whole {
-                out.copy_from_slice(&whole[row as usize * row_len..][..row_len]);
-            } else {
-                let steps = source.index_axis(Axis(0), row as usize);
-                for (out, values) in out.chunks_exact_mut(n_columns).zip(steps.rows()) {
-                    (0..n_columns).for_each(|column| out[column] = values[column]);
+        let shared =
+            batch.groups.first().filter(|first| batch.groups.iter().all(|at| at == *first));
+        let runs = (0..batch.rows.len()).step_by(RUN).zip(buffer.chunks_mut(RUN * row_len));
+        for (first, out) in runs {
+            let (run, mut copied) = (first..batch.rows.len().min(first + RUN), None);
+            for (at, start) in run.clone().zip((0..).step_by(row_len)) {
+                let row = batch.rows[at];
+                if held.rows.get(at) == Some(&row) {
+                    if !same_groups || held.swaps[at] != batch.swaps[at] {
+                        write(&mut out[start..], row, held.columns(at));
+                    }
+                } else if let Some(whole) = whole {
+                    let values = &whole[row as usize * row_len..][..row_len];
+                    out[start..][..row_len].copy_from_slice(values);
+                } else if let Some((_, from)) = copied.filter(|&(last, _)| last == row) {
+                    out.copy_within(from..from + row_len, start);
+                } else {
+                    let steps = source.index_axis(Axis(0), row as usize);
+                    for (out, values) in out[start..].chunks_mut(n_columns).zip(steps.rows()) {
+                        (0..n_columns).for_each(|column| out[column] = values[column]);
+                    }
+                    copied = Some((row, start));
                 }
             }
-            write(out, batch.donors[at], batch.columns(at));
+            let Some(columns) = shared.filter(|columns| n_steps * columns.len() <= FEW) else {
+                for (at, out) in run.zip(out.chunks_mut(row_len)) {
+                    write(out, batch.donors[at], batch.columns(at));
+                }
+                continue;
+            };
+            // Donors lie anywhere, and only in a short loop do their reads from memory overlap.
+            for step in 0..n_steps {
+                for &column in columns {
+                    let values = source.slice(s![.., step, column as usize]);
+                    let cells =
+                        out[step * n_columns + column as usize..].iter_mut().step_by(row_len);
+                    for (cell, &donor) in cells.zip(&batch.donors[run.clone()]) {
+                        *cell = values[donor as usize];
+                    }
+                }
+            }
         }
         Ok(())
     }
@@ -63,7 +95,7 @@ impl Stack {
 
 #[cfg(test)]
 mod tests {
-    use ndarray::Array3;
+    use ndarray::{Array3, ShapeBuilder};
 
     use super::*;
     use crate::random::Random;
@@ -72,6 +104,9 @@ mod tests {
     fn a_reused_buffer_equals_one_built_afresh() {
         let source =
             Array3::from_shape_fn((6, 2, 4), |(row, step, column)| row * 100 + step * 10 + column);
+        // Frames keep their columns together.
+        let mut by_column = Array3::zeros(source.dim().f());
+        by_column.assign(&source);
         let (mut stack, mut buffer, mut random) =
             (Stack::default(), vec![0; 12 * 8], Random::new(0, 0));
         for _ in 0..500 {
@@ -82,8 +117,9 @@ mod tests {
                 batch.groups.push(vec![random.below(2) as u32, 3]);
             }
             batch.donors = batch.rows.iter().map(|_| random.below(6) as u32).collect();
-            let batch = batch.interleaved(6);
-            stack.fill(&source.view(), &mut buffer, &batch, true).unwrap();
+            let batch = batch.interleaved();
+            let given = [&source, &by_column][random.below(2) as usize];
+            stack.fill(&given.view(), &mut buffer, &batch, true).unwrap();
             for (index, &value) in buffer[..8 * batch.rows.len()].iter().enumerate() {
                 let (at, step, column) = (index / 8, index / 4 % 2, index % 4);
                 let is_swapped = batch.columns(at).contains(&(column as u32));
