@@ -116,6 +116,11 @@ def test_results_without_intervals_or_with_a_baseline_of_zero(path):
             assert_same(load(path), original)
 
 
+def test_whole_numbers_may_have_a_point(path):
+    path.write_text(json.dumps(json.loads(path.read_text(), parse_int=float)))
+    assert_same(load(path), every_kind()["importance"])
+
+
 def whole_numbers(text):
     return int(value) if (value := float(text)).is_integer() and abs(value) < 1e9 else value
 

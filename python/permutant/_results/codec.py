@@ -53,7 +53,9 @@ def decode(value: Any, hint: Any, path: str, lengths: dict[str, int]) -> Any:
         return origin(
             decode(each, arguments[0], path, lengths) for each in _expect(value, list, path)
         )
-    # Other programs write 1.0 as 1.
+    # Other programs write 1.0 as 1, or 1 as 1.0.
+    if hint is int and type(value) is float and value.is_integer():
+        value = int(value)
     if hint is float and (value is None or type(value) is int):
         return math.nan if value is None else float(_expect(value, int, path))
     return _expect(value, hint, path)

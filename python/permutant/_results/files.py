@@ -82,7 +82,7 @@ def read_document(path: FilePath) -> dict[str, Any]:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError(f"{name} is JSON, but not a result that permutant saved.")
     version = document.get("format_version")
-    if type(version) is not int or version < 1:
+    if not isinstance(version, int | float) or version < 1 or version % 1:
         raise ValueError(f"{name} is damaged: its format_version is not a whole number from 1.")
     if version > FORMAT_VERSION:
         raise ValueError(

@@ -118,7 +118,7 @@ mod tests {
             }
             batch.donors = batch.rows.iter().map(|_| random.below(6) as u32).collect();
             let batch = batch.interleaved();
-            let given = [&source, &by_column][random.below(2) as usize];
+            let given = [&source, &by_column][random.below(2)];
             stack.fill(&given.view(), &mut buffer, &batch, true).unwrap();
             for (index, &value) in buffer[..8 * batch.rows.len()].iter().enumerate() {
                 let (at, step, column) = (index / 8, index / 4 % 2, index % 4);
