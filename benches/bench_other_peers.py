@@ -4,7 +4,7 @@ import permutant
 import pytest
 from sklearn.linear_model import Ridge
 from sklearn.metrics import mean_squared_error
-from sklearn.neural_network import MLPRegressor
+from sklearn.svm import SVR
 from timing import best_time
 from workloads import friedman, real, trees
 
@@ -28,7 +28,7 @@ WORKLOADS = {
     "lightgbm_flights": lambda: as_array(real("lightgbm", "flights")),
     "ridge": lambda: refitted(Ridge(), n_features=100),
     "ridge_100_by_5": lambda: refitted(Ridge(), n_test=100, n_features=5),
-    "mlp": lambda: refitted(MLPRegressor((32,), max_iter=30, random_state=0)),
+    "svr": lambda: refitted(SVR(), n_test=500, n_features=8),
 }
 
 
@@ -52,7 +52,7 @@ def test_marginal(race, name, peer):
     assert found.importances_mean.argmax() == expected.argmax()
 
 
-@pytest.mark.parametrize("name", ["lightgbm", "lightgbm_flights", "ridge_100_by_5", "mlp"])
+@pytest.mark.parametrize("name", ["lightgbm", "lightgbm_flights", "ridge_100_by_5", "svr"])
 def test_conditional_against_hidimstat(race, name):
     workload = WORKLOADS[name]().using(n_repeats=3)
     peer = hidimstat.CFI(workload.model, n_permutations=3, feature_types="continuous")

@@ -106,6 +106,9 @@ ADAPTED = {
     "names": lambda columns: make_pipeline(encoder(names(columns)), trees()),
     "positions": lambda columns: make_pipeline(encoder(positions(columns)), trees()),
     "mask": lambda columns: make_pipeline(encoder(mask(columns)), trees()),
+    "a count of features": lambda columns: make_pipeline(
+        encoder(names(columns)), trees().set_params(max_features=9)
+    ),
     "selector": lambda _: make_pipeline(encoder(make_column_selector("b|d")), trees()),
     "search": lambda columns: GridSearchCV(
         make_pipeline(encoder(names(columns)), Ridge()), {"ridge__alpha": [1, 9]}, cv=2

@@ -340,3 +340,11 @@ def test_a_class_that_training_lacks_has_a_probability_of_zero():
     expected = ((np.pad(chances, [(0, 0), (0, 1)]) - np.eye(4)[y[test]]) ** 2).sum(axis=1).mean()
     found = cv_importance(LogisticRegression(), X, y, cv=[(train, test)])
     assert found.baseline_score == pytest.approx(-expected)
+
+
+def test_rows_that_no_fold_uses_are_left_alone():
+    broken, cv = np.vstack([X, np.full(6, np.nan)]), list(FOLDS.split(X))
+    found = cv_importance(Ridge(), broken, np.r_[Y, 0], cv=cv, random_state=0)
+    assert_close(
+        found.standard_error, cv_importance(Ridge(), X, Y, cv=cv, random_state=0).standard_error
+    )

@@ -1,6 +1,7 @@
 """`cv_importance`: shuffles on the held-out rows of each fold."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -87,7 +88,11 @@ def cv_importance(
         progress=progress,
     )
     folds = folds_of(study, cv, groups)
-    held_out, on_all = zip(*refit(study, fits_of_folds(study, folds), _measure_fold), strict=True)
+    is_used = np.zeros(study.table.n_rows, bool)
+    for fold in folds:
+        is_used[fold.train] = is_used[fold.test] = True
+    measure_fold = partial(_measure_fold, None if is_used.all() else np.flatnonzero(is_used))
+    held_out, on_all = zip(*refit(study, fits_of_folds(study, folds), measure_fold), strict=True)
     subject, count = study.subject(), len(folds)
 
     def result(*measurements: Measurement) -> RefitImportance:
@@ -107,8 +112,10 @@ def cv_importance(
     return for_each_metric(result, *held_out, *on_all)
 
 
-def _measure_fold(study: Study, fit: Fit) -> tuple[ByMetric, ByMetric]:
-    return measure_fit(study, fit), measure_marginally(replace(study, n_repeats=1))
+def _measure_fold(used: Any, study: Study, fit: Fit) -> tuple[ByMetric, ByMetric]:
+    """Measure on the fold's test rows, and in one pass on the rows that any fold uses."""
+    common = study if used is None else study.take(used)
+    return measure_fit(study, fit), measure_marginally(replace(common, n_repeats=1))
 
 
 def spread_of(fits: Floats) -> Floats:

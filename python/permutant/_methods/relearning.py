@@ -83,7 +83,8 @@ def refit_importance(
     """
     check_choice("method", method, _REMOVALS)
     check_choice("engine", engine, ("auto", "callback"))
-    if method != "condition" and not (n_bins is None and isinstance(given, str)):
+    is_conditioned = n_bins is not None or not isinstance(given, str) or given != "auto"
+    if is_conditioned and method != "condition":
         raise ValueError(f"given and n_bins are for method='condition', not for {method!r}.")
     study = check_study(
         estimator,

@@ -71,8 +71,8 @@ class _Narrowing:
                 estimator.set_params(**{name: None})
         elif name in (*_COLUMN_LISTS, *_BY_COLUMN) and not is_plain:
             raise _NeedsAllColumns
-        elif name in _WIDTHS and isinstance(value, int):
-            # After an encoder, the width is not known before the fit.
+        elif name in _WIDTHS and isinstance(value, int) and not hasattr(estimator, "max_depth"):
+            # Only trees take more than there are. After a step, the width is not yet known.
             if not sees_raw or value > len(self._new_position):
                 raise _NeedsAllColumns
         elif isinstance(value, list) and all(isinstance(each, tuple) for each in value):

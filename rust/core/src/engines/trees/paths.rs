@@ -130,6 +130,7 @@ impl<'a> PathWorker<'a> {
         lanes: &[u8],
         n_passes: usize,
     ) -> (&Lanes<u32>, &[u64]) {
+        self.trees.ensemble.warm(tree);
         self.on_path[..self.layer.len() * TILE].fill(((1_u32 << n_passes) - 1) as u16);
         if self.layer.is_empty() {
             self.walk_own_paths::<S, CATEGORICAL, false>(simd, tree, lanes);
