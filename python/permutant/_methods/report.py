@@ -109,8 +109,8 @@ def report(
     )
     sample = None if train is None else Sample.check_pair(train, study.table)
     whole, study = study.table, study.subsample()
-    clusters, columns = _clusters_and_columns(study)
     singles = replace(study, features=_singles(study))
+    clusters, columns = _clusters_and_columns(study, singles.features)
     examined = columns._order[:_MOST_EXAMINED].tolist()
     with warnings.catch_warnings():
         # The report says these things itself.
@@ -148,9 +148,9 @@ def _measure(study: Study) -> Importance:
     return marginal_result(study.subject(), measured)
 
 
-def _clusters_and_columns(study: Study) -> tuple[Importance, Importance]:
+def _clusters_and_columns(study: Study, singles: Features) -> tuple[Importance, Importance]:
     """Measure both in one run, in which a cluster of one column is that column."""
-    clusters, singles = study.features, _singles(study)
+    clusters = study.features
     several = clusters.take([at for at, each in enumerate(clusters.columns) if len(each) > 1])
     both = Features(singles.names + several.names, singles.columns + several.columns)
     joint = _measure(replace(study, features=both))

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from .findings import MOST_GROUPS, Findings, Floats
+from .statistics import ratio_or_zero
 
 _MOST_SKEWNESS = 0.2
 
@@ -69,7 +70,7 @@ def add_variation(findings: Findings, variance: Floats, fits: Floats) -> Finding
     """
     of_rows, degrees = row_variance(findings), (findings.n_blocks - 1).clip(1)
     total = of_rows + variance
-    share = np.divide(variance, total, out=np.zeros_like(total), where=total > 0)
+    share = ratio_or_zero(variance, total)
     welch = 1 / ((1 - share) ** 2 / degrees + share**2 / (fits.shape[1] - 1))
     n_blocks = 1 + welch
     shrink = (n_blocks - 1) / n_blocks
@@ -79,10 +80,10 @@ def add_variation(findings: Findings, variance: Floats, fits: Floats) -> Finding
     cubes = findings.moments[:, 1] + skew.clip(max=_MOST_SKEWNESS) * (variance * shrink) ** 1.5
     swapped = findings.baseline_score - means
     of_ratio = row_variance(replace(findings, moments=findings.ratio_moments))
-    of_ratio += np.divide(variance, swapped**2, out=np.zeros_like(total), where=swapped != 0)
+    of_ratio += ratio_or_zero(variance, swapped**2)
     deviations = fits - fits.mean(axis=1, keepdims=True)
     squares = (deviations**2).sum(axis=1)
-    scale = np.sqrt(np.divide(variance, squares, out=np.zeros_like(total), where=squares > 0))
+    scale = np.sqrt(ratio_or_zero(variance, squares))
     return replace(
         findings,
         baseline_groups=np.pad(findings.baseline_groups, [(0, 0), (0, fits.shape[1])]),

@@ -27,7 +27,7 @@ def standard_errors(moments: Floats, n_blocks: Counts) -> Floats:
 
 def skewness(moments: Floats) -> Floats:
     """Return the skewness of each estimate."""
-    return _ratio(moments[:, 1], moments[:, 0] ** 1.5)
+    return ratio_or_zero(moments[:, 1], moments[:, 0] ** 1.5)
 
 
 def margins(moments: Floats, n_blocks: Counts, level: float) -> Floats:
@@ -61,7 +61,7 @@ def p_values(findings: Findings) -> Floats:
     """Test that an importance is not above zero. The more doubtful of two tests decides."""
     moments, tables, n_blocks = findings.moments, findings.tables, findings.n_blocks
     errors, skew = standard_errors(moments, n_blocks), skewness(moments)
-    t = _ratio(findings.importances.mean(axis=1), errors)
+    t = ratio_or_zero(findings.importances.mean(axis=1), errors)
     if tables is None:
         # Rare losses make a large t too likely, which Hall's transformation corrects.
         skew = np.minimum(skew, 0)
@@ -93,8 +93,8 @@ def _is_rounding(findings: Findings) -> NDArray[np.bool_]:
 def table_p_values(tables: Floats) -> Floats:
     """Test that a feature is exchangeable within blocks, by a gamma curve with exact moments."""
     excess, variance, cumulant = tables.T
-    skew = np.maximum(_ratio(cumulant, variance**1.5), _LEAST_TABLE_SKEWNESS)
-    shape, z = 4 / skew**2, _ratio(excess, np.sqrt(variance))
+    skew = np.maximum(ratio_or_zero(cumulant, variance**1.5), _LEAST_TABLE_SKEWNESS)
+    shape, z = 4 / skew**2, ratio_or_zero(excess, np.sqrt(variance))
     return np.where(variance == 0, 1.0, gammaincc(shape, np.maximum(0, shape + 2 * z / skew)))
 
 
@@ -116,5 +116,5 @@ def _t_quantiles(n_blocks: Counts, level: float) -> Floats:
     return stdtrit(distinct - 1, (1 + level) / 2)[inverse]
 
 
-def _ratio(numerator: Floats, denominator: Floats) -> Floats:
+def ratio_or_zero(numerator: Floats, denominator: Floats) -> Floats:
     return np.divide(numerator, denominator, out=np.zeros_like(numerator), where=denominator != 0)
