@@ -4,6 +4,8 @@ import polars as pl
 import pytest
 from permutant import cluster_features, importance
 from permutant._dependence import association
+from permutant._inputs.arguments import core_context
+from permutant._inputs.tables import as_table
 from scipy import sparse, stats
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
@@ -32,7 +34,9 @@ def test_it_matches_scipy(seed, threshold, monkeypatch):
     assert list(cluster_features(X, threshold=threshold).values()) == by_scipy(X, threshold)
 
 
-def test_sparse_input():
+@pytest.mark.parametrize("dense_cells", [0, 10**6])
+def test_sparse_input(monkeypatch, dense_cells):
+    monkeypatch.setattr(association, "_MOST_DENSE_CELLS", dense_cells)
     X = factors(0)
     X[np.abs(X) < 1] = 0
     assert list(cluster_features(sparse.csr_array(X)).values()) == by_scipy(X, 0.5)
@@ -66,6 +70,24 @@ def test_mixed_types_missing_values_constants_and_copies(container):
     ]
     assert clusters.pop("town + region") == ["town", "region"]
     assert list(clusters) == ["constant", "identifier", "many levels", "many more", "empty"]
+
+
+def test_nominal_associations_match_scipy():
+    rng = np.random.default_rng(0)
+    first = rng.integers(4, size=300)
+    second = np.where(rng.random(300) < 0.5, first, rng.integers(6, size=300))
+    number = np.where(rng.random(300) < 0.2, np.nan, first + rng.normal(size=300))
+    X = pd.DataFrame({"a": pd.Categorical(first), "x": number, "b": second.astype(str)})
+    (found,) = association.association_strips(as_table(X), core_context(1))
+
+    present = ~np.isnan(number)
+    ranks, levels = stats.rankdata(number[present]), first[present]
+    statistic = stats.f_oneway(*(ranks[levels == level] for level in range(4))).statistic
+    # Kelley's epsilon squared, and the chi-squared statistic less its mean under independence.
+    epsilon = 3 * (statistic - 1) / (3 * statistic + len(ranks) - 4)
+    phi, chance = stats.chi2_contingency(pd.crosstab(first, second)).statistic / 300, 15 / 299
+    expected = np.sqrt([1, epsilon, (phi - chance) / (3 - chance)])
+    np.testing.assert_allclose([found[0], found[:, 0]], [expected] * 2, rtol=1e-5)
 
 
 def test_repeated_names_give_positions_that_can_be_passed_back():

@@ -161,6 +161,8 @@ def test_bad_arguments(keywords, error):
 
 def test_unread_features_cost_no_fit_to_their_partners(monkeypatch):
     model, fitted, match = Lasso(0.25).fit(X, Y), [], Matcher.match
-    monkeypatch.setattr(Matcher, "match", lambda *each: fitted.append(each) or match(*each))
+    monkeypatch.setattr(
+        Matcher, "match", lambda own, wanted: fitted.extend(wanted) or match(own, wanted)
+    )
     screen(model, X, Y, features=None, given=[598, 599])
     assert 0 < len(fitted) == np.count_nonzero(model.coef_[:598])

@@ -160,7 +160,28 @@ def bootstrap(
 def rank_intervals(
     estimates: Sequence[float], groups: _Floats, bound: float, share_groups: bool, context: Context
 ) -> NDArray[np.int64]: ...
+
+class Matcher:
+    def __new__(
+        cls,
+        table: _Floats,
+        is_nominal: NDArray[np.bool_],
+        rows: NDArray[np.uint32],
+        n_matched: int,
+        seed: int,
+        context: Context,
+    ) -> Matcher: ...
+    def standardise(self, columns: Sequence[int], with_spread: bool) -> _Floats: ...
+    def fit(
+        self, requests: Sequence[tuple[_Floats, NDArray[np.uint32]]]
+    ) -> list[tuple[list[int], _Floats]]:
+        """From targets and candidates to partners and fitted values."""
+
+def share_off_support(real: _Floats, shuffled: _Floats, context: Context) -> float: ...
 def centred_ranks(values: _Floats, context: Context) -> NDArray[np.float32]: ...
+def nominal_associations(
+    codes: Sequence[tuple[int, NDArray[np.uint32]]], ranks: NDArray[np.float32], context: Context
+) -> NDArray[np.float32]: ...
 def average_linkage(
     strips: Iterable[NDArray[np.float32]], n_columns: int, height: float, context: Context
 ) -> list[int]: ...

@@ -20,6 +20,8 @@ Strip = NDArray[np.float32]
 _STRIP_CELLS = 8_000_000
 _READ_CELLS = 2_000_000
 _FEWEST_SHARED_ROWS = 10
+# Products of a sparse matrix's ranks are faster dense, if it is small or not very sparse.
+_FEW_CELLS, _MOST_DENSE_CELLS, _SPARSE_SHARE = 50_000, 12_000_000, 0.03
 
 
 def association_strips(table: Table, context: _core.Context) -> Iterator[Strip]:
@@ -36,7 +38,11 @@ def scaled_ranks(table: Table, context: _core.Context) -> Any:
 
 
 def _columns_of(table: Table, context: _core.Context) -> "_DenseColumns | _SparseColumns":
-    return (_SparseColumns if isinstance(table, SparseTable) else _DenseColumns)(table, context)
+    n_cells = table.n_rows * table.n_columns
+    stays_sparse = isinstance(table, SparseTable) and (
+        n_cells > min(_MOST_DENSE_CELLS, _FEW_CELLS + table.data.nnz / _SPARSE_SHARE)
+    )
+    return (_SparseColumns if stays_sparse else _DenseColumns)(table, context)
 
 
 def _bands(table: Table) -> Iterator[range]:
@@ -50,19 +56,20 @@ def _scaled(values: Any, squares: Any) -> Any:
 
 class _DenseColumns:
     def __init__(self, table: Table, context: _core.Context) -> None:
-        ranks = np.empty((table.n_columns, table.n_rows), np.float32)
-        levels = {}
+        ranks, codes = np.empty((table.n_columns, table.n_rows), np.float32), []
         for band in _bands(table):
             numbers = read_numbers([table], band)
             ranks[band.start : band.stop] = _core.centred_ranks(numbers.values, context)
-            for at in np.flatnonzero(numbers.is_nominal):
-                levels[band[at]] = _indicators(numbers.values[:, at])
+            nominal = np.flatnonzero(numbers.is_nominal)
+            codes += [(band[at], numbers.values[:, at].astype(np.uint32)) for at in nominal]
+        self._nominal = [column for column, _ in codes]
+        self._of_nominal = _core.nominal_associations(codes, ranks, context)
         absent = np.isnan(ranks)
-        self._present = (~absent).astype(np.float32) if absent.any() else None
+        # In a sparse matrix, NaN takes the middle rank however the ranks are held.
+        has_gaps = absent.any() and not isinstance(table, SparseTable)
+        self._present = (~absent).astype(np.float32) if has_gaps else None
         ranks[absent] = 0
         self._ranks = _scaled(ranks, np.einsum("ij,ij->i", ranks, ranks)[:, np.newaxis])
-        self._nominal = np.array(list(levels), dtype=np.intp)
-        self._of_nominal = self._associate_nominal(list(levels.values()))
 
     def ordered_ranks(self) -> Any:
         self._ranks[self._nominal] = 0
@@ -82,44 +89,6 @@ class _DenseColumns:
             if start <= column < stop:
                 strip[column - start] = associations[start:]
         return strip
-
-    def _associate_nominal(self, levels: list[Any]) -> list[Strip]:
-        if not levels:
-            return []
-        n_rows, all_levels = self._ranks.shape[1], sparse.vstack(levels).T.tocsr()
-        sizes, all_counts = np.array([each.shape[0] for each in levels]), all_levels.sum(axis=0)
-        owner = np.repeat(np.arange(len(levels)), sizes)
-        by_row = np.ascontiguousarray(self._ranks.T)
-        present = (
-            np.ones((n_rows, 1)) if self._present is None else np.ascontiguousarray(self._present.T)
-        )
-        found = []
-        for own in levels:
-            counts = own @ present
-            explained = ((own @ by_row) ** 2 / counts.clip(1)).sum(axis=0)
-            chance = ((counts > 0).sum(axis=0) - 1).clip(0) / (counts.sum(axis=0) - 1).clip(1)
-            associations = _beyond_chance(explained, chance, 1)
-            table = (own @ all_levels).tocoo()
-            shares = table.data**2 / own.sum(axis=1)[table.row] / all_counts[table.col]
-            explained = np.bincount(owner[table.col], shares, len(levels)) - 1
-            chance = (own.shape[0] - 1) * (sizes - 1) / (n_rows - 1)
-            associations[self._nominal] = _beyond_chance(
-                explained, chance, np.minimum(own.shape[0], sizes) - 1
-            )
-            found.append(associations.astype(np.float32))
-        return found
-
-
-def _indicators(codes: NDArray[np.float64]) -> Any:
-    """Return one row for each level. Levels seen once, which tell nothing, share a row."""
-    whole = codes.astype(np.intp)
-    levels = np.unique(np.where(np.bincount(whole)[whole] > 1, whole, -1), return_inverse=True)[1]
-    return sparse.csr_array((np.ones(len(codes), np.float32), (levels, np.arange(len(codes)))))
-
-
-def _beyond_chance(explained: Any, chance: Any, most: Any) -> NDArray[np.float64]:
-    room = np.where(most > chance, most - chance, np.inf)
-    return np.sqrt(((explained - chance) / room).clip(0, 1))
 
 
 class _SparseColumns:

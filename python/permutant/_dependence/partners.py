@@ -1,20 +1,19 @@
 """What makes rows similar for each feature, given its partners."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _core
 from .._inputs.numbers import Numbers, read_numbers
 from .._inputs.tables import Table
-from .matched_fit import Matcher
-from .terms import Floats
+from .matched_fit import Floats, Match, Matcher
 
 # Several partners' levels are crossed only while few rows end up in cells too small to swap in.
 _SMALL_CELL, _MOST_IN_SMALL_CELLS = 8, 0.05
-# A direction with less of the fit's variance than this would only blur the others.
-_LEAST_SHARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -41,23 +40,34 @@ class Partners:
     def _numbers(self) -> Numbers:
         return read_numbers(self._tables, self._needed)
 
-    @cached_property
-    def _matcher(self) -> Matcher:
-        return Matcher(self._numbers, self._n_rows, np.random.default_rng(self._seed))
+    def likenesses(
+        self,
+        features: Sequence[list[int]],
+        named: Sequence[list[int] | None],
+        context: _core.Context,
+    ) -> list[Likeness]:
+        """Partners that are not named are those that a fit on all other columns selects."""
+        found = [None if partners is None else self._exact(*partners) for partners in named]
+        if unmatched := [at for at, likeness in enumerate(found) if likeness is None]:
+            rng = np.random.default_rng(self._seed)
+            wanted = [
+                (self._positions(features[at]), self._positions(named[at] or ()) or None)
+                for at in unmatched
+            ]
+            matches = Matcher(self._numbers, self._n_rows, rng, context).match(wanted)
+            for at, match in zip(unmatched, matches, strict=True):
+                found[at] = self._match_on_fit(match, named[at])
+        return [likeness for likeness in found if likeness]
 
-    def likeness(self, columns: list[int], partners: list[int] | None) -> Likeness:
-        """Without `partners`, they are those that a fit on all other columns selects."""
-        if partners is not None and (exact := self._exact(*partners)):
-            return exact
-        candidates = partners or [column for column in self._needed if column not in columns]
-        match = self._matcher.match(
-            *([self._position[at] for at in each] for each in (columns, candidates))
-        )
+    def _positions(self, columns: Sequence[int]) -> list[int]:
+        return [self._position[column] for column in columns]
+
+    def _match_on_fit(self, match: Match, partners: list[int] | None) -> Likeness:
         selected = [self._needed[at] for at in match.partners]
         if exact := self._exact(*selected):
             return Likeness(partners or selected, exact.levels, exact.keys, is_fitted=True)
         # Rounding lets fits that are equal but for their last bits tie.
-        keys = main_directions(match.fitted)[0]
+        keys = match.main_directions()[0]
         return Likeness(
             partners or selected, None, (keys / (keys.std() or 1)).round(9), is_fitted=True
         )
@@ -66,7 +76,7 @@ class Partners:
         """Match on the partners themselves, if at most one of them is more than a few levels."""
         if not partners:
             return Likeness([])
-        at = [self._position[column] for column in partners]
+        at = self._positions(partners)
         values, is_nominal = self._numbers.values[: self._n_rows, at], self._numbers.is_nominal[at]
         keys, cells = None, values
         if not is_nominal.all():
@@ -87,11 +97,3 @@ class Partners:
         if len(partners) > 1 and (sizes < small).mean() > _MOST_IN_SMALL_CELLS:
             return None
         return Likeness(list(partners), levels.astype(np.uint32), keys)
-
-
-def main_directions(fitted: Floats) -> tuple[Floats, Floats]:
-    """Return the fit along the directions in which it varies most, and those directions."""
-    centred = fitted - fitted.mean(axis=0)
-    variances, directions = np.linalg.eigh(centred.T @ centred)
-    kept = directions[:, variances >= _LEAST_SHARE * variances.sum()][:, ::-1]
-    return centred @ kept, kept

@@ -33,6 +33,10 @@ def read_numbers(tables: Sequence[Table], columns: Sequence[int]) -> Numbers:
             "values among which partners can be searched. Use fewer rows or name the partners."
         )
     others = set().union(*(table.non_numeric_columns for table in tables))
+    if len(tables) == 1 and not others:
+        chosen = slice(columns.start, columns.stop) if isinstance(columns, range) else [*columns]
+        values = np.require(tables[0].numbers(chosen), requirements=["ALIGNED"])
+        return Numbers(values, np.zeros(len(columns), bool))
     values, is_nominal = np.empty((n_rows, len(columns)), order="F"), np.zeros(len(columns), bool)
     if plain := [at for at, column in enumerate(columns) if column not in others]:
         chosen = [columns[at] for at in plain]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._dependence.partners import Likeness, Partners
-from .._inputs.arguments import Seed, check_count
+from .._inputs.arguments import Seed, check_count, core_context
 from .._inputs.features import Features, FeatureSpec, resolve_features
 from .._inputs.scoring import ScoringSpec
 from .._inputs.tables import Table, as_like
@@ -118,7 +118,7 @@ def find_likenesses(
         needed.update([*columns, *partners] if partners and len(partners) > 1 else partners or ())
     finder = Partners(table, train, sorted(needed), study.seed)
     with study.bounded_threads():
-        return [finder.likeness(*pair) for pair in zip(own.columns, named, strict=True)]
+        return finder.likenesses(own.columns, named, core_context(study.threads))
 
 
 def measure_conditionally(study: Study, likenesses: list[Likeness], n_bins: int | None) -> Any:

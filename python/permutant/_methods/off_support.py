@@ -1,14 +1,13 @@
 """`off_support`: how often a shuffle makes rows that do not occur."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import _core
-from .._dependence.matched_fit import Matcher
-from .._dependence.partners import main_directions
-from .._dependence.terms import Floats
+from .._dependence.matched_fit import Floats, Match, Matcher
 from .._inputs.arguments import Seed, core_context, count_threads, draw_seed
 from .._inputs.features import Features, FeatureSpec
 from .._inputs.numbers import read_numbers
@@ -17,7 +16,6 @@ from .._runs.study import check_features
 
 _MOST_ROWS = 10_000
 FEWEST_ROWS = 20
-_NEIGHBOURS = 16
 _MOST_DIRECTIONS = 2
 
 
@@ -55,48 +53,41 @@ def off_support(
     table, seed = as_table(X), draw_seed(random_state)
     if table.n_rows < FEWEST_ROWS:
         raise ValueError(f"X needs {FEWEST_ROWS} rows to show its support, but has {table.n_rows}.")
-    resolved = check_features(features, table, count_threads(None))
+    threads = count_threads(None)
+    resolved = check_features(features, table, threads)
     if len(set(resolved.names)) < len(resolved.names):
         raise ValueError("X repeats a column name. Pass features as a dict of name to positions.")
-    shares = shares_off_support(table, resolved, range(table.n_columns), seed, _MOST_ROWS)
+    shares = shares_off_support(table, resolved, range(table.n_columns), _MOST_ROWS, seed, threads)
     return dict(zip(resolved.names, shares, strict=True))
 
 
 def shares_off_support(
-    table: Table, features: Features, candidates: Sequence[int], seed: int, most_rows: int
+    table: Table,
+    features: Features,
+    candidates: Sequence[int],
+    most_rows: int,
+    seed: int,
+    threads: int,
 ) -> list[float]:
-    """Look for the support among the `candidates`, which include the features' own columns."""
-    rng, position = (
-        np.random.default_rng(seed),
-        {column: at for at, column in enumerate(candidates)},
-    )
+    """Look for the support among the `candidates`, which ascend and include the features' own."""
+    rng, context = np.random.default_rng(seed), core_context(threads)
     if table.n_rows > most_rows:
         table = table.take(np.sort(rng.choice(table.n_rows, most_rows, replace=False)))
-    matcher = Matcher(read_numbers([table], candidates), table.n_rows, rng)
-    donors, shares = rng.permutation(table.n_rows), []
-    jitter = rng.random((2 * table.n_rows, 2 * _MOST_DIRECTIONS))
-    for columns in features.columns:
-        own = [position[column] for column in columns]
-        others = sorted(set(range(len(candidates))).difference(own))
-        match, share = matcher.match(own, others, with_spread=True), 0.0
-        if match.partners:
-            fitted, directions = (
-                each[:, :_MOST_DIRECTIONS] for each in main_directions(match.fitted)
-            )
-            share = _share_off_support(match.own @ directions, fitted, donors, jitter)
-        shares.append(share)
-    return shares
-
-
-def _share_off_support(own: Floats, fitted: Floats, donors: Any, jitter: Floats) -> float:
-    from scipy.spatial import KDTree
-
-    n_rows, n_own = own.shape
-    # Rounding lets values that are equal but for their last bits tie.
-    real = _core.centred_ranks(np.hstack([own, fitted]).round(9), core_context(1)).T
-    shuffled = np.hstack([real[donors, :n_own], real[:, n_own:]])
+    matcher = Matcher(read_numbers([table], candidates), table.n_rows, rng, context)
+    donors = rng.permutation(table.n_rows)
     # Less than half a rank of noise mixes tied points, real or not.
-    points = np.vstack([real, shuffled]) + 0.4 * jitter[:, : real.shape[1]]
-    count = min(_NEIGHBOURS, n_rows // 2)
-    neighbours = KDTree(points).query(points[n_rows:], count + 1)[1]
-    return float(((neighbours < n_rows).sum(axis=1) <= count // _NEIGHBOURS).mean())
+    jitter = 0.4 * rng.random((2, 2 * _MOST_DIRECTIONS, table.n_rows))
+    wanted = [([bisect_left(candidates, at) for at in each], None) for each in features.columns]
+    return [
+        _share_off_support(match, donors, jitter, context) if match.partners else 0.0
+        for match in matcher.match(wanted, with_spread=True)
+    ]
+
+
+def _share_off_support(match: Match, donors: Any, jitter: Floats, context: _core.Context) -> float:
+    fitted, directions = (each[:, :_MOST_DIRECTIONS] for each in match.main_directions())
+    # Rounding lets values that are equal but for their last bits tie.
+    real = _core.centred_ranks(np.hstack([fitted, match.own @ directions]).round(9), context)
+    shuffled = np.vstack([real[: fitted.shape[1]], real[fitted.shape[1] :, donors]])
+    points = (real + jitter[0, : len(real)]).T, (shuffled + jitter[1, : len(real)]).T
+    return _core.share_off_support(*points, context)

@@ -199,7 +199,7 @@ def _off_support(study: Study, singles: Features, examined: list[int]) -> Any:
             candidates = sorted(set().union(*near))
         with study.bounded_threads():
             shares[examined] = shares_off_support(
-                table, singles.take(examined), candidates, study.seed, _SUPPORT_ROWS
+                table, singles.take(examined), candidates, _SUPPORT_ROWS, study.seed, study.threads
             )
     return shares
 

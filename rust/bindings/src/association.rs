@@ -1,7 +1,7 @@
-//! Ranks and linkage.
+//! Ranks, nominal associations and linkage.
 
-use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2};
-use permutant_core::association::{self, Distances};
+use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
+use permutant_core::association::{self, Distances, Nominal};
 use pyo3::prelude::*;
 
 use crate::context::{PyContext, to_python};
@@ -14,6 +14,25 @@ pub fn centred_ranks<'py>(
     let (py, values) = (values.py(), values.as_array());
     let ranks = context.enter(py, |workers| association::centred_ranks(&values, workers))?;
     PyArray1::from_vec(py, ranks).reshape([values.ncols(), values.nrows()])
+}
+
+#[pyfunction]
+pub fn nominal_associations<'py>(
+    codes: Vec<(usize, PyReadonlyArray1<u32>)>,
+    ranks: PyReadonlyArray2<'py, f32>,
+    context: &PyContext,
+) -> PyResult<Bound<'py, PyArray2<f32>>> {
+    let (py, ranks) = (ranks.py(), ranks.as_array());
+    let codes: Vec<_> = codes.iter().map(|(at, codes)| (*at, codes.as_array())).collect();
+    let found = context.enter(py, |workers| {
+        let nominals = codes.iter().map(|(at, codes)| Nominal::new(*at, codes));
+        association::nominal_associations(
+            &nominals.collect::<Result<Vec<_>, _>>()?,
+            &ranks,
+            workers,
+        )
+    })?;
+    PyArray1::from_vec(py, found).reshape([codes.len(), ranks.nrows()])
 }
 
 #[pyfunction]

@@ -6,6 +6,7 @@
 mod association;
 mod batch;
 mod context;
+mod dependence;
 mod ensemble;
 mod inference;
 mod metric;
@@ -16,11 +17,13 @@ mod run;
 #[pyo3::pymodule]
 mod _core {
     #[pymodule_export]
-    use crate::association::{average_linkage, centred_ranks};
+    use crate::association::{average_linkage, centred_ranks, nominal_associations};
     #[pymodule_export]
     use crate::batch::{PyStack, swap_entries};
     #[pymodule_export]
     use crate::context::PyContext;
+    #[pymodule_export]
+    use crate::dependence::{PyMatcher, share_off_support};
     #[pymodule_export]
     use crate::ensemble::PyEnsemble;
     #[pymodule_export]

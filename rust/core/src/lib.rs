@@ -6,6 +6,7 @@
 
 pub mod association;
 pub mod columns;
+pub mod dependence;
 pub mod donors;
 pub mod engines;
 mod error;

@@ -17,6 +17,13 @@ impl Random {
         ((u128::from(self.0.next_u64()) * bound as u128) >> 64) as usize
     }
 
+    /// Sixteen numbers from zero up to one, in steps of 2^-16.
+    #[inline(always)]
+    pub(crate) fn shares(&mut self) -> [f32; 16] {
+        let draws: [u64; 4] = std::array::from_fn(|_| self.0.next_u64());
+        std::array::from_fn(|at| f32::from((draws[at / 4] >> (at % 4 * 16)) as u16) / 65536.0)
+    }
+
     pub(crate) fn shuffle<T>(&mut self, items: &mut [T]) {
         for last in (1..items.len()).rev() {
             items.swap(last, self.below(last + 1));

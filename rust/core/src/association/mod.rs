@@ -1,7 +1,9 @@
 //! Which columns move together.
 
 mod linkage;
+mod nominal;
 mod ranks;
 
 pub use linkage::Distances;
+pub use nominal::{Nominal, nominal_associations};
 pub use ranks::centred_ranks;

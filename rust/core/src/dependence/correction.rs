@@ -1,0 +1,100 @@
+//! What random trees find in the residuals of a selection, where that holds on unseen rows.
+
+use fearless_simd::Level;
+
+use super::random_trees::{Grower, Inputs, MOST_TARGETS, Outputs, Tree};
+use super::vectors::Vectors;
+use crate::Result;
+use crate::parallel::Pulse;
+use crate::random::Random;
+
+const TREE_PAIRS: usize = 12;
+const LEAST_GAIN: f64 = 0.03;
+
+pub(super) struct Correction {
+    trees: Vec<Tree>,
+    /// For each row of the sample, the sum of the trees that did not see it.
+    held_out: Vec<Outputs>,
+    /// What best turns such a sum into the residuals.
+    weight: f64,
+}
+
+impl Correction {
+    /// Grows trees on the `columns` and the fit so far, each on half the rows.
+    pub(super) fn find(
+        columns: &[Vec<f64>],
+        fitted: &Vectors,
+        residuals: &Vectors,
+        (seed, level): (u64, Level),
+        pulse: &Pulse,
+    ) -> Result<Option<Self>> {
+        let (n_rows, inputs) = (fitted.n_rows(), inputs_of(columns, fitted));
+        let mut targets = vec![[0.0; MOST_TARGETS]; n_rows];
+        for (at, residual) in residuals.all().into_iter().enumerate() {
+            targets.iter_mut().zip(residual).for_each(|(row, &entry)| row[at] = entry as f32);
+        }
+        let leaf_rows = (((n_rows as f64).cbrt() / 2.0).round() as usize).max(3);
+        let grower = Grower { inputs: &inputs, targets: &targets, leaf_rows, level };
+        let (mut random, mut rows) = (Random::new(seed, 0), all_rows(n_rows));
+        let (mut trees, mut held_out) = (Vec::new(), vec![[0.0; MOST_TARGETS]; n_rows]);
+        for _ in 0..TREE_PAIRS {
+            random.shuffle(&mut rows);
+            let (mut grown_on, mut unseen) = rows.split_at_mut(n_rows / 2);
+            for _ in 0..2 {
+                let tree = grower.grow(grown_on, &mut random);
+                tree.predict(&inputs, unseen, &mut held_out);
+                trees.push(tree);
+                (grown_on, unseen) = (unseen, grown_on);
+            }
+            pulse.beat(0)?;
+        }
+        let inner = |first: &[Outputs], second: &[Outputs]| -> f64 {
+            let pairs = first.as_flattened().iter().zip(second.as_flattened());
+            pairs.map(|(&a, &b)| f64::from(a) * f64::from(b)).sum()
+        };
+        let agreement = inner(&held_out, &targets);
+        let weight = agreement / inner(&held_out, &held_out);
+        let gain = weight * agreement / inner(&targets, &targets);
+        let holds = agreement > 0.0 && gain >= LEAST_GAIN.max(25.0 / n_rows as f64);
+        Ok(holds.then_some(Self { trees, held_out, weight }))
+    }
+
+    pub(super) fn add_on_sample(&self, fitted: &mut Vectors) {
+        add(fitted, self.weight, &self.held_out);
+    }
+
+    pub(super) fn add_on_other_rows(&self, columns: &[Vec<f64>], fitted: &mut Vectors) {
+        let (inputs, mut rows) = (inputs_of(columns, fitted), all_rows(fitted.n_rows()));
+        let mut sums = vec![[0.0; MOST_TARGETS]; rows.len()];
+        for tree in &self.trees {
+            tree.predict(&inputs, &mut rows, &mut sums);
+        }
+        // Twice as many trees have not seen these rows.
+        add(fitted, self.weight / 2.0, &sums);
+    }
+
+    /// Marks the columns that gained over half as much as the best.
+    pub(super) fn relies_on(&self, n_columns: usize) -> Vec<bool> {
+        let mut gains = vec![0.0; n_columns];
+        self.trees.iter().for_each(|tree| tree.add_gains(&mut gains));
+        let most = gains.iter().copied().fold(0.0, f32::max);
+        gains.iter().map(|&gain| gain > most / 2.0).collect()
+    }
+}
+
+fn all_rows(count: usize) -> Vec<u32> {
+    (0..count as u32).collect()
+}
+
+fn inputs_of(columns: &[Vec<f64>], fitted: &Vectors) -> Inputs {
+    let all: Vec<_> = columns.iter().map(Vec::as_slice).chain(fitted.all()).collect();
+    Inputs::new(fitted.n_rows(), &all)
+}
+
+fn add(fitted: &mut Vectors, weight: f64, sums: &[Outputs]) {
+    for at in 0..fitted.len() {
+        for (entry, sum) in fitted.get_mut(at).iter_mut().zip(sums) {
+            *entry += weight * f64::from(sum[at]);
+        }
+    }
+}

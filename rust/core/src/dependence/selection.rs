@@ -1,0 +1,285 @@
+//! Forward selection of terms by the Bayesian information criterion.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use fearless_simd::Level;
+
+use super::sample::{Column, Sample};
+use super::screen::{Screen, Search, squares};
+use super::terms::{Family, Join, Link, Source, Term};
+use super::vectors::{Vectors, add_scaled, dot, products};
+use crate::Result;
+use crate::parallel::Pulse;
+
+const MOST_TERMS: usize = 14;
+const MOST_COMBINED: usize = 4;
+/// A fit that leaves less than this share of the variance is exact.
+const EXACT: f64 = 1e-12;
+/// A direction with less than this share of its squared length outside the span adds nothing.
+const LEAST_OUTSIDE: f64 = 1e-9;
+
+/// The terms that predict some centred targets.
+pub(super) struct Selection<'a> {
+    sample: Sample<'a>,
+    pub(super) targets: Vectors,
+    pub(super) residuals: Vectors,
+    pub(super) chosen: Vec<Term>,
+    pub(super) partners: Vec<usize>,
+    /// The last link that was tried, which is the chosen one if there is any.
+    pub(super) link: Option<Link>,
+    span: Vectors,
+    /// Each target's sum of squares below which its fit is exact.
+    floors: Vec<f64>,
+    columns: RefCell<HashMap<usize, Arc<Column>>>,
+    pairs: RefCell<HashMap<Term, Rc<Family>>>,
+}
+
+/// A term, what it would gain less its penalty, and an orthonormal basis of it.
+struct Trial<'f> {
+    merit: f64,
+    term: &'f Term,
+    basis: Vec<&'f [f64]>,
+}
+
+impl<'a> Selection<'a> {
+    pub(super) fn new(
+        sample: Sample<'a>,
+        screen: &Screen,
+        targets: Vectors,
+        candidates: &[usize],
+        pulse: &Pulse,
+    ) -> Result<Self> {
+        let mut selection = Self {
+            sample,
+            residuals: targets.scaled(|_| 1.0),
+            chosen: Vec::new(),
+            partners: Vec::new(),
+            link: None,
+            span: Vectors::new(targets.n_rows(), 32),
+            floors: targets
+                .all()
+                .iter()
+                .map(|each| EXACT * dot(sample.level, each, each))
+                .collect(),
+            columns: RefCell::default(),
+            pairs: RefCell::default(),
+            targets,
+        };
+        let (mut search, mut n_screened) = (screen.among(candidates, sample.level), 0);
+        while selection.chosen.len() < MOST_TERMS && !selection.is_exact() {
+            let before = std::mem::replace(&mut n_screened, selection.span.len());
+            selection.add_best(&mut search, before, candidates.len() as f64);
+            if selection.span.len() == n_screened {
+                break;
+            }
+            pulse.beat(0)?;
+        }
+        Ok(selection)
+    }
+
+    pub(super) fn is_exact(&self) -> bool {
+        self.unexplained().iter().zip(&self.floors).all(|(left, floor)| left <= floor)
+    }
+
+    pub(super) fn fitted(&self) -> Vectors {
+        let mut fitted = self.targets.scaled(|_| 1.0);
+        for (at, residual) in self.residuals.all().into_iter().enumerate() {
+            add_scaled(self.level(), fitted.get_mut(at), -1.0, residual);
+        }
+        fitted
+    }
+
+    fn unexplained(&self) -> Vec<f64> {
+        self.residuals.all().iter().map(|each| dot(self.level(), each, each)).collect()
+    }
+
+    /// Tries promising terms, each against the number of rivals that it was picked from.
+    fn add_best(&mut self, search: &mut Search, n_screened: usize, n_candidates: f64) {
+        let (left, n_rows) = (self.unexplained(), self.targets.n_rows() as f64);
+        let scaled =
+            self.residuals.scaled(|at| (left[at] / n_rows + self.floors[at]).sqrt().recip());
+        let shortlist = search.shortlist(&scaled, &self.span.all()[n_screened..]);
+        let shortlist: Vec<_> = shortlist.into_iter().map(|column| self.column(column)).collect();
+        let leading = scaled.get(position_of_largest(&left));
+        let product = search.best_product(leading, &self.partners).map(|[first, second]| {
+            self.pair(Term::Pair(Join::Product, Box::new(Term::line(first)), second))
+        });
+        let numeric: Vec<_> =
+            self.partners.iter().copied().filter(|&at| !self.sample.is_nominal[at]).collect();
+        let curves: Vec<_> = numeric.iter().map(|&column| self.column(column)).collect();
+        let pairs = self.pairs_of(&numeric[..numeric.len().min(MOST_COMBINED)]);
+        let link = self.propose_link();
+
+        let mut trials = Vec::new();
+        for column in &shortlist {
+            trials.extend(self.try_family(&column.terms, n_candidates, &left));
+        }
+        if let Some(family) = &product {
+            trials.extend(self.try_family(family, n_candidates * n_candidates, &left));
+        }
+        let curves: Vec<_> = curves.iter().map(|column| &column.terms).collect();
+        for families in [curves, pairs.iter().map(AsRef::as_ref).collect()] {
+            if let Some(family) = self.most_promising(&families, &scaled) {
+                trials.extend(self.try_family(family, families.len() as f64, &left).pop());
+            }
+        }
+        if let Some(family) = &link {
+            trials.extend(self.try_family(family, 1.0, &left));
+        }
+        let merits: Vec<_> = trials.iter().map(|trial| trial.merit).collect();
+        if let Some(best) = trials.get(position_of_largest(&merits)).filter(|best| best.merit > 0.0)
+        {
+            self.add(best);
+        }
+    }
+
+    fn add(&mut self, trial: &Trial) {
+        let (level, before) = (self.level(), self.span.len());
+        for vector in &trial.basis {
+            if self.span.push_direction(level, vector, LEAST_OUTSIDE.sqrt()) {
+                let direction = self.span.get(self.span.len() - 1);
+                for at in 0..self.residuals.len() {
+                    let share = dot(level, direction, self.residuals.get(at));
+                    add_scaled(level, self.residuals.get_mut(at), -share, direction);
+                }
+            }
+        }
+        if self.span.len() > before {
+            self.chosen.push(trial.term.clone());
+            let mut columns = trial.term.columns();
+            columns.retain(|column| !self.partners.contains(column));
+            columns.sort_unstable();
+            self.partners.extend(columns);
+        }
+    }
+
+    /// A Cholesky factor of what lies outside the span gives every member's gain, from dot
+    /// products alone.
+    fn try_family<'f>(&self, family: &'f Family, n_rivals: f64, left: &[f64]) -> Vec<Trial<'f>> {
+        let (basis, n_rows, n_targets) = (family.basis.all(), self.targets.n_rows(), left.len());
+        let (n_spanned, others) =
+            (self.span.len(), [self.span.all(), self.residuals.all()].concat());
+        let found = products(self.level(), &basis, &others);
+        let found: Vec<_> = found.chunks(others.len()).map(|own| own.split_at(n_spanned)).collect();
+        // For each new direction: its vector, its row of the factor, and its share of each target.
+        let mut kept: Vec<(usize, Vec<f64>, Vec<f64>)> = Vec::new();
+        for (at, &(inside, with_residuals)) in found.iter().enumerate() {
+            let (mut row, mut shares) = (Vec::new(), with_residuals.to_vec());
+            for (other, its_row, its_shares) in &kept {
+                let overlap = -inner(inside, found[*other].0) - inner(&row, its_row);
+                let entry = overlap / its_row[row.len()];
+                shares.iter_mut().zip(its_shares).for_each(|(own, its)| *own -= entry * its);
+                row.push(entry);
+            }
+            let outside = 1.0 - squares(inside) - squares(&row);
+            if outside > LEAST_OUTSIDE {
+                row.push(outside.sqrt());
+                kept.push((at, row, shares.iter().map(|share| share / outside.sqrt()).collect()));
+            }
+        }
+        let try_member = |(term, size): &'f (Term, usize)| {
+            let new = &kept[..kept.partition_point(|(at, ..)| at < size)];
+            let gain = |target: usize| {
+                let (floor, shares) = (self.floors[target], new.iter().map(|each| each.2[target]));
+                let before = left[target] + floor;
+                (before / (before - shares.map(|share| share * share).sum::<f64>()).max(floor)).ln()
+            };
+            let penalty =
+                (new.len() * n_targets) as f64 * (n_rows as f64).ln() + 2.0 * n_rivals.ln();
+            let merit = n_rows as f64 * (0..n_targets).map(gain).sum::<f64>() - penalty;
+            // With few rows left to spare, any term would seem to fit.
+            let has_room = !new.is_empty() && new.len() + n_spanned <= n_rows / 3;
+            Trial {
+                merit: if has_room { merit } else { 0.0 },
+                term,
+                basis: basis[..*size].to_vec(),
+            }
+        };
+        family.members.iter().map(try_member).collect()
+    }
+
+    fn most_promising<'f>(&self, families: &[&'f Family], scaled: &Vectors) -> Option<&'f Family> {
+        let regressors: Vec<_> = families.iter().flat_map(|family| family.basis.all()).collect();
+        let mut others = scaled.all();
+        // Only single regressors can be told so simply how much of them is new.
+        if regressors.len() <= families.len() {
+            others.extend(self.span.all());
+        }
+        let found = products(self.level(), &regressors, &others);
+        let mut gains = found.chunks(others.len()).map(|own| {
+            let (with_residuals, inside) = own.split_at(scaled.len());
+            squares(with_residuals) / (1.0 - squares(inside)).max(1e-6)
+        });
+        let totals: Vec<f64> =
+            families.iter().map(|family| gains.by_ref().take(family.basis.len()).sum()).collect();
+        families.get(position_of_largest(&totals)).copied()
+    }
+
+    /// Joins these partners with one another, and with the last chosen pairs.
+    fn pairs_of(&self, partners: &[usize]) -> Vec<Rc<Family>> {
+        let mut operands = Vec::new();
+        for (at, &first) in partners.iter().enumerate() {
+            operands.extend(partners[at + 1..].iter().map(|&second| (Term::line(first), second)));
+        }
+        for pair in self.chosen.iter().filter(|term| matches!(term, Term::Pair(..))).rev().take(2) {
+            let others = partners.iter().filter(|column| !pair.columns().contains(column));
+            operands.extend(others.map(|&second| (pair.clone(), second)));
+        }
+        let joined = |(first, second): (Term, usize)| {
+            [Join::Product, Join::Larger, Join::Smaller]
+                .map(|join| self.pair(Term::Pair(join, Box::new(first.clone()), second)))
+        };
+        operands.into_iter().flat_map(joined).collect()
+    }
+
+    fn pair(&self, term: Term) -> Rc<Family> {
+        let mut pairs = self.pairs.borrow_mut();
+        Rc::clone(pairs.entry(term).or_insert_with_key(|term| {
+            let mut regressors = Vectors::new(self.targets.n_rows(), 1);
+            term.expand(self, &mut regressors);
+            Rc::new(Family::single(self.level(), &regressors, term.clone()))
+        }))
+    }
+
+    fn propose_link(&mut self) -> Option<Family> {
+        if self.partners.len() < 2 || self.chosen.contains(&Term::Link) {
+            return None;
+        }
+        let (level, fitted, n_knots) = (self.level(), self.fitted(), self.sample.n_knots() / 2);
+        let mut regressors = Vectors::new(fitted.n_rows(), fitted.len() * (3 + n_knots));
+        self.link.insert(Link::new(level, &fitted, n_knots)).expand(
+            level,
+            &fitted,
+            &mut regressors,
+        );
+        Some(Family::single(level, &regressors, Term::Link))
+    }
+}
+
+impl Source for Selection<'_> {
+    fn level(&self) -> Level {
+        self.sample.level
+    }
+
+    fn column(&self, column: usize) -> Arc<Column> {
+        let mut columns = self.columns.borrow_mut();
+        Arc::clone(columns.entry(column).or_insert_with(|| self.sample.column(column)))
+    }
+
+    fn cells<'c>(&self, _: usize, column: &'c Column) -> Cow<'c, [f64]> {
+        Cow::Borrowed(&column.values)
+    }
+}
+
+fn inner(first: &[f64], second: &[f64]) -> f64 {
+    first.iter().zip(second).map(|(a, b)| a * b).sum()
+}
+
+/// The first of the largest, or zero if there are none.
+fn position_of_largest(values: &[f64]) -> usize {
+    (0..values.len()).fold(0, |best, at| if values[at] > values[best] { at } else { best })
+}
