@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 from permutant import cluster_features, importance
 from permutant._dependence import association
+from permutant._dependence import clusters as linking
 from permutant._inputs.arguments import core_context
 from permutant._inputs.tables import as_table
 from scipy import sparse, stats
@@ -72,13 +73,32 @@ def test_mixed_types_missing_values_constants_and_copies(container):
     assert list(clusters) == ["constant", "identifier", "many levels", "many more", "empty"]
 
 
+@pytest.mark.parametrize("kind", ["dense", "sparse", "mixed", "one large set"])
+def test_sets_that_are_linked_apart_give_the_same_clusters(monkeypatch, kind):
+    parts = [factors(seed, n_columns=20) for seed in range(6)]
+    X = np.hstack(parts)[:, np.random.default_rng(0).permutation(120)]
+    threshold = 0.85 if kind == "one large set" else 0.5
+    X[np.abs(X) < 0.5] = 0
+    expected = by_scipy(X, threshold)
+    if kind == "sparse":
+        X = sparse.csc_array(X)
+    elif kind == "mixed":
+        X = pd.DataFrame(np.where(X == 1.5, np.nan, X))
+        X[[3, 50, 51, 119]] = X[[3, 50, 51, 119]].round().astype("category")
+        expected = list(cluster_features(X).values())
+    monkeypatch.setattr(linking, "_LINKED_AT_ONCE", 8)
+    monkeypatch.setattr(association, "_STRIP_CELLS", 0)
+    monkeypatch.setattr(association, "_MOST_DENSE_CELLS", 0)
+    assert list(cluster_features(X, threshold=threshold).values()) == expected
+
+
 def test_nominal_associations_match_scipy():
     rng = np.random.default_rng(0)
     first = rng.integers(4, size=300)
     second = np.where(rng.random(300) < 0.5, first, rng.integers(6, size=300))
     number = np.where(rng.random(300) < 0.2, np.nan, first + rng.normal(size=300))
     X = pd.DataFrame({"a": pd.Categorical(first), "x": number, "b": second.astype(str)})
-    (found,) = association.association_strips(as_table(X), core_context(1))
+    (found,) = association.associate(as_table(X), core_context(1)).strips()
 
     present = ~np.isnan(number)
     ranks, levels = stats.rankdata(number[present]), first[present]

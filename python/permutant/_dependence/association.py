@@ -4,8 +4,10 @@ Numbers and ordered categories use Spearman's correlation. Nominal columns use t
 ratio on ranks, or Cramér's V among themselves, both less what chance gives for their levels.
 """
 
+import copy
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,20 +26,32 @@ _FEWEST_SHARED_ROWS = 10
 _FEW_CELLS, _MOST_DENSE_CELLS, _SPARSE_SHARE = 50_000, 12_000_000, 0.03
 
 
-def association_strips(table: Table, context: _core.Context) -> Iterator[Strip]:
-    """Yield, for a few columns at a time, their associations with themselves and all later ones."""
-    columns = _columns_of(table, context)
-    height = max(64, _STRIP_CELLS // table.n_columns)
-    for start in range(0, table.n_columns, height):
-        yield columns.strip(start, min(start + height, table.n_columns))
+class Associations(ABC):
+    _ranks: Any
+    """One row for each column."""
+
+    def __len__(self) -> int:
+        return int(self._ranks.shape[0])
+
+    def strips(self) -> Iterator[Strip]:
+        """Yield, a few columns at a time, their associations with themselves and all later ones."""
+        height = max(64, _STRIP_CELLS // len(self))
+        for start in range(0, len(self), height):
+            yield self._strip(start, min(start + height, len(self)))
+
+    def scaled_ranks(self) -> Any:
+        """Return each column's ranks, of length one once centred, or zero if it is nominal."""
+        return self._ranks
+
+    @abstractmethod
+    def take(self, columns: NDArray[np.intp]) -> Self:
+        """Return the associations among these columns, which ascend."""
+
+    @abstractmethod
+    def _strip(self, start: int, stop: int) -> Strip: ...
 
 
-def scaled_ranks(table: Table, context: _core.Context) -> Any:
-    """Return one row of ranks for each column, of length one once centred, or zero if nominal."""
-    return _columns_of(table, context).ordered_ranks()
-
-
-def _columns_of(table: Table, context: _core.Context) -> "_DenseColumns | _SparseColumns":
+def associate(table: Table, context: _core.Context) -> Associations:
     n_cells = table.n_rows * table.n_columns
     stays_sparse = isinstance(table, SparseTable) and (
         n_cells > min(_MOST_DENSE_CELLS, _FEW_CELLS + table.data.nnz / _SPARSE_SHARE)
@@ -54,7 +68,7 @@ def _scaled(values: Any, squares: Any) -> Any:
     return values / np.sqrt(np.where(squares > 0, squares, np.inf), dtype=np.float32)
 
 
-class _DenseColumns:
+class _DenseColumns(Associations):
     def __init__(self, table: Table, context: _core.Context) -> None:
         ranks, codes = np.empty((table.n_columns, table.n_rows), np.float32), []
         for band in _bands(table):
@@ -62,7 +76,7 @@ class _DenseColumns:
             ranks[band.start : band.stop] = _core.centred_ranks(numbers.values, context)
             nominal = np.flatnonzero(numbers.is_nominal)
             codes += [(band[at], numbers.values[:, at].astype(np.uint32)) for at in nominal]
-        self._nominal = [column for column, _ in codes]
+        self._nominal = np.array([column for column, _ in codes], dtype=np.intp)
         self._of_nominal = _core.nominal_associations(codes, ranks, context)
         absent = np.isnan(ranks)
         # In a sparse matrix, NaN takes the middle rank however the ranks are held.
@@ -70,12 +84,17 @@ class _DenseColumns:
         self._present = (~absent).astype(np.float32) if has_gaps else None
         ranks[absent] = 0
         self._ranks = _scaled(ranks, np.einsum("ij,ij->i", ranks, ranks)[:, np.newaxis])
-
-    def ordered_ranks(self) -> Any:
         self._ranks[self._nominal] = 0
-        return self._ranks
 
-    def strip(self, start: int, stop: int) -> Strip:
+    def take(self, columns: NDArray[np.intp]) -> Self:
+        part, is_kept = copy.copy(self), np.isin(self._nominal, columns)
+        part._ranks = self._ranks[columns]
+        part._present = None if self._present is None else self._present[columns]
+        part._nominal = np.searchsorted(columns, self._nominal[is_kept])
+        part._of_nominal = self._of_nominal[np.ix_(is_kept, columns)]
+        return part
+
+    def _strip(self, start: int, stop: int) -> Strip:
         own, later = self._ranks[start:stop], self._ranks[start:]
         strip = own @ later.T
         if self._present is not None:
@@ -91,7 +110,7 @@ class _DenseColumns:
         return strip
 
 
-class _SparseColumns:
+class _SparseColumns(Associations):
     """Ranks counted from the rank of zero stay sparse."""
 
     def __init__(self, table: Table, context: _core.Context) -> None:
@@ -106,9 +125,11 @@ class _SparseColumns:
         self._ranks = sparse.vstack(parts, format="csr")
         self._means = self._ranks.sum(axis=1) / np.float32(np.sqrt(table.n_rows))
 
-    def ordered_ranks(self) -> Any:
-        return self._ranks
+    def take(self, columns: NDArray[np.intp]) -> Self:
+        part = copy.copy(self)
+        part._ranks, part._means = self._ranks[columns], self._means[columns]
+        return part
 
-    def strip(self, start: int, stop: int) -> Strip:
-        products = (self._ranks[start:] @ self._ranks[start:stop].T).toarray().T
+    def _strip(self, start: int, stop: int) -> Strip:
+        products = (self._ranks[start:] @ self._ranks[start:stop].T).toarray("F").T
         return products - np.outer(self._means[start:stop], self._means[start:])

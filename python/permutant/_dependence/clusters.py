@@ -1,18 +1,23 @@
 """Clusters of columns that move together."""
 
+from collections.abc import Iterator
 from numbers import Real
+
+import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core
 from .._inputs.arguments import core_context
 from .._inputs.features import Features
 from .._inputs.tables import Table
-from .association import association_strips
+from .association import Associations, associate
 
 DEFAULT_THRESHOLD = 0.5
 ROUNDING = 1e-5
 """Single precision may leave a copy of a column this far from it."""
 MOST_COLUMNS = 55_000
 _MOST_NAMED = 3
+_LINKED_AT_ONCE = 256
 
 
 def check_threshold(threshold: object) -> float:
@@ -30,8 +35,7 @@ def find_clusters(table: Table, threshold: float, threads: int) -> Features:
             "Pass features=None for single columns, or a dict of your own groups."
         )
     context = core_context(threads)
-    strips = association_strips(table, context)
-    firsts = _core.average_linkage(strips, table.n_columns, threshold + ROUNDING, context)
+    firsts = _link(associate(table, context), threshold + ROUNDING, context)
     members: dict[int, list[int]] = {}
     for column, first in enumerate(firsts):
         members.setdefault(first, []).append(column)
@@ -42,6 +46,33 @@ def find_clusters(table: Table, threshold: float, threads: int) -> Features:
             name += f" (column {columns[0]})"
         names[name] = columns
     return Features(list(names), list(names.values()))
+
+
+def _link(associations: Associations, height: float, context: _core.Context) -> list[int]:
+    """Return each column's first in its cluster.
+
+    Linkage holds all pairs, so it runs apart on sets of columns that are close to no other.
+    """
+    count, sets = len(associations), None
+    if count > 4 * _LINKED_AT_ONCE:
+        sets = _core.components(associations.strips(), count, height + ROUNDING, count // 2)
+    if sets is None:
+        return _core.average_linkage(associations.strips(), count, height, context)
+    firsts = np.arange(count)
+    for columns in _batches(np.array(sets)):
+        strips = associations.take(columns).strips()
+        firsts[columns] = columns[_core.average_linkage(strips, len(columns), height, context)]
+    return firsts.tolist()
+
+
+def _batches(sets: NDArray[np.intp]) -> Iterator[NDArray[np.intp]]:
+    """Yield the columns that are not alone, in batches of whole sets."""
+    sizes = np.bincount(sets)
+    sizes[sizes == 1] = 0
+    batches = (np.cumsum(sizes) // _LINKED_AT_ONCE)[sets]
+    is_joined = sizes[sets] > 0
+    for batch in np.unique(batches[is_joined]):
+        yield np.flatnonzero(is_joined & (batches == batch))
 
 
 def _name(members: list[str]) -> str:

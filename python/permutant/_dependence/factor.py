@@ -5,7 +5,7 @@ import numpy as np
 from .._inputs.arguments import core_context
 from .._inputs.features import Features
 from .._inputs.tables import Table
-from .association import scaled_ranks
+from .association import associate
 from .partners import Likeness
 
 # Features are dealt into this many parts, and each part gets the factor of the others' columns.
@@ -15,7 +15,8 @@ _STEPS = 12
 
 def factor_likenesses(table: Table, features: Features, threads: int, seed: int) -> list[Likeness]:
     """Sort rows, for each feature, on the first principal component of other columns' ranks."""
-    ranks, rng = scaled_ranks(table, core_context(threads)), np.random.default_rng(seed)
+    ranks = associate(table, core_context(threads)).scaled_ranks()
+    rng = np.random.default_rng(seed)
     n_parts = min(_PARTS, len(features.names))
     part_of = rng.permutation(len(features.names)) % n_parts
     is_used = np.ones((table.n_columns, n_parts), np.float32)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._dependence.partners import Likeness, Partners
 from .._inputs.arguments import Seed, check_count, core_context
@@ -12,7 +13,7 @@ from .._inputs.features import Features, FeatureSpec, resolve_features
 from .._inputs.scoring import ScoringSpec
 from .._inputs.tables import Table, as_like
 from .._results.conditional import ConditionalImportance, Conditioning
-from .._results.findings import Measurement
+from .._results.findings import Floats, Measurement
 from .._results.notes import warn_if_all_zero
 from .._runs.donors import RandomBlocks, SimilarRows
 from .._runs.measure import for_each_metric, measure
@@ -136,9 +137,7 @@ def measure_conditionally(study: Study, likenesses: list[Likeness], n_bins: int 
     subject = study.subject()
     is_fitted = any(each.is_fitted and each.partners for each in likenesses)
     partner_names = tuple(tuple(table.names[at] for at in each.partners) for each in likenesses)
-    shares = np.array(
-        [_swapped_share(table, own.columns[at], donors.select([at])) for at in range(count)]
-    )
+    shares = _swapped_shares(table, own, donors)
 
     def result(measurement: Measurement) -> ConditionalImportance:
         means = measurement.findings.importances.mean(axis=1)
@@ -155,17 +154,19 @@ def measure_conditionally(study: Study, likenesses: list[Likeness], n_bins: int 
     return for_each_metric(result, measured)
 
 
-def _swapped_share(table: Table, columns: list[int], donors: SimilarRows) -> float:
-    """Return the share of rows that some pass gives another value."""
-    (plan,) = donors.plans()
-    passes = [plan.donors(0, at) for at in range(min(plan.n_passes, 7))]
-    changed = np.zeros(table.n_rows, bool)
-    for column in columns:
-        codes = table.codes(column)
-        known = table.all_rows if codes is None else codes
-        for lenders in passes:
-            changed |= known[lenders] != known
-    return float(changed.mean())
+def _swapped_shares(table: Table, features: Features, donors: SimilarRows) -> Floats:
+    """Return the share of rows that some pass gives another value of each feature."""
+
+    def codes(column: int) -> NDArray[np.uint64]:
+        known = table.codes(column)
+        return table.all_rows.astype(np.uint64) if known is None else known
+
+    shares = np.empty(len(features.names))
+    for wave in donors.waves(list(range(len(shares)))):
+        (plan,) = donors.select(wave).plans()
+        for at, feature in enumerate(wave):
+            shares[feature] = plan.swapped_share(at, map(codes, features.columns[feature]))
+    return shares
 
 
 def resolve_given(given: Any, study: Study) -> list[list[int] | None]:

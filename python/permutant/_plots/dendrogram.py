@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._dependence.association import association_strips
+from .._dependence.association import associate
 from .._dependence.clusters import DEFAULT_THRESHOLD, ROUNDING, check_threshold
 from .._inputs.arguments import check_count, core_context, count_threads
 from .._inputs.tables import Table, as_table
@@ -75,7 +75,7 @@ def plot_clusters(
 
 def _distances(table: Table) -> Any:
     """Return those of all pairs, in SciPy's condensed order."""
-    strips = association_strips(table, core_context(count_threads(None)))
+    strips = associate(table, core_context(count_threads(None))).strips()
     pairs = np.concatenate([row[at + 1 :] for strip in strips for at, row in enumerate(strip)])
     return (1 - np.abs(pairs)).clip(0)
 

@@ -1,7 +1,7 @@
 //! Ranks, nominal associations and linkage.
 
 use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
-use permutant_core::association::{self, Distances, Nominal};
+use permutant_core::association::{self, Components, Distances, Nominal};
 use pyo3::prelude::*;
 
 use crate::context::{PyContext, to_python};
@@ -33,6 +33,25 @@ pub fn nominal_associations<'py>(
         )
     })?;
     PyArray1::from_vec(py, found).reshape([codes.len(), ranks.nrows()])
+}
+
+#[pyfunction]
+pub fn components(
+    strips: &Bound<PyAny>,
+    n_columns: usize,
+    height: f32,
+    largest: usize,
+) -> PyResult<Option<Vec<u32>>> {
+    let mut components = Components::new(n_columns, height);
+    for strip in strips.try_iter()? {
+        let strip: PyReadonlyArray2<f32> = strip?.extract()?;
+        let values = strip.as_array();
+        strips.py().detach(|| components.append(&values)).map_err(to_python)?;
+        if components.largest() > largest {
+            return Ok(None);
+        }
+    }
+    Ok(Some(components.firsts()))
 }
 
 #[pyfunction]

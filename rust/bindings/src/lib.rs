@@ -17,7 +17,7 @@ mod run;
 #[pyo3::pymodule]
 mod _core {
     #[pymodule_export]
-    use crate::association::{average_linkage, centred_ranks, nominal_associations};
+    use crate::association::{average_linkage, centred_ranks, components, nominal_associations};
     #[pymodule_export]
     use crate::batch::{PyStack, swap_entries};
     #[pymodule_export]

@@ -64,6 +64,21 @@ impl PyPlan {
         self.0.n_passes()
     }
 
+    fn swapped_share(&self, feature: usize, columns: &Bound<PyAny>) -> PyResult<f64> {
+        let blocks =
+            self.0.blocks_of(feature).ok_or_else(|| PyIndexError::new_err("no such blocks"))?;
+        let mut is_changed = vec![false; self.0.n_rows()];
+        for codes in columns.try_iter()? {
+            let codes: PyReadonlyArray1<u64> = codes?.extract()?;
+            let codes = codes.as_slice()?;
+            if codes.len() != is_changed.len() {
+                return Err(PyIndexError::new_err("the codes are not those of the plan's rows"));
+            }
+            columns.py().detach(|| blocks.mark_changes(self.0.n_passes(), codes, &mut is_changed));
+        }
+        Ok(is_changed.iter().filter(|&&each| each).count() as f64 / is_changed.len() as f64)
+    }
+
     fn n_blocks(&self, n_features: usize) -> Vec<usize> {
         (0..n_features).map(|feature| self.0.blocks_of(feature).map_or(0, Blocks::count)).collect()
     }

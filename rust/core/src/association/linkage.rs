@@ -6,7 +6,12 @@ use crate::error::require;
 use crate::parallel::Workers;
 use crate::{Error, Result};
 
-/// One minus the magnitude of the association, for each pair of columns once.
+#[inline]
+pub(super) fn distance(association: f32) -> f32 {
+    (1.0 - association.abs()).max(0.0)
+}
+
+/// The distance of each pair of columns, once.
 pub struct Distances {
     count: usize,
     /// Each column's distances to the later ones, one column after another.
@@ -25,8 +30,7 @@ impl Distances {
     /// Takes the next columns' associations with themselves and with all later columns.
     pub fn append(&mut self, associations: &ArrayView2<f32>) {
         for (index, row) in associations.rows().into_iter().enumerate() {
-            let distance = |other: usize| (1.0 - row[other].abs()).max(0.0);
-            self.pairs.extend((index + 1..row.len()).map(distance));
+            self.pairs.extend((index + 1..row.len()).map(|other| distance(row[other])));
         }
     }
 

@@ -113,12 +113,17 @@ impl Blocks {
 
     #[inline(always)]
     pub(super) fn donor(&self, pass: usize, row: u32) -> u32 {
-        let position = self.position[row as usize] as usize;
+        self.order[self.lender(pass, self.position[row as usize] as usize)]
+    }
+
+    /// The position of a position's donor.
+    #[inline(always)]
+    fn lender(&self, pass: usize, position: usize) -> usize {
         if position < self.n_regular_rows() {
-            return self.order[position ^ (pass + 1)];
+            return position ^ (pass + 1);
         }
         let span = self.span(self.at(position));
-        self.order[span.start + (position - span.start + shift(pass, span.len())) % span.len()]
+        span.start + (position - span.start + shift(pass, span.len())) % span.len()
     }
 
     /// The donor of every row. Going by position reads memory in order.
@@ -135,6 +140,15 @@ impl Blocks {
             }
         }
         donors
+    }
+
+    /// Marks the positions to which one of the first passes brings another code than their own.
+    pub fn mark_changes(&self, n_passes: usize, codes: &[u64], is_changed: &mut [bool]) {
+        let codes: Vec<u64> = self.order.iter().map(|&row| codes[row as usize]).collect();
+        for (position, is_changed) in is_changed.iter_mut().enumerate() {
+            *is_changed |=
+                (0..n_passes).any(|pass| codes[self.lender(pass, position)] != codes[position]);
+        }
     }
 
     /// The positions, ascending, of all blocks that hold one of `rows`.
