@@ -79,6 +79,9 @@ def test_added_memory(name, function):
 
 def measure_clustering():
     X = np.random.default_rng(0).normal(size=(2000, 50_000))
+    # A chain of close neighbours joins all columns, so that every pair must be held.
+    for row in X:
+        row += np.roll(row, 1) + np.roll(row, 2)
     permutant.cluster_features(X)
     return megabytes("VmHWM")
 

@@ -3,6 +3,7 @@
 import argparse
 import itertools
 import re
+import time
 import warnings
 from collections import defaultdict
 from dataclasses import dataclass
@@ -19,6 +20,12 @@ SETTINGS = {"random_state": 0, "n_jobs": 1}
 CORE = ("permutation_importance", "importance")
 # Each of these costs a fit or a call of the model, so only so many features are measured.
 SOME = 4
+REFITTING = ("cv_importance", "PermutationSelector", "learner_importance", "refit_importance")
+# Many fits of boosted trees to a large input would take minutes on both sides.
+LARGE_ENGINES = {
+    "oob_importance": ("trees",),
+    **dict.fromkeys(REFITTING, ("linear",)),
+}
 
 
 @dataclass(frozen=True)
@@ -46,18 +53,16 @@ class Cell:
             is_new = self.metric != "scorer" or self.engine == "linear"
             return is_small or is_usual or (self.container == "C" and is_new)
         if self.function in ("cluster_features", "off_support"):
-            few = self.size != "wide" or self.container == "C"
-            return is_usual and self.engine == "linear" and few
-        if self.function == "oob_importance":
-            return is_small and self.engine == "trees" and self.metric in ("loss", "ranks")
+            return is_usual and self.engine == "linear"
         if not is_small:
-            return (
-                is_usual
-                and self.container == "C"
-                and self.engine != "callback"
-                and self.function in ("screen", "conditional_importance", "report")
-            )
+            engines = LARGE_ENGINES.get(self.function, ("linear", "trees"))
+            return is_usual and self.container == "C" and self.engine in engines
+        if self.function == "oob_importance":
+            return self.engine == "trees" and self.metric in ("loss", "ranks", "Python")
         return is_usual or (self.container == "C" and self.metric in ("labels", "ranks"))
+
+    def misses(self, peer, ours):
+        return ours > peer or (self.is_native and 1 < peer < 10 * ours)
 
 
 def jobs(cell):
@@ -152,6 +157,16 @@ FUNCTIONS = (
 )
 
 
+def time_both(cell):
+    """Return the peer's best seconds and ours. A miss may be noise, so both sides run again."""
+    (ours, peer), rounds, deadline = jobs(cell), [], time.perf_counter() + 10
+    while True:
+        rounds.append((peer(), best_time(ours, 0.05)[1]))
+        best = np.min(rounds, axis=0)
+        if not cell.misses(*best) or len(rounds) == 4 or time.perf_counter() > deadline:
+            return best
+
+
 def summarise(timed):
     by_kind = defaultdict(list)
     for cell, (peer, ours) in timed.items():
@@ -167,11 +182,9 @@ def summarise(timed):
         )
         print(f"| `{function}` | " + " | ".join(cells) + " |")
     slow = [cell for cell, (peer, ours) in timed.items() if ours > peer]
-    short = [
-        cell for cell, (peer, ours) in timed.items() if cell.is_native and 1 < peer < 10 * ours
-    ]
+    short = [cell for cell in timed if cell.misses(*timed[cell]) and cell not in slow]
     print(f"\nOf {len(timed)} cells, {len(slow)} are slower than their peer.")
-    print(f"{len(short)} native cells whose peer takes over a second are under 10x. The worst:")
+    print(f"{len(short)} more are native and under 10x, where the peer takes over a second.")
     for cell in sorted({*slow, *short}, key=lambda cell: timed[cell][0] / timed[cell][1]):
         print_cell(cell, *timed[cell])
 
@@ -193,8 +206,7 @@ def main():
         Cell, itertools.product(SHAPES, CONTAINERS, ENGINES, METRICS, FUNCTIONS)
     ):
         if cell.is_timed and re.search(only, str(cell)):
-            ours, peer = jobs(cell)
-            timed[cell] = peer(), best_time(ours, 0.05)[1]
+            timed[cell] = time_both(cell)
             print_cell(cell, *timed[cell])
     summarise(timed)
 

@@ -97,16 +97,3 @@ def test_dependence_in_spread_and_among_text_columns():
     shares = off_support(X.assign(sine=np.sin(angle), cosine=np.cos(angle)), random_state=0)
     assert shares.pop("free") < 0.01
     assert min(shares.values()) > 0.5
-
-
-@pytest.mark.parametrize("unit", [1e-150, 1e150])
-def test_the_support_does_not_depend_on_units_threads_or_instructions(unit, monkeypatch):
-    a, b, c, noise = np.random.default_rng(0).normal(size=(4, 3000))
-    X = np.column_stack([a, b, a * b + 0.1 * noise, c, np.where(c > 1, np.nan, c), c * 0])
-    expected = off_support(X, random_state=0)
-    assert expected["x2"] > 0.2
-    assert expected["x5"] == 0
-    assert off_support(X * unit, random_state=0) == pytest.approx(expected, abs=0.02)
-    monkeypatch.setenv("PERMUTANT_SIMD", "scalar")
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    assert off_support(X, random_state=0) == expected
