@@ -28,8 +28,16 @@ class Targets:
         """The weights as a scorer takes them."""
         return {} if self.weights is None else {"sample_weight": self.weights}
 
+    @property
+    def n_bytes(self) -> int:
+        """About how much memory a copy takes."""
+        n_values = 0 if self.y is None else self.y.size
+        return 8 * (n_values + (0 if self.weights is None else self.weights.size))
+
     def take(self, rows: NDArray[np.integer[Any]]) -> "Targets":
-        y = None if self.y is None else getattr(self.y, "iloc", self.y)[rows]
+        y = self.y
+        if y is not None:
+            y = y[rows] if sparse.issparse(y) else y.take(rows, axis=0)
         return Targets(y, None if self.weights is None else self.weights[rows])
 
 

@@ -1,26 +1,52 @@
 """Scores that Python computes, with their sampling error from a jackknife over groups of blocks."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import config_context
 
 from .. import _core
+from .._inputs.targets import Targets
 from .._results.findings import Findings
 
-Evaluate = Callable[[NDArray[np.intp] | None], Any]
-"""Scores one pass on the given rows or on all. It returns a number, or a dict of numbers."""
-
 N_GROUPS = 20
+_KEPT_PARTS_BYTES = 32 << 20
 
 
-def group_of_rows(plan: _core.Plan, feature: int, n_groups: int) -> NDArray[np.int64]:
-    """Join a feature's blocks into groups of nearly equal size."""
-    blocks = plan.block_of_rows(feature)
-    assert blocks is not None
-    return blocks.astype(np.int64) * n_groups // (int(blocks.max()) + 1)
+class Part(NamedTuple):
+    """The rows to score, or None for all, with their targets."""
+
+    rows: NDArray[np.intp] | None
+    targets: Targets
+
+
+Evaluate = Callable[[Part], Any]
+"""Scores one pass on a part of the rows. It returns a number, or a dict of numbers."""
+
+
+class Groups:
+    """A feature's blocks, joined into groups of nearly equal size."""
+
+    def __init__(self, plan: _core.Plan, feature: int, count: int, targets: Targets) -> None:
+        blocks = plan.block_of_rows(feature)
+        assert blocks is not None
+        groups = blocks.astype(np.int64) * count // (int(blocks.max()) + 1)
+        self.feature, self.shares = feature, np.bincount(groups)[:, np.newaxis] / len(groups)
+        self._of_rows, self._count, self._targets = groups.astype(np.uint8), count, targets
+        self._kept: list[Part] = []
+        self._may_keep = count * (blocks.size * 8 + targets.n_bytes) <= _KEPT_PARTS_BYTES
+
+    def without(self, group: int) -> Part:
+        rows = np.flatnonzero(self._of_rows != group)
+        return Part(rows, self._targets.take(rows))
+
+    def without_each(self) -> Iterable[Part]:
+        parts = map(self.without, range(self._count))
+        if self._may_keep and not self._kept:
+            self._kept = list(parts)
+        return self._kept or parts
 
 
 def count_groups(most: int) -> int:
@@ -31,12 +57,14 @@ class Jackknife:
     """Collects one scorer's passes. A pass that is never added counts as the baseline."""
 
     def __init__(
-        self, name: str, plan: _core.Plan, n_features: int, most_groups: int, baseline: Evaluate
+        self, name: str, plan: _core.Plan, n_features: int, most_groups: int, targets: Targets, baseline: Evaluate
     ) -> None:
         self._name, self._plan, self._n_groups = name, plan, count_groups(most_groups)
-        scores = baseline(None)
+        self._whole = Part(None, targets)
+        self._groups: Groups | None = None
+        scores = baseline(self._whole)
         self._keys = list(scores) if isinstance(scores, Mapping) else None
-        self._baseline, self._no_interval = self._vector(scores), None
+        self._baseline, self._no_interval = np.array(self._numbers(scores)), None
         distinct = range(1 if plan.is_shared else n_features)
         try:
             before = np.array([self._influence(at, baseline, self._baseline) for at in distinct])
@@ -46,19 +74,20 @@ class Jackknife:
             self._n_groups, before = 0, np.empty((1, 0, len(self._baseline)))
         self._before = np.broadcast_to(before, (n_features, *before.shape[1:]))
         self._after = self._before.copy()
-        self._importances = np.zeros((n_features, plan.n_passes, len(self._baseline)))
+        self._scores = np.tile(self._baseline, (n_features, plan.n_passes, 1))
 
     def add(self, feature: int, pass_index: int, evaluate: Evaluate) -> None:
-        scores = self._vector(evaluate(None))
-        self._importances[feature, pass_index] = self._baseline - scores
-        change = self._influence(feature, evaluate, scores) - self._before[feature]
-        self._after[feature] += change / self._plan.n_passes
+        self._scores[feature, pass_index] = scores = self._numbers(evaluate(self._whole))
+        if self._n_groups:
+            change = self._influence(feature, evaluate, scores) - self._before[feature]
+            self._after[feature] += change / self._plan.n_passes
 
     def findings(self) -> dict[str | None, Findings]:
         """Return the findings by the scorer's own keys, or under None if it gives one number."""
         found, n_blocks = {}, np.full(len(self._after), self._n_groups)
+        importances = self._baseline - self._scores
         for at, key in enumerate(self._keys or [None]):
-            parts = (each[..., at] for each in (self._importances, self._before, self._after))
+            parts = (each[..., at] for each in (importances, self._before, self._after))
             arrays = _core.findings_of_influence(self._baseline[at], *parts)
             found[key] = Findings(
                 **arrays,
@@ -68,25 +97,28 @@ class Jackknife:
             )
         return found
 
-    def _influence(
-        self, feature: int, evaluate: Evaluate, scores: NDArray[np.float64]
-    ) -> NDArray[np.float64]:
+    def _influence(self, feature: int, evaluate: Evaluate, scores: Any) -> NDArray[np.float64]:
         if not self._n_groups:
             return np.empty((0, len(scores)))
-        groups = group_of_rows(self._plan, feature, self._n_groups)
-        kept = (np.flatnonzero(groups != group) for group in range(self._n_groups))
+        groups = self._groups_of(0 if self._plan.is_shared else feature)
         # The whole pass has just been checked.
         with config_context(assume_finite=True, skip_parameter_validation=True):
-            without = np.array([self._vector(evaluate(rows)) for rows in kept])
-        share = np.bincount(groups)[:, np.newaxis] / len(groups)
-        influence = (scores - without) * (1 - share)
+            without = np.array([self._numbers(evaluate(part)) for part in groups.without_each()])
+        influence = (scores - without) * (1 - groups.shares)
         # Groups may differ in size, and a score that is a sum grows with it.
-        return influence - share * influence.sum(axis=0)
+        return influence - groups.shares * influence.sum(axis=0)
 
-    def _vector(self, scores: Any) -> NDArray[np.float64]:
+    def _groups_of(self, feature: int) -> Groups:
+        if self._groups is None or self._groups.feature != feature:
+            self._groups = Groups(self._plan, feature, self._n_groups, self._whole.targets)
+        return self._groups
+
+    def _numbers(self, scores: Any) -> list[float]:
+        if self._keys is None and isinstance(scores, float):
+            return [scores + 0.0]
         values = [scores] if self._keys is None else [scores[key] for key in self._keys]
         try:
-            return np.array([np.asarray(value).item() for value in values]) + 0.0
+            return [float(np.asarray(value).item() + 0.0) for value in values]
         except (TypeError, ValueError) as error:
             raise TypeError(
                 f"scoring {self._name!r} must return a number, got {scores!r}."

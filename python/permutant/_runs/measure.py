@@ -15,12 +15,11 @@ from .. import _core
 from .._inputs.arguments import core_context
 from .._inputs.scoring import MetricScorer, OpaqueScorer
 from .._inputs.tables import Batch
-from .._inputs.targets import Targets
 from .._models.engines import Choice, Request, Route, choose_engine
 from .._models.outputs import Channels, Layout
 from .._results.findings import MOST_GROUPS, Findings, Measurement
 from .donors import Advance, Donors, Found, RandomBlocks, RunPlan
-from .jackknife import Jackknife
+from .jackknife import Jackknife, Part
 from .metrics import bind_metric, response_of, sees_ties
 from .opaque import score_opaquely
 from .progress import ProgressBar
@@ -158,7 +157,7 @@ class _Run:
         in_rust = {key: metric for key, metric in bound.items() if metric}
 
         def evaluator(key: str, channels: Channels) -> Any:
-            return partial(_evaluate, scorers[key], model.targets, layouts[key].restore(channels))
+            return partial(_evaluate, scorers[key], layouts[key].restore(channels))
 
         columns_of = dict(zip(route.features, route.columns, strict=True))
 
@@ -170,6 +169,7 @@ class _Run:
                     plan,
                     len(columns),
                     self.n_groups,
+                    model.targets,
                     evaluator(key, route.baseline),
                 )
                 for key in bound.keys() - in_rust
@@ -268,11 +268,10 @@ class _Run:
         return {key: measurement.findings for key, measurement in measured.items()}
 
 
-def _evaluate(
-    scorer: MetricScorer, targets: Targets, predictions: NDArray[Any], rows: NDArray[np.intp] | None
-) -> Any:
+def _evaluate(scorer: MetricScorer, predictions: NDArray[Any], part: Part) -> Any:
+    rows, targets = part
     if rows is not None:
-        targets, predictions = targets.take(rows), predictions.take(rows, axis=0)
+        predictions = predictions.take(rows, axis=0)
     return scorer(targets.y, predictions, **targets.keywords)
 
 

@@ -15,7 +15,7 @@ from .. import _core
 from .._inputs.scoring import OpaqueScorer
 from .._inputs.tables import Batch
 from .._results.findings import Findings
-from .jackknife import Evaluate, Jackknife, count_groups, group_of_rows
+from .jackknife import Groups, Jackknife, Part, count_groups
 from .study import Study
 
 _REPLAYED = ("predict", "predict_proba", "predict_log_proba", "decision_function", "score_samples")
@@ -36,51 +36,57 @@ def score_opaquely(
     most_groups: int,
     advance: Callable[[int], None],
 ) -> dict[str | None, Findings]:
-    table, whole = study.table, Batch.untouched(study.table.all_rows)
-    mode = _Mode.MODEL
+    table, targets, mode = study.table, study.model.targets, _Mode.MODEL
     if n_groups := count_groups(most_groups):
-        mode = _cheapest_mode(
-            study, scorer, whole, np.flatnonzero(group_of_rows(plan, 0, n_groups))
-        )
-    baseline = _evaluator(study, scorer, whole, mode)
-    jackknife = Jackknife(scorer.name, plan, len(study.features.columns), most_groups, baseline)
+        mode = _cheapest_mode(study, scorer, Groups(plan, 0, n_groups, targets).without(0))
+    evaluate, n_features = _Evaluator(study, scorer, mode), len(study.features.columns)
+    jackknife = Jackknife(scorer.name, plan, n_features, most_groups, targets, evaluate)
+    rows, _, swaps, _ = evaluate.batch
     for feature, columns in enumerate(study.features.columns):
         for pass_index in range(plan.n_passes):
-            batch = Batch.swapping(table.all_rows, plan.donors(feature, pass_index), columns)
-            jackknife.add(feature, pass_index, _evaluator(study, scorer, batch, mode))
+            evaluate.batch = Batch(rows, plan.donors(feature, pass_index), swaps, [columns])
+            jackknife.add(feature, pass_index, evaluate)
             advance(table.n_rows)
     return jackknife.findings()
 
 
-def _evaluator(study: Study, scorer: OpaqueScorer, batch: Batch, mode: _Mode) -> Evaluate:
-    recorded: dict[str, Any] = {}
+class _Evaluator:
+    """Scores the pass in `batch`: first all of it, and then any parts."""
 
-    def evaluate(rows: NDArray[np.intp] | None) -> Any:
-        targets = study.model.targets if rows is None else study.model.targets.take(rows)
+    def __init__(self, study: Study, scorer: OpaqueScorer, mode: _Mode) -> None:
+        self.batch = Batch.untouched(study.table.all_rows)
+        self._table, self._function, self._mode = study.table, scorer.function, mode
+        self._tape, model = _Tape(), study.model.given
+        self._model = model if mode is _Mode.MODEL else _Replay(model, self._tape)
 
-        def score(X: Any) -> Any:
-            model = study.model.given
-            model = model if mode is _Mode.MODEL else _Replay(model, X, recorded, rows)
-            return scorer.function(model, X, targets.y, **targets.keywords)
+    def __call__(self, part: Part) -> Any:
+        if part.rows is None:
+            self._tape.outputs.clear()
+            batch = self.batch
+        elif self._mode is _Mode.NO_X:
+            return self._score(part, object())
+        else:
+            batch = self.batch.take(part.rows)
+        return self._table.call(functools.partial(self._score, part), batch)
 
-        if rows is None:
-            return study.table.call(score, batch)
-        return score(object()) if mode is _Mode.NO_X else study.table.call(score, batch.take(rows))
+    def _score(self, part: Part, X: Any) -> Any:
+        self._tape.X, (self._tape.rows, targets) = X, part
+        try:
+            return self._function(self._model, X, targets.y, **targets.keywords)
+        finally:
+            # Or two passes would be in memory while the next is built.
+            self._tape.X = None
 
-    return evaluate
 
-
-def _cheapest_mode(
-    study: Study, scorer: OpaqueScorer, batch: Batch, rows: NDArray[np.intp]
-) -> _Mode:
+def _cheapest_mode(study: Study, scorer: OpaqueScorer, part: Part) -> _Mode:
     """Return the first mode in which the scorer gives the scores that it gives with the model."""
-    direct = _evaluator(study, scorer, batch, _Mode.MODEL)
-    all_rows = direct(None)
+    direct, whole = _Evaluator(study, scorer, _Mode.MODEL), Part(None, study.model.targets)
+    all_rows = direct(whole)
     for mode in (_Mode.NO_X, _Mode.REPLAY):
-        replayed = _evaluator(study, scorer, batch, mode)
+        replayed = _Evaluator(study, scorer, mode)
         # The scorer works on the model itself, so it only objects to a stand-in or to the part.
         with suppress(Exception):
-            if _are_close(replayed(None), all_rows) and _are_close(replayed(rows), direct(rows)):
+            if _are_close(replayed(whole), all_rows) and _are_close(replayed(part), direct(part)):
                 return mode
     return _Mode.MODEL
 
@@ -91,36 +97,40 @@ def _are_close(first: Any, second: Any) -> bool:
     return math.isclose(first, second, rel_tol=1e-9)
 
 
+class _Tape:
+    """Records a model's predictions for all rows of `X`, then answers for some `rows` of them."""
+
+    def __init__(self) -> None:
+        self.X: Any = None
+        self.rows: NDArray[np.intp] | None = None
+        self.outputs: dict[str, NDArray[Any]] = {}
+
+    def answer(self, name: str, method: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
+        if len(args) != 1 or args[0] is not self.X or keywords:
+            return method(*args, **keywords)
+        if self.rows is not None and name in self.outputs:
+            return self.outputs[name].take(self.rows, axis=0)
+        output = method(self.X)
+        if self.rows is None and isinstance(output, np.ndarray):
+            self.outputs[name] = output.copy()
+        return output
+
+
 class _Replay:
-    """Stands in for a model: records its predictions for all rows, then answers for some of them.
+    """Stands in for a model, whose predictions for the scorer's own X go through a tape."""
 
-    Any call on other input goes to the model.
-    """
-
-    def __init__(
-        self, model: Any, X: Any, recorded: dict[str, Any], rows: NDArray[np.intp] | None
-    ) -> None:
-        self.__state = model, X, recorded, rows
+    def __init__(self, model: Any, tape: _Tape) -> None:
+        self.__model, self.__tape = model, tape
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
-        return self.__answer("__call__", self.__state[0], *args, **keywords)
+        return self.__tape.answer("__call__", self.__model, *args, **keywords)
 
     def __getattr__(self, name: str) -> Any:
-        model = self.__state[0]
-        attribute = getattr(model, name)
+        attribute = getattr(self.__model, name)
         if name == "score" and isinstance(attribute, MethodType):
             return MethodType(attribute.__func__, self)
         if name not in _REPLAYED:
             return attribute
-        return functools.wraps(attribute)(functools.partial(self.__answer, name, attribute))
-
-    def __answer(self, name: str, method: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
-        _, X, recorded, rows = self.__state
-        if len(args) != 1 or args[0] is not X or keywords:
-            return method(*args, **keywords)
-        if rows is not None:
-            return recorded[name].take(rows, axis=0) if name in recorded else method(X)
-        output = method(X)
-        if isinstance(output, np.ndarray):
-            recorded[name] = output.copy()
-        return output
+        taped = functools.wraps(attribute)(functools.partial(self.__tape.answer, name, attribute))
+        setattr(self, name, taped)
+        return taped
