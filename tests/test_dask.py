@@ -6,9 +6,10 @@ import time
 import joblib
 import numpy as np
 import pytest
-from checks import friedman
+from checks import assert_close, friedman
 from permutant import importance, refit_importance
 from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.linear_model import Ridge
 from threadpoolctl import threadpool_info
 
 distributed = pytest.importorskip("distributed")
@@ -107,3 +108,11 @@ def test_workers_killed_midway_change_nothing(client, tmp_path):
         found = refit_importance(make_trees(die_twice), X, Y, random_state=0)
     assert (tmp_path / "died").exists()
     np.testing.assert_array_equal(found.importances, serially())
+
+
+def test_large_data_travels_without_a_warning(client):
+    X = np.random.default_rng(0).normal(size=(150_000, 10))
+    settings = {"features": [0], "cv": 2, "random_state": 0}
+    with joblib.parallel_config("dask"):
+        found = refit_importance(Ridge(), X, X[:, 0], **settings)
+    assert_close(found.importances, refit_importance(Ridge(), X, X[:, 0], **settings).importances)

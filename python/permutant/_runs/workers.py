@@ -1,15 +1,17 @@
 """Shares tasks among joblib's workers, which may be processes or a Dask cluster."""
 
-import copy
 import pickle
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 from joblib import effective_n_jobs, parallel_config
 from joblib.parallel import get_active_backend
+from numpy.typing import NDArray
 from sklearn.utils.parallel import Parallel, delayed
+
+# Dask warns of a task that holds 10 MB.
+_PIECE_BYTES = 4 << 20
 
 Shared = TypeVar("Shared")
 Task = TypeVar("Task")
@@ -36,28 +38,43 @@ def spread(
 class _Parcel:
     """A pickle as arrays of bytes, which joblib puts into shared memory once for all tasks."""
 
-    def __init__(self, contents: Any) -> None:
+    def __init__(self, parts: list[NDArray[np.uint8]]) -> None:
+        self._parts = parts
+
+    @classmethod
+    def of(cls, contents: Any) -> "_Parcel":
         import cloudpickle
 
         buffers: list[pickle.PickleBuffer] = []
         head = cloudpickle.dumps(contents, 5, buffers.append)
         parts: list[Any] = [head, *(buffer.raw() for buffer in buffers)]
-        self._parts = [np.frombuffer(part, np.uint8) for part in parts]
+        return cls([np.frombuffer(part, np.uint8) for part in parts])
+
+    def submit(self, client: Any) -> Any:
+        """Send it to Dask as tasks. Scattered data is lost with its worker, but tasks run again."""
+        whole = np.concatenate(self._parts)
+        pieces = [
+            client.submit(np.copy, whole[at : at + _PIECE_BYTES], pure=False)
+            for at in range(0, len(whole), _PIECE_BYTES)
+        ]
+        return client.submit(_assemble, pieces, [len(part) for part in self._parts], pure=False)
 
     def open(self) -> Any:
         return pickle.loads(self._parts[0].data, buffers=self._parts[1:])
+
+
+def _assemble(pieces: list[NDArray[np.uint8]], sizes: list[int]) -> _Parcel:
+    parts = np.split(np.concatenate(pieces), np.cumsum(sizes[:-1], dtype=np.intp))
+    # A copy is aligned for the array that it holds.
+    return _Parcel([part.copy() for part in parts])
 
 
 def _send(shared: Any) -> Any:
     backend = get_active_backend()[0]
     if getattr(backend, "uses_threads", False):
         return shared
-    if not hasattr(backend, "client"):
-        return _Parcel(shared)
-    # Scattered data is lost with its worker, but the scheduler can run a task again.
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")
-        return backend.client.submit(copy.copy, _Parcel(shared), pure=False)
+    parcel = _Parcel.of(shared)
+    return parcel.submit(backend.client) if hasattr(backend, "client") else parcel
 
 
 def _work_alone(work: Callable[[Any, Task], Outcome], parcel: Any, task: Task) -> Outcome:
