@@ -6,9 +6,11 @@ import traceback
 import numpy as np
 import oracle
 import pandas as pd
+import polars as pl
 import pytest
 from checks import assert_as_oracle, assert_close, friedman
 from permutant import importance, permutation_importance
+from scipy import sparse
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
@@ -209,7 +211,7 @@ def test_more_features_than_are_held_at_once():
     assert_close(result.importances[[0, 3, 11]], expected)
 
 
-@pytest.mark.parametrize("container", [np.asarray, np.asfortranarray, pd.DataFrame])
+@pytest.mark.parametrize("container", [np.asarray, np.asfortranarray, pd.DataFrame, pl.DataFrame])
 def test_long_passes_go_in_pieces(container):
     rng, sizes = np.random.default_rng(0), []
     X, slopes = rng.normal(size=(60_000, 40)), rng.normal(size=40)
@@ -229,3 +231,79 @@ def test_long_passes_go_in_pieces(container):
     )
     assert_close(found.importances, expected)
     assert max(sizes[1:]) < len(X)
+
+
+def as_scorer(predict):
+    return lambda _, X, y: -np.mean((predict(X) - y) ** 2)
+
+
+def assert_scorer_as_oracle(predict, honest, X, given, y):
+    groups = {"one": [3], "two": [0, 3], "other": [1]}
+    expected = oracle.permutation_importances(
+        lambda X: as_scorer(honest)(None, X, y), X, 3, 0, list(groups.values())
+    )
+    found = permutation_importance(
+        honest, given, y, scoring=as_scorer(predict), features=groups, n_repeats=3, random_state=0
+    )
+    assert_close(found.importances, expected)
+
+
+def writes_past_the_flag_later(X):
+    is_first = (X[:, 3] == X[:, 5]).all() or (
+        (X[:, 1] == X[:, 4]).all() and (X[:, 0] == X[:, 2]).all()
+    )
+    return plain(X) if is_first else writes_past_the_flag(X)
+
+
+@pytest.mark.parametrize(
+    "predict", [plain, writes, writes_past_the_flag, writes_past_the_flag_later]
+)
+def test_long_passes_of_a_scorer_stay_in_place(predict):
+    X = np.random.default_rng(0).random((50_000, 50))
+    X[:, [2, 4, 5]] = X[:, [0, 1, 3]]
+    assert_scorer_as_oracle(predict, plain, X, X.copy(), plain(X))
+
+
+def test_a_scorer_may_keep_or_change_a_polars_frame(data):
+    X, y = data
+    frame, kept = pl.DataFrame(X.copy()), []
+
+    def predict(given):
+        result = plain(given)
+        kept.append((given.clone(), given.to_numpy().copy()))
+        given[0, 3] = 9.0
+        given.drop_in_place("column_1")
+        return result
+
+    assert_scorer_as_oracle(predict, plain, X, frame, y)
+    np.testing.assert_array_equal(frame, X)
+    for held, values in kept:
+        np.testing.assert_array_equal(held, values)
+
+
+@pytest.mark.parametrize("share", [0.02, 0.3, 1])
+def test_whole_passes_of_a_sparse_matrix(data, share):
+    X, y = data[0] * (data[0] < share), data[1]
+
+    def predict(given):
+        assert given.has_canonical_format
+        return plain(given.toarray())
+
+    assert_scorer_as_oracle(predict, plain, X, sparse.csr_array(X), y)
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame])
+def test_passes_of_a_wide_frame_share_calls(container):
+    X, y = friedman(n_rows=400, n_features=6000)[2:]
+    sizes = []
+
+    def model(X):
+        sizes.append(len(X))
+        return plain(X)
+
+    expected = oracle.permutation_importances(
+        lambda X: as_scorer(plain)(None, X, y), X, 5, 0, [[3]]
+    )
+    found = permutation_importance(model, container(X), y, features=[3], random_state=0)
+    assert_close(found.importances, expected)
+    assert max(sizes) == 5 * len(X)

@@ -371,3 +371,13 @@ def test_names_stay_text_and_long_tables_are_cut():
     assert "\x1b" not in repr(result)
     assert "no change observed" in repr(result)
     assert "20 more features" in repr(result)
+
+
+def test_the_jackknife_needs_no_room_for_its_parts(ridge, monkeypatch):
+    model, X, y = ridge
+    settings = {"scoring": "neg_median_absolute_error", "features": [3], "random_state": 0}
+    expected = importance(model, X, y, **settings)
+    monkeypatch.setattr("permutant._runs.jackknife._KEPT_PARTS_BYTES", 0)
+    np.testing.assert_array_equal(
+        importance(model, X, y, **settings).interval(), expected.interval()
+    )

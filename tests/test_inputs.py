@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 from checks import assert_as_oracle, assert_close, friedman
 from permutant import importance, permutation_importance
+from permutant._inputs.tables import arrays, as_table
 from scipy import sparse
 from sklearn.linear_model import Ridge
 from sklearn.tree import DecisionTreeRegressor
@@ -246,3 +247,35 @@ def test_integer_column_names_win_over_positions():
     assert names([1]) == ["0"]
     with pytest.raises(ValueError, match="ambiguous"):
         names([0, 1])
+
+
+def test_missing_shares_and_types_of_a_polars_frame():
+    X = pl.DataFrame(
+        {
+            "both": [1.0, None, np.nan, 2.0],
+            "infinite": [np.inf, -np.inf, 0.0, 1.0],
+            "empty": pl.Series([None] * 4, dtype=pl.Float32),
+            "text": ["a", None, "b", "a"],
+        }
+    )
+    profile = as_table(X).profile()
+    assert profile.missing_shares == (0.5, 0, 1, 0.25)
+    assert profile.types == ("Float64", "Float64", "Float32", "String")
+    assert profile.n_levels == (None, None, None, 2)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.uint8, np.int32])
+@pytest.mark.parametrize("engine", ["auto", "callback"])
+def test_drawn_rows_of_a_large_array_are_not_copied(monkeypatch, dtype, engine):
+    X, y = friedman()[2:]
+    X = (9 * X).astype(dtype)
+    model = DecisionTreeRegressor(random_state=0).fit(X, y)
+    settings = {"max_samples": 0.9, "random_state": 0, "engine": engine}
+    copied = [each(model, X, y, **settings) for each in (importance, permutation_importance)]
+    monkeypatch.setattr(arrays, "_DRAWN_SLAB_BYTES", 2 * X[:, 0].nbytes)
+    if engine == "auto":
+        monkeypatch.setattr(arrays._DrawnRows, "data", None)
+    for function, expected in zip((importance, permutation_importance), copied, strict=True):
+        found = function(model, X, y, **settings)
+        assert found.engine == expected.engine
+        np.testing.assert_array_equal(found.importances, expected.importances)

@@ -378,3 +378,19 @@ def test_other_members_are_checked_by_the_out_of_bag_score():
     assert run(forest, X, y, features=[3]).importances_mean[0] > 0
     with pytest.raises(ValueError, match="oob_score_"):
         run(forest, X[::-1], y[::-1])
+
+
+@pytest.mark.parametrize("name", ["roc_auc", "matthews_corrcoef"])
+@pytest.mark.parametrize("engine", ["trees", "callback"])
+def test_members_share_what_a_pipeline_transforms(monkeypatch, name, engine):
+    X, y = data(2)
+    X, calls = X.round(1), []
+    forest = RandomForestClassifier(8, max_depth=5, random_state=0)
+    model = make_pipeline(OneHotEncoder(sparse_output=False), forest).fit(X, y)
+    expected = plain_loop(forest, X, y, by_name(name), groups=[3], transform=model[0].transform)
+    transform = OneHotEncoder.transform
+    monkeypatch.setattr(
+        OneHotEncoder, "transform", lambda *args: calls.append(1) or transform(*args)
+    )
+    assert_as_loop(run(model, X, y, scoring=name, features=[3], engine=engine), expected, engine)
+    assert len(calls) < len(forest)

@@ -15,6 +15,7 @@ from permutant import (
     refit_importance,
     reliance_range,
 )
+from permutant._runs import metrics
 from scipy import sparse, stats
 from sklearn import config_context
 from sklearn.compose import TransformedTargetRegressor
@@ -348,3 +349,24 @@ def test_rows_that_no_fold_uses_are_left_alone():
     assert_close(
         found.standard_error, cv_importance(Ridge(), X, Y, cv=cv, random_state=0).standard_error
     )
+
+
+def test_a_folds_fits_share_the_check_of_the_metric(monkeypatch):
+    check, calls = metrics._score_in_sklearn, []
+    monkeypatch.setattr(metrics, "_score_in_sklearn", lambda *args: calls.append(1) or check(*args))
+    result = refit_importance(Ridge(), X, pd.Series(Y), cv=FOLDS, scoring="r2", features=[0, 3])
+    assert len(calls) == FOLDS.n_splits
+    full, *rest = (
+        cross_val_score(Ridge(), np.delete(X, dropped, axis=1), Y, cv=FOLDS)
+        for dropped in ([], 0, 3)
+    )
+    assert_close(result.importances, full - np.array(rest))
+
+
+def test_a_later_fit_with_bad_probabilities_is_still_refused():
+    class Overconfident(LogisticRegression):
+        def predict_proba(self, given):
+            return super().predict_proba(given) * (1 if given.shape[1] == X.shape[1] else 5)
+
+    with pytest.raises(ValueError, match="greater than 1"):
+        refit_importance(Overconfident(), X, np.median(Y) < Y, scoring="neg_brier_score")

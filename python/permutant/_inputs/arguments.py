@@ -73,6 +73,9 @@ def count_samples(max_samples: float | None, n_rows: int) -> int:
 
 def count_threads(n_jobs: int | None) -> int:
     """Return how many threads a call may use."""
+    if type(n_jobs) is int and n_jobs == 1:
+        # Counting the cores reads several files.
+        return 1
     available = joblib.cpu_count()
     if n_jobs is None:
         # The variable may list one number for each level of nesting.

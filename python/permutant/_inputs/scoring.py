@@ -3,10 +3,13 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.metrics._scorer import _PassthroughScorer, _Scorer
+
+from .targets import Part
 
 ScoringSpec = str | Callable[..., Any] | list[str] | tuple[str, ...] | Mapping[str, Any] | None
 
@@ -23,6 +26,8 @@ class MetricScorer:
     keywords: Mapping[str, Any] = field(default_factory=dict)
     pos_label: Any = None
     is_default: bool = False
+    part: Part | None = None
+    """The only rows that it is to see, which makes it run in Python."""
 
     def __call__(self, y: Any, predictions: Any, **weights: Any) -> float:
         return self.sign * self.function(y, predictions, **{**self.keywords, **weights})
@@ -69,12 +74,7 @@ def parse_scorer(scoring: Any, default: Callable[[], Scorer] | None = None) -> S
     if default and (scoring is None or type(scoring) is _PassthroughScorer):
         return default()
     if isinstance(scoring, str):
-        if scoring not in get_scorer_names():
-            raise ValueError(
-                f"scoring={scoring!r} is not a known scorer. "
-                "sklearn.metrics.get_scorer_names() lists them."
-            )
-        return _metric_scorer(scoring, get_scorer(scoring))
+        return _named_scorer(scoring)
     if type(scoring) is _Scorer:
         prefix = "neg_" if scoring._sign < 0 else ""
         return _metric_scorer(prefix + _name_of(scoring._score_func), scoring)
@@ -96,6 +96,16 @@ def check_takes_weights(scorer: Scorer) -> None:
         raise TypeError(
             f"sample_weight was given, but the scorer {scorer.name!r} does not take it."
         )
+
+
+@cache
+def _named_scorer(name: str) -> MetricScorer:
+    if name not in get_scorer_names():
+        raise ValueError(
+            f"scoring={name!r} is not a known scorer. "
+            "sklearn.metrics.get_scorer_names() lists them."
+        )
+    return _metric_scorer(name, get_scorer(name))
 
 
 def _metric_scorer(name: str, scorer: Any) -> MetricScorer:

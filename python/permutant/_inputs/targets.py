@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +39,13 @@ class Targets:
         if y is not None:
             y = y[rows] if sparse.issparse(y) else y.take(rows, axis=0)
         return Targets(y, None if self.weights is None else self.weights[rows])
+
+
+class Part(NamedTuple):
+    """The rows to score, or None for all, with their targets."""
+
+    rows: NDArray[np.intp] | None
+    targets: Targets
 
 
 def check_targets(y: Any, sample_weight: Any, n_rows: int) -> Targets:

@@ -112,7 +112,7 @@ def oob_importance(
     with study.bounded_threads():
         peeled = peel(forest, study.table)
         check_training_data(bags, study.table, peeled, study.model.targets.values)
-        measured = measure_members(study, bags, peeled, donors)
+        measured = measure_members(study, bags, donors)
     warn_if_all_zero(measured)
     subject = study.subject()
 

@@ -1,6 +1,6 @@
 """`refit_importance`: what is lost when the model has to be trained without a feature."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -14,12 +14,12 @@ from .._inputs.tables.base import Rows
 from .._results.findings import Measurement
 from .._results.refit import RefitImportance
 from .._runs.donors import RandomBlocks, SimilarRows
+from .._runs.fold_results import result_of_folds, share_held_out, spread_of
 from .._runs.measure import ByMetric, for_each_metric
 from .._runs.refits import Fit, check_n_fits, fits_of_folds, folds_of, refit
 from .._runs.scores import compare_scores, measure_score
 from .._runs.study import Engine, Progress, Study, check_study
 from .conditional import SORTED_BLOCK, check_bins, find_likenesses, resolve_given
-from .cross_validation import result_of_folds, share_held_out, spread_of
 
 _REMOVALS = {
     "drop": "without {}",
@@ -122,7 +122,7 @@ def refit_importance(
         )
         return result_of_folds(parts, folds, subject, question, training, by_fold, correlation=0)
 
-    return for_each_metric(result, *refit(study, fits, _score_fold))
+    return for_each_metric(result, *refit(study, fits, _FoldScorer()))
 
 
 def _donors(study: Study, method: str, given: Any, n_bins: int | None) -> Sequence[Rows | None]:
@@ -137,6 +137,15 @@ def _donors(study: Study, method: str, given: Any, n_bins: int | None) -> Sequen
     return [plan.donors(0, 0) for at in range(count) for plan in similar.select([at]).plans()]
 
 
-def _score_fold(study: Study, fit: Fit) -> ByMetric:
-    assert fit.test_rows is not None
-    return measure_score(study.take(fit.test_rows))
+class _FoldScorer:
+    """Scores fits on their test rows. A fold's fits share the check of each metric."""
+
+    def __init__(self) -> None:
+        self._latest: tuple[Rows | None, set[Hashable]] = None, set()
+
+    def __call__(self, study: Study, fit: Fit) -> ByMetric:
+        assert fit.test_rows is not None
+        rows, matched = self._latest
+        if rows is not fit.test_rows:
+            self._latest = rows, matched = fit.test_rows, set()
+        return measure_score(replace(study.take(fit.test_rows), matched=matched))

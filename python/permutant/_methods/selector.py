@@ -17,9 +17,9 @@ from .._inputs.features import FeatureSpec
 from .._inputs.scoring import ScoringSpec
 from .._results.findings import Measurement
 from .._results.screening import Rule, Screening
+from .._runs.fold_results import pool_measurements
 from .._runs.refits import Fit, fits_of_folds, folds_of, refit
 from .._runs.study import Engine, Progress, Study, check_study
-from .cross_validation import pool_measurements
 from .screen import Given, describe_given, measure_for_screening
 
 

@@ -94,7 +94,7 @@ class Bags:
         flags = np.unpackbits(bits, count=len(self.members), bitorder="little")
         return np.flatnonzero(flags).tolist()
 
-    def alone(self, index: int) -> Any:
+    def alone(self, index: int, *, with_steps: bool = True) -> Any:
         """Return the model as it would be with just this member. It shares the fitted parts."""
         from sklearn.pipeline import make_pipeline
 
@@ -103,4 +103,4 @@ class Bags:
         forest.n_jobs, forest.verbose = None, 0
         if not self._is_forest:
             forest.estimators_features_ = [self.forest.estimators_features_[index]]
-        return make_pipeline(*self.steps, forest) if self.steps else forest
+        return make_pipeline(*self.steps, forest) if self.steps and with_steps else forest

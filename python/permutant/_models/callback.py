@@ -11,14 +11,17 @@ import numpy as np
 from sklearn import config_context
 
 from .. import _core
-from .._inputs.tables import Batch, Table
+from .._inputs.tables import Batch, PolarsTable, Table
 from .classes import library_of
 from .model import Model
 from .outputs import Channels, Outputs
 
-_INPUT_BYTES = 8 << 20
+_INPUT_BYTES, _ENSEMBLE_BYTES = 8 << 20, 32 << 20
+_MANY_MEMBERS = 16
 # A larger pass is sent in pieces, so that neither it nor the model's copies of it fill memory.
 _PIECE_BYTES = 16 << 20
+# What a batch of a frame may take beyond one copy of X.
+_SPARE_BYTES = 96 << 20
 _CACHE_BYTES = 4 << 20
 _FEW_ROWS, _USUAL_ROWS, _MANY_ROWS = 2048, 8192, 32768
 # These only check their input for NaN, and compute nothing that a later step would check.
@@ -53,8 +56,9 @@ def prepare_callback(model: Model, table: Table, outputs: Outputs) -> Callback:
         return Callback(
             _core.Callback(predict, table.codes, baseline, None, 0), baseline, False, seconds
         )
-    batch_rows = _batch_rows(model.given, table)
-    piece_bytes = _CACHE_BYTES if isinstance(table.data, np.ndarray) else _PIECE_BYTES
+    batch_rows = _batch_rows(model.given, table, len(baseline))
+    is_quick_to_build = isinstance(table, PolarsTable) or isinstance(table.data, np.ndarray)
+    piece_bytes = _CACHE_BYTES if is_quick_to_build else _PIECE_BYTES
     piece_rows = (
         table.n_rows if table.swaps_in_place else max(batch_rows, piece_bytes // table.row_bytes)
     )
@@ -63,7 +67,7 @@ def prepare_callback(model: Model, table: Table, outputs: Outputs) -> Callback:
     return Callback(source, baseline, True, seconds)
 
 
-def _batch_rows(estimator: Any, table: Table) -> int:
+def _batch_rows(estimator: Any, table: Table, n_channels: int) -> int:
     """Return enough rows to spread the fixed cost of a call, and few enough to stay in cache.
 
     Timing the model would make the batches, and so the last bits, differ from run to run. A
@@ -71,12 +75,24 @@ def _batch_rows(estimator: Any, table: Table) -> int:
     """
     has_slow_calls = library_of(estimator) == "sklearn" or table.labels is not None
     final = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
-    fitted = getattr(final, "__dict__", {}).values()
-    parts = [part for each in fitted for part in (each[:16] if type(each) is list else [each])]
+    fitted = getattr(final, "__dict__", {})
+    parts = [
+        part for each in fitted.values() for part in (each[:16] if type(each) is list else [each])
+    ]
     widths = [max(part.shape) for part in parts if isinstance(part, np.ndarray) and part.ndim == 2]
     in_cache = max(_FEW_ROWS, _CACHE_BYTES // (8 * max([1, *widths])))
     most = _MANY_ROWS if has_slow_calls else _USUAL_ROWS
-    return min(most, in_cache, _INPUT_BYTES // table.row_bytes)
+    fitting = _INPUT_BYTES // table.row_bytes
+    if type(members := fitted.get("estimators_")) is list and len(members) >= _MANY_MEMBERS:
+        # Each member adds to the fixed cost of a call.
+        most, fitting = (
+            max(most, _INPUT_BYTES // (8 * n_channels)),
+            _ENSEMBLE_BYTES // table.row_bytes,
+        )
+    if table.labels is not None:
+        # On each call a model checks every column of a frame, which costs as much as many rows.
+        fitting = max(fitting, min(_FEW_ROWS, table.n_rows + _SPARE_BYTES // table.row_bytes))
+    return min(most, in_cache, fitting)
 
 
 def _rounding(baseline: Channels, outputs: Outputs) -> float:

@@ -41,6 +41,8 @@ class Choice:
     routes: list[Route]
     outputs: Outputs
     fingerprint: str | None = None
+    peeled: Peeled | None = None
+    """What the first route evaluates, if a pipeline's steps ran once."""
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ def _native_choice(request: Request, peeled: Peeled | None) -> Choice:
     engine, read = find_reader(estimator)
     if request.engine not in ("auto", engine):
         raise Unsupported(f"{name} runs on engine={engine!r}")
-    if len(table.data.shape) != 2:
+    if table.n_axes != 2:
         raise Unsupported("X has more than two axes")
     outputs = Outputs(request.responses)
     try:
@@ -120,7 +122,7 @@ def _native_choice(request: Request, peeled: Peeled | None) -> Choice:
         raise Unsupported(f"the native reading of {name} did not reproduce its predictions")
     how = f"{name} is evaluated natively, and agreed with its own predictions on a sample"
     routes, note = _routes(request, peeled, outputs, native, baseline, 0.0)
-    return Choice(engine, f"{how}{note}.", routes, outputs, f"{native.fingerprint():016x}")
+    return Choice(engine, f"{how}{note}.", routes, outputs, f"{native.fingerprint():016x}", peeled)
 
 
 def _build(model: NativeModel, table: Table, outputs: Outputs, request: Request) -> _core.Native:
@@ -140,7 +142,7 @@ def _peeled_callback_choice(request: Request, peeled: Peeled, why: str) -> Choic
     routes, note = _routes(
         request, peeled, outputs, callback.source, callback.baseline, callback.pass_seconds
     )
-    return Choice("callback", f"{why}; passes are stacked{note}.", routes, outputs)
+    return Choice("callback", f"{why}; passes are stacked{note}.", routes, outputs, peeled=peeled)
 
 
 def _callback_route(request: Request, outputs: Outputs, features: list[int]) -> tuple[Route, str]:

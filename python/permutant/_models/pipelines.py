@@ -53,7 +53,7 @@ def peel(model: Any, table: Table) -> Peeled | None:
     while is_exactly(estimator, "sklearn", ("Pipeline",)):
         steps += [step for _, step in estimator.steps[:-1]]
         estimator = unwrap(estimator.steps[-1][1])
-    if estimator is unwrap(model) or len(table.data.shape) != 2:
+    if estimator is unwrap(model) or table.n_axes != 2:
         return None
     fitted = _fitted_columns(steps, table)
     if (trace := _trace_steps(steps, len(fitted.sources))) is None:

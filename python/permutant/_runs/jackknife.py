@@ -1,25 +1,18 @@
 """Scores that Python computes, with their sampling error from a jackknife over groups of blocks."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import config_context
 
 from .. import _core
-from .._inputs.targets import Targets
+from .._inputs.targets import Part
 from .._results.findings import Findings
 
 N_GROUPS = 20
 _KEPT_PARTS_BYTES = 32 << 20
-
-
-class Part(NamedTuple):
-    """The rows to score, or None for all, with their targets."""
-
-    rows: NDArray[np.intp] | None
-    targets: Targets
 
 
 Evaluate = Callable[[Part], Any]
@@ -29,18 +22,19 @@ Evaluate = Callable[[Part], Any]
 class Groups:
     """A feature's blocks, joined into groups of nearly equal size."""
 
-    def __init__(self, plan: _core.Plan, feature: int, count: int, targets: Targets) -> None:
+    def __init__(self, plan: _core.Plan, feature: int, count: int, whole: Part) -> None:
         blocks = plan.block_of_rows(feature)
         assert blocks is not None
         groups = blocks.astype(np.int64) * count // (int(blocks.max()) + 1)
         self.feature, self.shares = feature, np.bincount(groups)[:, np.newaxis] / len(groups)
-        self._of_rows, self._count, self._targets = groups.astype(np.uint8), count, targets
+        scored = groups if whole.rows is None else groups[whole.rows]
+        self._of_rows, self._count, self._whole = scored.astype(np.uint8), count, whole
         self._kept: list[Part] = []
-        self._may_keep = count * (blocks.size * 8 + targets.n_bytes) <= _KEPT_PARTS_BYTES
+        self._may_keep = count * (scored.nbytes + whole.targets.n_bytes) <= _KEPT_PARTS_BYTES
 
     def without(self, group: int) -> Part:
-        rows = np.flatnonzero(self._of_rows != group)
-        return Part(rows, self._targets.take(rows))
+        (rows, targets), kept = self._whole, np.flatnonzero(self._of_rows != group)
+        return Part(kept if rows is None else rows[kept], targets.take(kept))
 
     def without_each(self) -> Iterable[Part]:
         parts = map(self.without, range(self._count))
@@ -57,10 +51,16 @@ class Jackknife:
     """Collects one scorer's passes. A pass that is never added counts as the baseline."""
 
     def __init__(
-        self, name: str, plan: _core.Plan, n_features: int, most_groups: int, targets: Targets, baseline: Evaluate
+        self,
+        name: str,
+        plan: _core.Plan,
+        n_features: int,
+        most_groups: int,
+        whole: Part,
+        baseline: Evaluate,
     ) -> None:
         self._name, self._plan, self._n_groups = name, plan, count_groups(most_groups)
-        self._whole = Part(None, targets)
+        self._whole = whole
         self._groups: Groups | None = None
         scores = baseline(self._whole)
         self._keys = list(scores) if isinstance(scores, Mapping) else None
@@ -110,7 +110,7 @@ class Jackknife:
 
     def _groups_of(self, feature: int) -> Groups:
         if self._groups is None or self._groups.feature != feature:
-            self._groups = Groups(self._plan, feature, self._n_groups, self._whole.targets)
+            self._groups = Groups(self._plan, feature, self._n_groups, self._whole)
         return self._groups
 
     def _numbers(self, scores: Any) -> list[float]:

@@ -15,11 +15,12 @@ from .. import _core
 from .._inputs.arguments import core_context
 from .._inputs.scoring import MetricScorer, OpaqueScorer
 from .._inputs.tables import Batch
+from .._inputs.targets import Part
 from .._models.engines import Choice, Request, Route, choose_engine
 from .._models.outputs import Channels, Layout
 from .._results.findings import MOST_GROUPS, Findings, Measurement
 from .donors import Advance, Donors, Found, RandomBlocks, RunPlan
-from .jackknife import Jackknife, Part
+from .jackknife import Jackknife
 from .metrics import bind_metric, response_of, sees_ties
 from .opaque import score_opaquely
 from .progress import ProgressBar
@@ -65,7 +66,7 @@ def measure_marginally(study: Study) -> ByMetric:
 
 def unread_features(study: Study) -> set[int]:
     """Return the features on which a native engine knows that the model cannot depend."""
-    scorers = [each for each in study.scorers.values() if isinstance(each, MetricScorer)]
+    scorers = study.metrics.values()
     if len(scorers) < len(study.scorers):
         return set()
     route = choose_for(study, scorers, core_context(study.threads)).routes[0]
@@ -75,10 +76,33 @@ def unread_features(study: Study) -> set[int]:
     return {feature for feature, columns in pairs if read.isdisjoint(columns)}
 
 
-def choose_for(study: Study, scorers: Collection[MetricScorer], context: _core.Context) -> Choice:
+def choose_for(
+    study: Study,
+    scorers: Collection[MetricScorer],
+    context: _core.Context,
+    *,
+    keep_ties: bool = False,
+) -> Choice:
     responses = [response_of(scorer, study.model) for scorer in scorers]
-    asked = (study.features.columns, responses, study.engine, any(map(sees_ties, scorers)), context)
+    keep_ties = keep_ties or any(map(sees_ties, scorers))
+    asked = (study.features.columns, responses, study.engine, keep_ties, context)
     return choose_engine(Request(study.model, study.table, *asked))
+
+
+def bind_for(
+    study: Study, scorers: dict[str, MetricScorer], choice: Choice, route: Route
+) -> dict[str, _core.Metric]:
+    """Return those of the metrics that Rust knows."""
+    bound = {
+        key: bind_metric(scorers[key], study.model, layout, route.baseline, study.matched)
+        for key, layout in _layouts(study, scorers, choice).items()
+    }
+    return {key: metric for key, metric in bound.items() if metric}
+
+
+def _layouts(study: Study, scorers: dict[str, MetricScorer], choice: Choice) -> dict[str, Layout]:
+    layouts = choice.outputs.layouts
+    return {key: layouts[response_of(scorer, study.model)] for key, scorer in scorers.items()}
 
 
 def count_kept_groups(n_features: int, donors: Donors) -> int:
@@ -105,8 +129,7 @@ class _Run:
     def measure(self) -> Measured:
         scorers = self.study.scorers
         measured: Measured = {}
-        metrics = {key: each for key, each in scorers.items() if isinstance(each, MetricScorer)}
-        if metrics:
+        if metrics := self.study.metrics:
             measured |= self._measure_metrics(metrics)
         elif self.study.engine not in ("auto", "callback"):
             raise ValueError(
@@ -122,13 +145,9 @@ class _Run:
         study = self.study
         context = core_context(study.threads, self.advance)
         choice = choose_for(study, scorers.values(), context)
-        layouts = {
-            key: choice.outputs.layouts[response_of(scorer, study.model)]
-            for key, scorer in scorers.items()
-        }
         parts = [
             self._spread(scorers, route.features, route.pass_seconds)
-            or [(route.features, self._run_route(scorers, layouts, route, context))]
+            or [(route.features, self._run_route(scorers, choice, route, context))]
             for route in choice.routes
         ]
         return {
@@ -146,15 +165,12 @@ class _Run:
     def _run_route(
         self,
         scorers: dict[str, MetricScorer],
-        layouts: dict[str, Layout],
+        choice: Choice,
         route: Route,
         context: _core.Context,
     ) -> Found:
-        model = self.study.model
-        bound = {
-            key: bind_metric(scorers[key], model, layouts[key], route.baseline) for key in scorers
-        }
-        in_rust = {key: metric for key, metric in bound.items() if metric}
+        model, layouts = self.study.model, _layouts(self.study, scorers, choice)
+        in_rust = bind_for(self.study, scorers, choice, route)
 
         def evaluator(key: str, channels: Channels) -> Any:
             return partial(_evaluate, scorers[key], layouts[key].restore(channels))
@@ -169,10 +185,10 @@ class _Run:
                     plan,
                     len(columns),
                     self.n_groups,
-                    model.targets,
+                    scorers[key].part or Part(None, model.targets),
                     evaluator(key, route.baseline),
                 )
-                for key in bound.keys() - in_rust
+                for key in scorers.keys() - in_rust
             }
 
             def observe(feature: int, pass_index: int, channels: Channels) -> None:

@@ -9,31 +9,27 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import _core
 from .._inputs.arguments import core_context
+from .._inputs.features import Features
 from .._inputs.scoring import MetricScorer, Scorer
 from .._inputs.tables import Batch, as_table
-from .._inputs.targets import Targets
+from .._inputs.targets import Part, Targets
 from .._models.bags import Bags
-from .._models.engines import Choice, Request, choose_engine
+from .._models.engines import Choice
 from .._models.model import Model
 from .._models.native import Setup, Unsupported
-from .._models.pipelines import Peeled
 from .._models.readers.sklearn_trees import read_members
 from .._results.findings import Findings, Floats, Measurement
 from .._results.pooling import regroup
 from .donors import RandomBlocks
-from .measure import ByMetric, count_kept_groups, measure
-from .metrics import bind_metric, response_of
+from .measure import ByMetric, bind_for, choose_for, count_kept_groups, measure
 from .progress import ProgressBar
 from .study import Study
 
 
-def measure_members(
-    study: Study, bags: Bags, peeled: Peeled | None, donors: RandomBlocks
-) -> ByMetric:
+def measure_members(study: Study, bags: Bags, donors: RandomBlocks) -> ByMetric:
     given = study.model.targets.weights
     weights = np.ones(bags.n_rows) if given is None else given
     members = bags.leaving_out(weights > 0)
@@ -42,41 +38,28 @@ def measure_members(
             f"This {bags.name} has no out-of-bag rows"
             f"{'' if given is None else ' whose sample_weight is above zero'}."
         )
-    choice, bound = _bind_to_one(study, Model(bags.alone(members[0]), study.model.targets))
+    if not study.metrics:
+        return _measure_in_turn(study, bags, donors, members, weights, None, set())
+    first = replace(study, model=Model(bags.alone(members[0]), study.model.targets))
+    choice = choose_for(first, study.metrics.values(), core_context(study.threads), keep_ties=True)
+    bound = bind_for(first, study.metrics, choice, choice.routes[0])
     is_linear = len(bound) == len(study.scorers) and all(each.is_linear for each in bound.values())
-    if choice and choice.engine == "trees" and len(choice.routes) == 1 and is_linear:
-        pooled = _measure_at_once(study, bags, peeled, donors, choice, bound)
+    if choice.engine == "trees" and len(choice.routes) == 1 and is_linear:
+        pooled = _measure_at_once(study, bags, donors, choice, bound)
         if pooled:
             return pooled if study.is_several else next(iter(pooled.values()))
-    return _measure_in_turn(study, bags, donors, members, weights, set(bound))
-
-
-def _bind_to_one(study: Study, member: Model) -> tuple[Choice | None, dict[str, _core.Metric]]:
-    """Return one member's checked engine, and the metrics that Rust knows."""
-    scorers = {key: each for key, each in study.scorers.items() if isinstance(each, MetricScorer)}
-    if not scorers:
-        return None, {}
-    responses = {key: response_of(scorer, member) for key, scorer in scorers.items()}
-    asked = (study.features.columns, list(responses.values()), study.engine, True)
-    choice = choose_engine(Request(member, study.table, *asked, core_context(study.threads)))
-    layouts, baseline = choice.outputs.layouts, choice.routes[0].baseline
-    bound = {
-        key: bind_metric(scorers[key], member, layouts[response], baseline)
-        for key, response in responses.items()
-    }
-    return choice, {key: metric for key, metric in bound.items() if metric}
+    return _measure_in_turn(study, bags, donors, members, weights, choice, set(bound))
 
 
 def _measure_at_once(
     study: Study,
     bags: Bags,
-    peeled: Peeled | None,
     donors: RandomBlocks,
     choice: Choice,
     bound: dict[str, _core.Metric],
 ) -> dict[str, Measurement] | None:
     """Run all trees in one sweep, unless one cannot be read or a metric not be pooled."""
-    table, columns = peeled.table if peeled else study.table, choice.routes[0].columns
+    table, columns = (choice.peeled or study).table, choice.routes[0].columns
     try:
         ensemble, links = read_members(bags.forest, choice.outputs.responses, 1)
     except Unsupported:
@@ -112,6 +95,7 @@ def _measure_in_turn(
     donors: RandomBlocks,
     members: list[int],
     weights: Floats,
+    choice: Choice | None,
     in_rust: set[str],
 ) -> ByMetric:
     """Run each member on all rows, of which only its out-of-bag rows have weight."""
@@ -119,29 +103,42 @@ def _measure_in_turn(
     blocks = plan.block_of_rows(0)
     assert blocks is not None
     means: dict[str, _Mean] = {}
+    inner = choice and _behind_steps(study, choice)
+    quiet = replace(inner or study, progress=False)
     with ProgressBar(study.progress, len(members)) as bar:
         for index in members:
             own = weights * bags.left_out(index)
             scorers = {
                 key: scorer
                 if key in in_rust and _ignores_weightless(scorer, targets, own)
-                else _on_weighted_rows(scorer, targets.weights is not None)
+                else _on_weighted_rows(scorer, targets, own)
                 for key, scorer in study.scorers.items()
             }
-            model = Model(bags.alone(index), Targets(targets.y, own))
+            model = Model(bags.alone(index, with_steps=not inner), Targets(targets.y, own))
             try:
-                found = measure(
-                    replace(study, model=model, scorers=scorers, progress=False), donors
-                )
+                found = measure(replace(quiet, model=model, scorers=scorers), donors)
             except ValueError as error:
                 error.add_note(f"The scored rows are the out-of-bag rows of member {index}.")
                 raise
             shares = np.bincount(blocks, own) / own.sum()
             for key, each in found.items() if isinstance(found, dict) else [("", found)]:
-                means.setdefault(key, _Mean(each)).add(each, shares)
+                if key not in means:
+                    reason = choice.reason if choice and inner else each.engine_reason
+                    means[key] = _Mean(replace(each, engine_reason=reason))
+                means[key].add(each, shares)
             bar.advance(1)
     measured = {key: mean.measurement() for key, mean in means.items()}
     return measured if isinstance(found, dict) else measured[""]
+
+
+def _behind_steps(study: Study, choice: Choice) -> Study | None:
+    """Return the study on what a pipeline's steps gave, if all members can share that."""
+    route, *others = choice.routes
+    needs_steps = others or len(study.metrics) < len(study.scorers)
+    if not choice.peeled or needs_steps or not any(route.columns):
+        return None
+    features = Features(study.features.names, route.columns)
+    return replace(study, table=choice.peeled.table, features=features)
 
 
 def _ignores_weightless(scorer: Scorer, targets: Targets, weights: Floats) -> bool:
@@ -152,34 +149,20 @@ def _ignores_weightless(scorer: Scorer, targets: Targets, weights: Floats) -> bo
     return set(labels[weights > 0].tolist()) == set(labels.tolist())
 
 
-def _on_weighted_rows(scorer: Scorer, passes_weights: bool) -> Scorer:
+def _on_weighted_rows(scorer: Scorer, given: Targets, weights: Floats) -> Scorer:
     """Hide the rows without weight from a scorer, which may not take weights at all."""
-    call = _call_metric if isinstance(scorer, MetricScorer) else _call_opaque
-    return replace(scorer, function=partial(call, scorer.function, passes_weights))
-
-
-def _weighted(y: Any, weights: Floats, passes_weights: bool) -> tuple[NDArray[np.intp], Targets]:
-    rows = np.flatnonzero(weights)
-    return rows, Targets(y, weights if passes_weights else None).take(rows)
-
-
-def _call_metric(
-    metric: Callable[..., Any],
-    passes_weights: bool,
-    y: Any,
-    predictions: NDArray[Any],
-    /,
-    sample_weight: Floats,
-    **keywords: Any,
-) -> Any:
-    rows, kept = _weighted(y, sample_weight, passes_weights)
-    return metric(kept.y, predictions[rows], **keywords, **kept.keywords)
+    if isinstance(scorer, MetricScorer):
+        rows = np.flatnonzero(weights)
+        return replace(scorer, part=Part(rows, given.take(rows)))
+    passes_weights = given.weights is not None
+    return replace(scorer, function=partial(_call_opaque, scorer.function, passes_weights))
 
 
 def _call_opaque(
     scorer: Callable[..., Any], passes_weights: bool, model: Any, X: Any, y: Any, sample_weight: Any
 ) -> Any:
-    rows, kept = _weighted(y, sample_weight, passes_weights)
+    rows = np.flatnonzero(sample_weight)
+    kept = Targets(y, sample_weight if passes_weights else None).take(rows)
     return scorer(model, as_table(X).build(Batch.untouched(rows)), kept.y, **kept.keywords)
 
 

@@ -1,16 +1,17 @@
 """Hands each metric that Rust knows to Rust."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn import metrics
+from sklearn import config_context, metrics
 
 from .. import _core
 from .._inputs.arguments import core_context
 from .._inputs.scoring import MetricScorer
+from .._inputs.targets import Targets
 from .._models.model import Model
 from .._models.outputs import Channels, Layout, Response
 
@@ -69,9 +70,18 @@ def sees_ties(scorer: MetricScorer) -> bool:
 
 
 def bind_metric(
-    scorer: MetricScorer, model: Model, layout: Layout, baseline: Channels
+    scorer: MetricScorer,
+    model: Model,
+    layout: Layout,
+    baseline: Channels,
+    matched: set[Hashable] | None = None,
 ) -> _core.Metric | None:
-    """Return the metric in Rust, or None if it has to run in Python."""
+    """Return the metric in Rust, or None if it has to run in Python.
+
+    `matched` collects the cases that need no second check on the same targets.
+    """
+    if scorer.part:
+        return None
     binder, targets = _Binder(scorer, model, layout, baseline), model.targets
     if scorer.is_default and scorer.function is metrics.brier_score_loss:
         return binder.brier_over_classes()
@@ -84,18 +94,46 @@ def bind_metric(
             f"y has {targets.values.shape[1]} column(s), but the model predicts {layout.width} "
             f"value(s) a row, which scoring {scorer.name!r} cannot compare."
         )
-    # scikit-learn has the last word on what is valid, and on every case that is not mirrored here.
-    expected = scorer(targets.y, layout.restore(baseline), **targets.keywords)
     bind = _BINDERS.get(scorer.function)
     if bind is None or (scorer.sign < 0) != (scorer.function in _LOSSES):
         return None
+    case = None if matched is None else _case_of(scorer, layout, baseline)
+    if matched and case in matched:
+        metric = bind(binder, **scorer.keywords)
+        if metric and math.isfinite(metric.baseline_score):
+            return metric
+    # scikit-learn has the last word on what is valid, and on every case that is not mirrored here.
+    expected = _score_in_sklearn(scorer, targets, layout.restore(baseline))
     metric = bind(binder, **scorer.keywords)
     tolerance = 1e-4 if np.float32 in (layout.dtype, targets.values.dtype) else 1e-9
-    if metric and math.isclose(
+    if not metric or not math.isclose(
         metric.baseline_score, expected, rel_tol=tolerance, abs_tol=tolerance / 1e3
     ):
-        return metric
-    return None
+        return None
+    if matched is not None:
+        matched.add(case)
+    return metric
+
+
+def _case_of(scorer: MetricScorer, layout: Layout, baseline: Channels) -> Hashable:
+    """Return what decides, beside the targets, how scikit-learn treats the predictions."""
+    own = baseline[layout.channels]
+    pairs = zip(layout.codebooks, own, strict=False)
+    labels = tuple(frozenset(book.decode(np.unique(codes)).tolist()) for book, codes in pairs)
+    are_chances = scorer.function in _ON_CHANCES and own.min() >= 0 and own.max() <= 1
+    sum_to_one = layout.width > 1 and np.allclose(own.sum(axis=0), 1)
+    return id(scorer), layout.shape, layout.dtype, labels, are_chances, sum_to_one
+
+
+def _score_in_sklearn(scorer: MetricScorer, targets: Targets, predictions: NDArray[Any]) -> float:
+    """Call one of its own metrics, which are slow to unwrap pandas and to check a signature."""
+    is_plain = isinstance(getattr(targets.y, "dtype", None), np.dtype) and hasattr(
+        targets.y, "iloc"
+    )
+    with config_context(skip_parameter_validation=None if scorer.keywords else True):
+        return scorer(
+            np.asarray(targets.y) if is_plain else targets.y, predictions, **targets.keywords
+        )
 
 
 def _refuse_labels(layout: Layout, baseline: Channels, y: NDArray[Any]) -> None:
@@ -136,7 +174,7 @@ class _Binder:
         if unknown or self.layout.codebooks or str(multioutput) != "uniform_average":
             return None
         loss, mean, by_output = _ERRORS[self.scorer.function]
-        truth, first = self.y.T.astype(np.float64), self.channels[0]
+        truth, first = self.y.T.astype(np.float64, copy=False), self.channels[0]
         terms = [(*self.channels, truth)]
         if by_output:
             terms = [(first + at, first + at + 1, truth[at : at + 1]) for at in range(len(truth))]

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from .. import _core
 from .._inputs.scoring import OpaqueScorer
 from .._inputs.tables import Batch
+from .._inputs.targets import Part
 from .._results.findings import Findings
-from .jackknife import Groups, Jackknife, Part, count_groups
+from .jackknife import Groups, Jackknife, count_groups
 from .study import Study
 
 _REPLAYED = ("predict", "predict_proba", "predict_log_proba", "decision_function", "score_samples")
@@ -36,11 +37,11 @@ def score_opaquely(
     most_groups: int,
     advance: Callable[[int], None],
 ) -> dict[str | None, Findings]:
-    table, targets, mode = study.table, study.model.targets, _Mode.MODEL
+    table, whole, mode = study.table, Part(None, study.model.targets), _Mode.MODEL
     if n_groups := count_groups(most_groups):
-        mode = _cheapest_mode(study, scorer, Groups(plan, 0, n_groups, targets).without(0))
+        mode = _cheapest_mode(study, scorer, Groups(plan, 0, n_groups, whole).without(0))
     evaluate, n_features = _Evaluator(study, scorer, mode), len(study.features.columns)
-    jackknife = Jackknife(scorer.name, plan, n_features, most_groups, targets, evaluate)
+    jackknife = Jackknife(scorer.name, plan, n_features, most_groups, whole, evaluate)
     rows, _, swaps, _ = evaluate.batch
     for feature, columns in enumerate(study.features.columns):
         for pass_index in range(plan.n_passes):

@@ -129,7 +129,8 @@ def refit(
     is_spread = len(fits) > 1 and count_workers(study.n_jobs) > 1
     quiet = replace(study, progress=False, model=Model(fits[0].estimator, study.model.targets))
     train = train or Sample(study.table, study.model.targets)
-    batch = _Fits(quiet.alone() if is_spread else quiet, train, fits, evaluate)
+    quiet = quiet.alone() if is_spread else quiet
+    batch = _Fits(quiet, train, _bounded(fits, quiet), evaluate, is_spread)
     tasks, outcomes = range(len(fits)), []
     with ProgressBar(study.progress, len(fits)) as bar:
         for outcome in (
@@ -140,12 +141,23 @@ def refit(
     return outcomes
 
 
+def _bounded(fits: list[Fit], study: Study) -> list[Fit]:
+    """Hold the estimators, which most fits share, to an explicit `n_jobs`."""
+    if not study.n_jobs:
+        return fits
+    copies = copy.deepcopy({id(fit.estimator): fit.estimator for fit in fits})
+    for estimator in copies.values():
+        learner.bound_threads(estimator, study.threads)
+    return [replace(fit, estimator=copies[id(fit.estimator)]) for fit in fits]
+
+
 @dataclass(frozen=True)
 class _Fits(Generic[Outcome]):
     study: Study
     train: Sample
     fits: list[Fit]
     evaluate: Callable[[Study, Fit], Outcome]
+    is_spread: bool
 
     def run(self, index: int) -> Outcome:
         fit = self.fits[index]
@@ -157,8 +169,10 @@ class _Fits(Generic[Outcome]):
             raise
 
     def _run(self, fit: Fit) -> Outcome:
-        # A table's buffer is not to be shared among threads.
-        study, train = replace(self.study, table=copy.copy(self.study.table)), self.train.table
+        study, train = self.study, self.train.table
+        if self.is_spread:
+            # A table's buffer is not to be shared among threads.
+            study = replace(study, table=copy.copy(study.table))
         is_one_table, estimator = train is self.study.table, None
         if fit.removed and fit.donors is None:
             estimator = without_columns(fit.estimator, train, fit.removed)
@@ -174,8 +188,6 @@ class _Fits(Generic[Outcome]):
             learner.seed_parts(estimator, fit.new_seed, is_new=True)
             if fit.resamples:
                 rows = self.train.resample(study.model.task == "classifier", fit.new_seed)
-        if study.n_jobs:
-            learner.bound_threads(estimator, study.threads)
         X, targets = train.build(Batch.untouched(rows)), self.train.targets.take(rows)
         fitted = learner.fit(estimator, X, targets)
         model = Model(fitted, study.model.targets, is_refit=True)
@@ -195,7 +207,7 @@ def _blinded(table: Table, fit: Fit) -> Table:
     donors = fit.donors
     if donors is None:
         fullest = 0
-        if len(table.data.shape) == 2:
+        if table.n_axes == 2:
             fullest = int(np.argmin(sum(is_missing(table.cells(at)) for at in fit.removed)))
         donors = np.full(table.n_rows, fullest, np.uint32)
     return type(table)(table.build(Batch.swapping(table.all_rows, donors, list(fit.removed))))

@@ -1,5 +1,6 @@
 """The arguments that all methods share, checked."""
 
+from collections.abc import Hashable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -61,6 +62,13 @@ class Study:
     seed: int
     random_state: int | None
     """The integer that repeats the run, if the user gave one."""
+    matched: set[Hashable] | None = None
+    """The cases in which a metric has matched scikit-learn, if runs share these targets."""
+
+    @property
+    def metrics(self) -> dict[str, MetricScorer]:
+        """The scorers that need only predictions."""
+        return {key: each for key, each in self.scorers.items() if isinstance(each, MetricScorer)}
 
     def alone(self) -> "Study":
         """Return the study as one of several workers runs it."""
@@ -71,7 +79,7 @@ class Study:
         if targets.weights is not None and not targets.weights.any():
             raise ValueError("sample_weight is zero for every row that max_samples drew.")
         model = Model(self.model.given, targets, self.model.is_refit)
-        return replace(self, model=model, table=self.table.take(rows))
+        return replace(self, model=model, table=self.table.draw(rows), matched=None)
 
     def subsample(self) -> "Study":
         """Keep `n_samples` random rows, in their order."""

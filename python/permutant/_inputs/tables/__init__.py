@@ -10,6 +10,7 @@ from scipy.sparse import issparse
 from .arrays import ArrayTable
 from .base import Batch, ColumnProfile, Table
 from .frames import FrameTable, PandasTable
+from .polars_frames import PolarsTable
 from .sparse import SparseTable
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "ColumnProfile",
     "FrameTable",
     "PandasTable",
+    "PolarsTable",
     "SparseTable",
     "Table",
     "as_like",
@@ -64,7 +66,7 @@ def _wrap(X: Any, argument: str) -> Table:
     if not isinstance(X, np.ndarray):
         frame = nw.from_native(X, pass_through=True)
         if isinstance(frame, nw.DataFrame):
-            return FrameTable(X)
+            return PolarsTable(X) if frame.implementation.is_polars() else FrameTable(X)
         if isinstance(frame, nw.LazyFrame):
             raise TypeError(f"{argument} is a lazy frame. Collect it first.")
     array = _from_rows(X) if isinstance(X, list | tuple) else np.asarray(X)

@@ -2,23 +2,28 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ... import _core
-from .base import Batch, ColumnProfile, T, Table, is_missing, value_codes
+from .base import Batch, ColumnProfile, Rows, T, Table, is_missing, value_codes
 
 # Copying rows this wide for every call would cost as much as a fast model's prediction.
 _IN_PLACE_ROW_BYTES = 512
+# A whole pass of this size no longer fits the cache, however narrow its rows.
+_IN_PLACE_PASS_BYTES = 16 << 20
+_DRAWN_SLAB_BYTES = 64 << 20
 _REFUSED_WRITE = re.compile(r"read-?only|writ(e?able|ing)", re.IGNORECASE)
 
 
 class ArrayTable(Table):
-    def __init__(self, data: NDArray[Any]) -> None:
-        super().__init__(data)
-        self._buffer = _Buffer.of(data)
+    @cached_property
+    def _buffer(self) -> "_Buffer | None":
+        return _Buffer.of(self.data)
 
     @property
     def row_bytes(self) -> int:
@@ -26,7 +31,7 @@ class ArrayTable(Table):
 
     @property
     def swaps_in_place(self) -> bool:
-        return self._buffer is not None and self._buffer.in_place
+        return self._buffer is not None and self._buffer.keeps_wide_rows
 
     def build(self, batch: Batch) -> NDArray[Any]:
         built = self.data[batch.rows]
@@ -37,6 +42,14 @@ class ArrayTable(Table):
 
     def call(self, function: Callable[[Any], T], batch: Batch) -> T:
         return self._buffer.call(function, batch) if self._buffer else super().call(function, batch)
+
+    def draw(self, rows: NDArray[np.integer[Any]]) -> Table:
+        is_large = len(rows) * self.row_bytes > _DRAWN_SLAB_BYTES
+        # A small share is cheaper to copy than to pick out for each slab.
+        is_most = 2 * len(rows) > self.n_rows
+        if not (is_large and is_most) or self.n_axes != 2 or self.non_numeric_columns:
+            return self.take(rows)
+        return _DrawnRows(self, rows.astype(np.uint32))
 
     def _select(self, columns: NDArray[np.intp]) -> NDArray[Any]:
         return self.data.take(columns, axis=-1)
@@ -67,6 +80,54 @@ class ArrayTable(Table):
         return self.data[:, columns].astype(np.float64)
 
 
+class _DrawnRows(ArrayTable):
+    """Most rows of a large array. A native engine reads them in slabs, and so needs no copy."""
+
+    def __init__(self, whole: ArrayTable, rows: Rows) -> None:
+        self._whole, self._rows = whole, rows
+        self.labels, self.dtype, self.n_axes = None, whole.dtype, whole.n_axes
+        self.n_rows, self.n_columns = len(rows), whole.n_columns
+
+    def __reduce__(self) -> tuple[Any, tuple[Any]]:
+        return ArrayTable, (self.data,)
+
+    @cached_property
+    def data(self) -> NDArray[Any]:
+        return self._whole.data[self._rows]
+
+    def _wrap(self, data: Any) -> Table:
+        return ArrayTable(data)
+
+    def build(self, batch: Batch) -> NDArray[Any]:
+        rows, donors = self._rows[batch.rows], self._rows[batch.donors]
+        return self._whole.build(batch._replace(rows=rows, donors=donors))
+
+    def call(self, function: Callable[[Any], T], batch: Batch) -> T:
+        if len(batch.rows) < self.n_rows and "data" not in vars(self):
+            return function(self.build(batch))
+        return super().call(function, batch)
+
+    def slabs(self, recoded: Mapping[int, NDArray[np.float64]] | None = None) -> Iterator[Any]:
+        if recoded:
+            yield from super().slabs(recoded)
+            return
+        for part in self._parts():
+            yield from part.slabs()
+
+    def profile(self) -> ColumnProfile:
+        whole = self._whole.profile()
+        if not any(whole.missing_shares):
+            return whole
+        shares = [share for part in self._parts() for share in part.profile().missing_shares]
+        return replace(whole, missing_shares=tuple(shares))
+
+    def _parts(self) -> Iterator[ArrayTable]:
+        values = self._whole.data
+        width = max(1, _DRAWN_SLAB_BYTES // (self.n_rows * values.itemsize))
+        for start in range(0, self.n_columns, width):
+            yield ArrayTable(values[self._rows, start : start + width])
+
+
 def _count_levels(values: NDArray[Any]) -> int | None:
     present = values[~is_missing(values)].tolist()
     return len(set(present)) if all(isinstance(value, str | bytes) for value in present) else None
@@ -75,16 +136,21 @@ def _count_levels(values: NDArray[Any]) -> int | None:
 class _Buffer:
     """Memory in which Rust swaps the columns of plain values, reused from call to call.
 
-    Narrow rows are rewritten for every call. Wide rows stay in place, and the model gets them
-    read-only until it shows that it needs to write.
+    Wide rows and long passes stay in place, and the model gets them read-only until it shows that
+    it needs to write. Any others are rewritten for every call.
     """
 
     def __init__(self, data: NDArray[Any], source: NDArray[Any]) -> None:
         self._data, self._source = data, source
         self._stack = _core.Stack()
         self._memory = np.empty(0, source.dtype)
-        self.in_place = data[0].nbytes >= _IN_PLACE_ROW_BYTES
-        self._checked = False
+        self._row_size = source[0].size
+        self._is_wide = data[0].nbytes >= _IN_PLACE_ROW_BYTES
+        self._model_writes = self._is_checked = self._is_intact = False
+
+    @property
+    def keeps_wide_rows(self) -> bool:
+        return self._is_wide and not self._model_writes
 
     @classmethod
     def of(cls, data: NDArray[Any]) -> "_Buffer | None":
@@ -95,32 +161,35 @@ class _Buffer:
         return cls(data, bits if data.ndim == 3 else bits[:, np.newaxis])
 
     def call(self, function: Callable[[Any], T], batch: Batch) -> T:
-        if self.in_place:
+        is_long = len(batch.rows) == len(self._data) and self._data.nbytes > _IN_PLACE_PASS_BYTES
+        if not self._model_writes and (self._is_wide or (is_long and any(batch.groups))):
             try:
-                result = function(self._fill(batch))
+                result = function(self._fill(batch, in_place=True))
             except (ValueError, TypeError, RuntimeError, BufferError) as error:
                 if not _REFUSED_WRITE.search(str(error)):
                     raise
-                self.in_place = False
+                self._model_writes = True
             else:
-                if not self._checked:
-                    self.in_place, self._checked = self._is_intact(batch), True
+                # On wide rows, a look after every call would cost as much as rewriting them.
+                if not (self._is_wide and self._is_checked):
+                    self._model_writes, self._is_checked = self._was_written(batch), True
                 return result
-        return function(self._fill(batch))
+        return function(self._fill(batch, in_place=False))
 
-    def _fill(self, batch: Batch) -> NDArray[Any]:
-        size = len(batch.rows) * self._source[0].size
+    def _fill(self, batch: Batch, *, in_place: bool) -> NDArray[Any]:
+        size = len(batch.rows) * self._row_size
         if size > len(self._memory):
             self._stack, self._memory = _core.Stack(), np.empty(size, self._source.dtype)
-        self._stack.fill(self._source, self._memory, batch, self.in_place)
+        self._stack.fill(self._source, self._memory, batch, in_place and self._is_intact)
+        self._is_intact = in_place
         # Unlike an array's flag, a read-only view of memory cannot be switched back.
-        memory = self._memory.data.toreadonly() if self.in_place else self._memory.data
+        memory = self._memory.data.toreadonly() if in_place else self._memory.data
         return np.frombuffer(memory, self._data.dtype, size).reshape(-1, *self._data.shape[1:])
 
-    def _is_intact(self, batch: Batch) -> bool:
+    def _was_written(self, batch: Batch) -> bool:
         """Look for writes by native code that ignores the read-only flag."""
         held = self._memory.reshape(-1, *self._source.shape[1:])
         some = slice(0, len(batch.rows), max(1, len(batch.rows) // 64))
         same = held[some] == self._source[batch.rows[some]]
         same[..., [column for columns in batch.groups for column in columns]] = True
-        return bool(same.all())
+        return not same.all()

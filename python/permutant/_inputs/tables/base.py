@@ -39,6 +39,10 @@ class Batch(NamedTuple):
 
     def sources(self) -> Iterator[tuple[list[int], Rows]]:
         """Yield the swapped columns that move alike, with the row that each value comes from."""
+        if len(self.groups) == 1:
+            if self.groups[0]:
+                yield self.groups[0], self.donors
+            return
         memberships: dict[int, list[int]] = {}
         for swap, columns in enumerate(self.groups):
             for column in columns:
@@ -71,6 +75,9 @@ class Table(ABC):
         self.labels = labels
         self.n_rows: int = data.shape[0]
         self.n_columns: int = data.shape[-1]
+        self.n_axes = len(data.shape)
+        self.dtype = getattr(data, "dtype", None) if labels is None else None
+        """The type of all values, unless X is a frame."""
 
     def __reduce__(self) -> tuple[type[Self], tuple[Any]]:
         return type(self), (self.data,)
@@ -85,6 +92,9 @@ class Table(ABC):
     def all_rows(self) -> Rows:
         return np.arange(self.n_rows, dtype=np.uint32)
 
+    def is_whole(self, rows: Rows) -> bool:
+        return rows is self.all_rows or np.array_equal(rows, self.all_rows)
+
     @property
     def row_bytes(self) -> int:
         return 8 * self.n_columns
@@ -97,7 +107,7 @@ class Table(ABC):
     @property
     def is_float32(self) -> bool:
         """Whether every column holds single-precision numbers."""
-        return bool(self.data.dtype == np.float32)
+        return bool(self.dtype == np.float32)
 
     @cached_property
     def categorical_columns(self) -> list[int]:
@@ -119,11 +129,18 @@ class Table(ABC):
         """
         raise TypeError(f"column {self.names[column]!r} has no categories")
 
-    def take(self, rows: NDArray[np.integer[Any]]) -> Self:
-        return type(self)(self.build(Batch.untouched(rows)))
+    def take(self, rows: NDArray[np.integer[Any]]) -> "Table":
+        return self._wrap(self.build(Batch.untouched(rows)))
 
-    def without(self, columns: Sequence[int]) -> Self:
-        return type(self)(self._select(np.delete(np.arange(self.n_columns), columns)))
+    def draw(self, rows: NDArray[np.integer[Any]]) -> "Table":
+        """Like `take`, but the copy may be put off until something needs it."""
+        return self.take(rows)
+
+    def without(self, columns: Sequence[int]) -> "Table":
+        return self._wrap(self._select(np.delete(np.arange(self.n_columns), columns)))
+
+    def _wrap(self, data: Any) -> "Table":
+        return type(self)(data)
 
     def call(self, function: Callable[[Any], T], batch: Batch) -> T:
         """Apply `function` to the batch. Its input may be overwritten by the next call."""

@@ -1,5 +1,6 @@
 """Data frames: pandas, and through narwhals polars and Arrow."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,7 @@ from .base import Batch, ColumnProfile, Rows, T, Table, value_codes
 
 # Above this size a frame is not copied into one array.
 _JOIN_BYTES = 64 << 20
+_COMPACT_BYTES = 4 << 20
 _FEW_ROWS = 256
 
 
@@ -27,13 +29,17 @@ class PandasTable(Table):
         return self.data.dtypes.tolist()
 
     @cached_property
+    def _is_plain(self) -> bool:
+        """Whether all columns are NumPy's numbers."""
+        return all(isinstance(each, np.dtype) and each.kind in "biuf" for each in set(self.dtypes))
+
+    @cached_property
     def _array(self) -> ArrayTable | None:
         """The values as one array, if that loses nothing."""
         import pandas as pd
 
         dtype, *others = set(self.dtypes)
-        plain = not others and isinstance(dtype, np.dtype) and dtype.kind in "biuf"
-        if not plain or type(self.data) is not pd.DataFrame:
+        if others or not self._is_plain or type(self.data) is not pd.DataFrame:
             return None
         is_small = self.n_rows * self.n_columns * dtype.itemsize <= _JOIN_BYTES
         # A frame that is one array already gives even its first rows without a copy.
@@ -42,6 +48,11 @@ class PandasTable(Table):
         ):
             return ArrayTable(self.data.to_numpy())
         return None
+
+    @cached_property
+    def _compact(self) -> Any:
+        """What to read from. Pandas works block by block, and a copy has one for each dtype."""
+        return self.data.copy() if self.n_rows * self.row_bytes <= _COMPACT_BYTES else self.data
 
     @property
     def swaps_in_place(self) -> bool:
@@ -77,17 +88,22 @@ class PandasTable(Table):
         return self.data.iloc[:, column]
 
     def build(self, batch: Batch) -> Any:
-        # For all rows in order, `take` would share the user's memory.
-        built = self.data.copy() if self._is_whole(batch.rows) else self.data.take(batch.rows)
         moves = list(batch.sources())
+        source = self._compact if moves else self.data
+        # For all rows in order, `take` would share the user's memory.
+        built = source.copy() if self.is_whole(batch.rows) else source.take(batch.rows)
         if len(batch.rows) <= _FEW_ROWS and sum(len(columns) for columns, _ in moves) > 2 * len(
             moves
         ):
             return self._join(built, moves)
         for columns, sources in moves:
             for column in columns:
-                # A series keeps its dtype, where pandas would infer one for an array of objects.
-                built.isetitem(column, self.column(column).take(sources).set_axis(built.index))
+                series = self.column(column)
+                if series.dtype == object:
+                    # Pandas would infer another dtype for a bare array of objects.
+                    built.isetitem(column, series.take(sources).set_axis(built.index))
+                else:
+                    built.isetitem(column, series.array.take(sources))
         return built
 
     def _join(self, built: Any, moves: list[tuple[list[int], Rows]]) -> Any:
@@ -97,14 +113,14 @@ class PandasTable(Table):
         chosen = np.arange(self.n_columns)
         for part, (columns, _) in enumerate(moves, start=1):
             chosen[columns] += part * self.n_columns
-        parts = [self.data.take(sources).set_axis(built.index) for _, sources in moves]
+        parts = [self._compact.take(sources).set_axis(built.index) for _, sources in moves]
         return pd.concat([built, *parts], axis=1).take(chosen, axis=1)
 
     def call(self, function: Callable[[Any], T], batch: Batch) -> T:
         if self._array is None:
             return super().call(function, batch)
         data = self.data
-        index = data.index if self._is_whole(batch.rows) else data.index.take(batch.rows)
+        index = data.index if self.is_whole(batch.rows) else data.index.take(batch.rows)
 
         def call_on_frame(values: NDArray[Any]) -> T:
             frame = type(data)(values, index=index.view(), columns=data.columns.view(), copy=False)
@@ -114,7 +130,7 @@ class PandasTable(Table):
         return self._array.call(call_on_frame, batch)
 
     def _select(self, columns: NDArray[np.intp]) -> Any:
-        return self.data.iloc[:, columns]
+        return self.data.take(columns, axis=1)
 
     def codes(self, column: int) -> NDArray[np.uint64] | None:
         if self._array:
@@ -143,10 +159,15 @@ class PandasTable(Table):
         return ColumnProfile(tuple(self.names), types, shares, tuple(levels))
 
     def numbers(self, columns: slice | list[int]) -> NDArray[np.float64]:
-        return self.data.iloc[:, columns].to_numpy(np.float64, na_value=np.nan)
-
-    def _is_whole(self, rows: Rows) -> bool:
-        return np.array_equal(rows, self.all_rows)
+        is_all = isinstance(columns, slice) and columns.indices(self.n_columns) == (
+            0,
+            self.n_columns,
+            1,
+        )
+        chosen = self.data if is_all else self.data.iloc[:, columns]
+        if self._is_plain:
+            return chosen.to_numpy(np.float64)
+        return chosen.to_numpy(np.float64, na_value=np.nan)
 
 
 class FrameTable(Table):
@@ -154,35 +175,46 @@ class FrameTable(Table):
         self.frame = nw.from_native(data, eager_only=True)
         super().__init__(data, self.frame.columns)
 
+    @cached_property
+    def dtypes(self) -> list[Any]:
+        return self.frame.schema.dtypes()
+
     @property
     def is_float32(self) -> bool:
-        return all(dtype == nw.Float32 for dtype in self.frame.schema.dtypes())
+        return all(dtype == nw.Float32 for dtype in self.dtypes)
 
     @cached_property
     def categorical_columns(self) -> list[int]:
-        dtypes = self.frame.schema.dtypes()
-        return [column for column, dtype in enumerate(dtypes) if dtype in (nw.Categorical, nw.Enum)]
+        return [
+            column for column, dtype in enumerate(self.dtypes) if dtype in (nw.Categorical, nw.Enum)
+        ]
+
+    def _series(self, column: int) -> Any:
+        return self.frame.get_column(self.names[column])
+
+    def _each_column(self) -> Iterator[Any]:
+        return self.frame.iter_columns()
 
     def recode(self, column: int, levels: Sequence[Any] | None) -> tuple[NDArray[np.float64], bool]:
         if levels is None:
             raise TypeError(f"the model has no categories for column {self.names[column]!r}")
-        values = self.frame.get_column(self.names[column]).cast(nw.String)
+        values = self._series(column).cast(nw.String)
         codes = _positions(values.to_list(), levels)
         return codes, bool(np.isnan(codes).sum() > values.null_count())
 
     @property
     def non_numeric_columns(self) -> list[int]:
-        return [at for at, dtype in enumerate(self.frame.schema.dtypes()) if not dtype.is_numeric()]
+        return [at for at, dtype in enumerate(self.dtypes) if not dtype.is_numeric()]
 
     def cells(self, column: int) -> NDArray[Any]:
-        series = self.frame.get_column(self.names[column])
+        series = self._series(column)
         if series.dtype in (nw.Date, nw.Datetime, nw.Duration):
             return series.to_numpy()
         return np.fromiter(series.to_list(), object, self.n_rows)
 
     def build(self, batch: Batch) -> Any:
         swapped = [
-            self.frame.get_column(self.names[column])[sources]
+            self._series(column)[sources]
             for columns, sources in batch.sources()
             for column in columns
         ]
@@ -192,7 +224,7 @@ class FrameTable(Table):
         return self.frame[:, columns.tolist()].to_native()
 
     def codes(self, column: int) -> NDArray[np.uint64] | None:
-        series = self.frame.get_column(self.names[column])
+        series = self._series(column)
         if series.dtype.is_numeric() and not series.null_count():
             return value_codes(series.to_numpy())
         if series.dtype in (nw.String, nw.Categorical, nw.Enum, nw.Boolean):
@@ -202,14 +234,15 @@ class FrameTable(Table):
 
     def profile(self) -> ColumnProfile:
         shares, levels = [], []
-        for series in self.frame.iter_columns():
+        for series, dtype in zip(self._each_column(), self.dtypes, strict=True):
             missing = series.null_count()
-            if series.dtype.is_float():
+            # A sum is the faster way to rule out NaN.
+            if dtype.is_float() and math.isnan(series.sum() or 0):
                 missing += int(series.is_nan().sum())
             shares.append(missing / self.n_rows)
-            has_levels = series.dtype in (nw.String, nw.Categorical, nw.Enum)
+            has_levels = isinstance(dtype, nw.String | nw.Categorical | nw.Enum)
             levels.append(series.drop_nulls().n_unique() if has_levels else None)
-        types = tuple(type(dtype).__name__ for dtype in self.frame.schema.dtypes())
+        types = tuple(type(dtype).__name__ for dtype in self.dtypes)
         return ColumnProfile(tuple(self.names), types, tuple(shares), tuple(levels))
 
     def numbers(self, columns: slice | list[int]) -> NDArray[np.float64]:

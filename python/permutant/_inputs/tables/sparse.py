@@ -33,7 +33,7 @@ class SparseTable(Table):
         entries, starts = _core.swap_entries(*self._row_index, self.n_columns, batch)
         if starts[-1] <= np.iinfo(source.indptr.dtype).max:
             starts = starts.astype(source.indptr.dtype)
-        parts = (source.data[entries], source.indices[entries], starts)
+        parts = (source.data.take(entries), source.indices.take(entries), starts)
         return type(source)(parts, shape=(len(batch.rows), self.n_columns)).asformat(
             self.data.format
         )

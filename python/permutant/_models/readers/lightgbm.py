@@ -38,8 +38,7 @@ def _read(model: Any, table: Table, _: Sequence[Response]) -> NativeModel:
         raise Unsupported("it stops predictions early")
     text = booster.model_to_string()
     # Arrays of anything but floats go through single precision. Frames do not.
-    dtype = getattr(table.data, "dtype", None) if table.labels is None else None
-    ensemble = _core.Ensemble.from_lightgbm(text, dtype not in (None, np.float64, object))
+    ensemble = _core.Ensemble.from_lightgbm(text, table.dtype not in (None, np.float64, object))
     header = text[: text.find("\ntree_sizes=")]
     found = re.search(r"^objective=(.*)$", header, re.MULTILINE)
     objective = found[1] if found else "custom"
