@@ -1,7 +1,7 @@
 //! Building batches for the callback engine.
 
 use numpy::{Element, PyArray1, PyArray3, PyArrayMethods, PyReadonlyArray1};
-use permutant_core::engines::callback::{self, Batch, Stack};
+use permutant_core::engines::callback::{self, Batch, Stack, Value};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
@@ -47,7 +47,7 @@ impl PyStack {
 impl PyStack {
     /// Fills the buffer if the source holds `T`. No borrow outlives the call, since the model may
     /// do anything to the buffer.
-    fn fill_as<T: Element + Copy>(
+    fn fill_as<T: Element + Value>(
         &mut self,
         source: &Bound<PyAny>,
         buffer: &Bound<PyAny>,

@@ -6,7 +6,7 @@ mod stack;
 
 pub use batch::Batch;
 pub use sparse::swap_entries;
-pub use stack::Stack;
+pub use stack::{Stack, Value};
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -22,6 +22,8 @@ use crate::parallel::Pulse;
 /// A pass with fewer unchanged rows than one in this many is sent whole, which keeps the rows of
 /// a reused buffer in place.
 const WORTH_SKIPPING: usize = 8;
+/// If this many evenly spaced rows all change, the others are not looked at.
+const GLANCE: usize = 256;
 
 /// The model on the other side of the callback.
 pub trait Model {
@@ -203,6 +205,10 @@ fn changed_rows(within: Range<u32>, donors: &[u32], codes: Option<&[Vec<u64>]>) 
     let differs = |&row: &u32| {
         codes.iter().any(|codes| codes[row as usize] != codes[donors[row as usize] as usize])
     };
+    let step = within.len() / GLANCE;
+    if step > 1 && within.clone().step_by(step).all(|row| differs(&row)) {
+        return within.collect();
+    }
     let rows: Vec<u32> = within.clone().filter(differs).collect();
     if (within.len() - rows.len()) * WORTH_SKIPPING < within.len() {
         within.collect()

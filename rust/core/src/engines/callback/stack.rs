@@ -1,6 +1,8 @@
 //! Swaps columns in place in a buffer that is reused from batch to batch.
 
-use ndarray::{ArrayView3, Axis, s};
+use std::any::Any;
+
+use ndarray::{ArrayView1, ArrayView3, Axis, s};
 
 use super::Batch;
 use crate::Result;
@@ -12,16 +14,41 @@ const RUN: usize = 128;
 const FEW: usize = 4;
 
 /// Remembers what a row-major buffer holds, so that the next batch rewrites only what differs.
+/// All calls must have the same source.
 #[derive(Default)]
 pub struct Stack {
     held: Batch,
+    lent: Lent,
 }
+
+/// A copy of the one column that is being swapped. Donors lie anywhere, and the copy stays in
+/// cache where the source's rows do not.
+#[derive(Default)]
+struct Lent {
+    column: u32,
+    values: Option<Box<dyn Any + Send + Sync>>,
+}
+
+impl Lent {
+    fn of<T: Value>(&mut self, source: &ArrayView3<T>, column: u32) -> Option<&Vec<T>> {
+        if std::mem::replace(&mut self.column, column) != column {
+            self.values = None;
+        }
+        let copy = || Box::new(source.slice(s![.., 0, column as usize]).to_vec()) as _;
+        self.values.get_or_insert_with(copy).downcast_ref()
+    }
+}
+
+/// What a source may hold.
+pub trait Value: Copy + Send + Sync + 'static {}
+
+impl<T: Copy + Send + Sync + 'static> Value for T {}
 
 impl Stack {
     /// Makes the start of `buffer` hold the batch, from a `source` of rows, steps and columns.
     ///
     /// `intact` says that nothing has written to the buffer since the last call.
-    pub fn fill<T: Copy>(
+    pub fn fill<T: Value>(
         &mut self,
         source: &ArrayView3<T>,
         buffer: &mut [T],
@@ -36,6 +63,7 @@ impl Stack {
             "the buffer is too small"
         );
         let held = std::mem::replace(&mut self.held, batch.clone());
+        let is_repeated = held.groups.last() == batch.groups.first();
         let held = if intact { held } else { Batch::default() };
 
         let write = |out: &mut [T], from: u32, columns: &[u32]| {
@@ -49,6 +77,13 @@ impl Stack {
         let (whole, same_groups) = (source.as_slice(), held.groups == batch.groups);
         let shared =
             batch.groups.first().filter(|first| batch.groups.iter().all(|at| at == *first));
+        let lent = match shared.map(Vec::as_slice) {
+            // A column that is swapped in only one call would not repay its copy.
+            Some(&[column]) if n_steps == 1 && whole.is_some() && is_repeated => {
+                self.lent.of(source, column).map(ArrayView1::from)
+            }
+            _ => None,
+        };
         let runs = (0..batch.rows.len()).step_by(RUN).zip(buffer.chunks_mut(RUN * row_len));
         for (first, out) in runs {
             let (run, mut copied) = (first..batch.rows.len().min(first + RUN), None);
@@ -80,7 +115,8 @@ impl Stack {
             // Donors lie anywhere, and only in a short loop do their reads from memory overlap.
             for step in 0..n_steps {
                 for &column in columns {
-                    let values = source.slice(s![.., step, column as usize]);
+                    let values =
+                        lent.unwrap_or_else(|| source.slice(s![.., step, column as usize]));
                     let cells =
                         out[step * n_columns + column as usize..].iter_mut().step_by(row_len);
                     for (cell, &donor) in cells.zip(&batch.donors[run.clone()]) {
