@@ -37,7 +37,7 @@ class PolarsTable(FrameTable):
         return self._swap(self._gather(batch.rows), batch)
 
     def call(self, function: Callable[[Any], T], batch: Batch) -> T:
-        if self.is_whole(batch.rows) and any(batch.groups):
+        if self.is_whole(batch.rows):
             if self._own_copy is None:
                 self._own_copy = self._gather(self.all_rows)
             return function(self._swap(self._own_copy.clone(), batch))
