@@ -84,7 +84,7 @@ def jobs(cell):
         return peers.shuffles(model, X, y, scoring, n_repeats, count)
 
     def intervals():
-        extra = peers.jackknife(y, spherical, 7 * count) if in_python else 0
+        extra = peers.jackknife(model, X, y, spherical, 7 * count) if in_python else 0
         return shuffles(7) + extra
 
     def out_of_bag():

@@ -57,9 +57,9 @@ def _shuffled(X):
     return entries.tocsr()
 
 
-def jackknife(y, metric, n_passes):
+def jackknife(model, X, y, metric, n_passes):
     """Return what intervals add for a metric that can only be called."""
-    chance, groups = np.linspace(0, 1, len(y)), np.arange(len(y)) % N_GROUPS
+    chance, groups = model.predict_proba(X)[:, 1], np.arange(len(y)) % N_GROUPS
 
     def one_pass():
         return [metric(y[groups != at], chance[groups != at]) for at in range(N_GROUPS)]

@@ -69,24 +69,32 @@ def _is_group(value: object, table: Table) -> bool:
 
 def _positions(columns: list[Any], table: Table, argument: str) -> dict[Hashable, int]:
     """Map each name or position to its position."""
-    by_name: dict[Hashable, list[int]] = {}
-    for position, label in enumerate(table.names if table.labels is None else table.labels):
-        by_name.setdefault(label, []).append(position)
-    # Results give every name as text.
-    for label in [label for label in by_name if not isinstance(label, str)]:
-        by_name.setdefault(str(label), by_name[label])
     for column in columns:
         if isinstance(column, bool | np.bool_) or not isinstance(column, Hashable):
             raise TypeError(
                 f"{argument} takes names or positions of columns, got {column!r}. "
                 "For groups, pass a dict of name to columns."
             )
+    by_name = _find_names(set(columns), table)
     named = {column in by_name for column in columns if isinstance(column, Integral)}
     if len(named) > 1:
         raise ValueError(
             f"{argument} is ambiguous: only some of its integers are column names of X."
         )
     return {column: _position(column, by_name, table, argument) for column in columns}
+
+
+def _find_names(wanted: set[Hashable], table: Table) -> dict[Hashable, list[int]]:
+    """Return the positions of those of the `wanted` that are names of columns."""
+    by_label: dict[Hashable, list[int]] = {}
+    by_text: dict[Hashable, list[int]] = {}
+    # Results give every name as text.
+    texts = table.names if any(isinstance(each, str) for each in wanted) else ()
+    for found, names in ((by_label, table.labels or ()), (by_text, texts)):
+        for position, name in enumerate(names):
+            if name in wanted:
+                found.setdefault(name, []).append(position)
+    return by_text | by_label
 
 
 def _position(column: Any, by_name: dict[Hashable, list[int]], table: Table, argument: str) -> int:

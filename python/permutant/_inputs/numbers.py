@@ -24,7 +24,7 @@ class Numbers:
 
 def read_numbers(tables: Sequence[Table], columns: Sequence[int]) -> Numbers:
     """Return these columns of the tables' rows, one table below the other."""
-    if any(len(table.data.shape) != 2 for table in tables):
+    if any(table.n_axes != 2 for table in tables):
         raise ValueError("X must have two axes to measure how its columns depend on one another.")
     n_rows = sum(table.n_rows for table in tables)
     if n_rows * len(columns) > MOST_CELLS:
@@ -65,5 +65,5 @@ def _as_numbers(cells: NDArray[Any], is_category: bool) -> tuple[NDArray[np.floa
         return np.where(missing, np.nan, levels).astype(np.float64)[inverse], False
     # Sorting by text makes the numbers the same for every container and order of rows.
     texts = ["" if absent else f" {level}" for level, absent in zip(levels, missing, strict=True)]
-    distinct, numbers = np.unique(np.array(texts, dtype=object), return_inverse=True)
-    return numbers[inverse].astype(np.float64), len(distinct) > 2
+    position = {text: at for at, text in enumerate(sorted(set(texts)))}
+    return np.array([position[text] for text in texts], np.float64)[inverse], len(position) > 2

@@ -101,7 +101,7 @@ def conditional_importance(
     is_pair = isinstance(train, tuple) and len(train) == 2 and len(np.shape(train[0])) == 2
     other = None if train is None else as_like(train[0] if is_pair else train, study.table, "train")
     study = study.subsample()
-    return measure_conditionally(study, find_likenesses(study, named, other), n_bins)
+    return measure_conditionally(study, find_likenesses(study, named, other), n_bins, warns=True)
 
 
 def check_bins(n_bins: int | None, study: Study) -> int | None:
@@ -122,7 +122,9 @@ def find_likenesses(
         return finder.likenesses(own.columns, named, core_context(study.threads))
 
 
-def measure_conditionally(study: Study, likenesses: list[Likeness], n_bins: int | None) -> Any:
+def measure_conditionally(
+    study: Study, likenesses: list[Likeness], n_bins: int | None, *, warns: bool
+) -> Any:
     table, own, seed = study.table, study.features, study.seed
     # Features with partners run a second time without them, for their marginal importance.
     again = [at for at, likeness in enumerate(likenesses) if likeness.partners]
@@ -133,7 +135,8 @@ def measure_conditionally(study: Study, likenesses: list[Likeness], n_bins: int 
     )
     donors = SimilarRows([*likenesses, *[Likeness([])] * len(again)], blocks, n_bins)
     measured = measure(replace(study, features=both), donors)
-    warn_if_all_zero(measured, stacklevel=4)
+    if warns:
+        warn_if_all_zero(measured, stacklevel=4)
     subject = study.subject()
     is_fitted = any(each.is_fitted and each.partners for each in likenesses)
     partner_names = tuple(tuple(table.names[at] for at in each.partners) for each in likenesses)

@@ -15,7 +15,7 @@ from .._results.pooling import add_variation
 from .._results.refit import RefitImportance, Refits
 from .._runs.measure import for_each_metric
 from .._runs.refits import MOST_REFITS, Fit, Sample, measure_fit, refit, resampled_fits, template
-from .._runs.study import Engine, Progress, check_study
+from .._runs.study import Engine, Progress, Study, check_study
 
 
 def learner_importance(
@@ -95,10 +95,18 @@ def learner_importance(
         progress=progress,
     )
     train = Sample.check(X_train, y_train, train_weight, study.table, "X_train")
-    first = Fit("all training rows", template(study, estimator, train), train.table.all_rows)
+    return measure_learner(study, train, n_refits, resample=resample, warns=True)
+
+
+def measure_learner(
+    study: Study, train: Sample, n_refits: int, *, resample: bool, warns: bool
+) -> Any:
+    estimator = template(study, study.model.given, train)
+    first = Fit("all training rows", estimator, train.table.all_rows)
     refits = resampled_fits(study, first, n_refits, "refit", resample=resample)
     measured = refit(study, [first, *refits], measure_fit, train)
-    warn_if_all_zero(measured[0])
+    if warns:
+        warn_if_all_zero(measured[0], stacklevel=4)
     subject = study.subject()
     varied = "new seeds and resampled training rows" if resample else "new seeds"
 

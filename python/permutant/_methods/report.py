@@ -1,6 +1,5 @@
 """`report`: the careful analysis in one call."""
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -23,7 +22,7 @@ from .._runs.refits import Sample
 from .._runs.study import Engine, Progress, Study, check_study
 from .conditional import find_likenesses, measure_conditionally
 from .importance import marginal_result
-from .learner import learner_importance
+from .learner import measure_learner
 from .off_support import FEWEST_ROWS, shares_off_support
 from .relearning import refit_importance
 
@@ -32,6 +31,7 @@ _MOST_EXAMINED = MOST_ROWS
 _MOST_PARTNERS = 50
 _MOST_NEIGHBOURING = 200
 _SUPPORT_ROWS = 1000
+_REFITS = 15
 
 
 def report(
@@ -112,28 +112,28 @@ def report(
     singles = replace(study, features=_singles(study))
     clusters, columns = _clusters_and_columns(study, singles.features)
     examined = columns._order[:_MOST_EXAMINED].tolist()
-    with warnings.catch_warnings():
-        # The report says these things itself.
-        warnings.filterwarnings("ignore", "Every importance is exactly zero|There is no interval")
-        training = (
-            None
-            if sample is None
-            else Training(
-                _on_training_rows(singles, sample),
-                _impurities(singles),
-                count_shared_rows(whole, sample.table) if len(whole.data.shape) == 2 else None,
-                *(_refit(study, sample, scoring) if refits else (None, None)),
-            )
+    training = None
+    if sample is not None:
+        training = Training(
+            _on_training_rows(singles, sample),
+            _impurities(singles),
+            count_shared_rows(whole, sample.table) if whole.n_axes == 2 else None,
+            _drop(study, sample, clusters, scoring) if refits else None,
+            measure_learner(study, sample, _REFITS, resample=True, warns=False) if refits else None,
         )
-        return Report(
-            clusters,
-            columns,
-            clusters.bootstrap(random_state=study.seed, n_jobs=n_jobs).rank_interval,
-            _within_clusters(study, singles.features, examined),
-            _off_support(study, singles.features, examined),
-            compare_with_constant(study),
-            training,
-        )
+    ranks = np.full((len(clusters.feature_names), 2), np.nan)
+    # The report says itself if there is no interval.
+    if not clusters._no_interval:
+        ranks = clusters.bootstrap(random_state=study.seed, n_jobs=n_jobs).rank_interval
+    return Report(
+        clusters,
+        columns,
+        ranks,
+        _within_clusters(study, singles.features, examined),
+        _off_support(study, singles.features, examined),
+        compare_with_constant(study),
+        training,
+    )
 
 
 def _singles(study: Study) -> Features:
@@ -181,15 +181,17 @@ def _within_clusters(
     study: Study, singles: Features, examined: list[int]
 ) -> ConditionalImportance | None:
     mates = {at: each for at, each in sorted(_mates(study, singles, examined).items()) if each}
-    if not mates or len(study.table.data.shape) != 2:
+    if not mates or study.table.n_axes != 2:
         return None
     study = replace(study, features=singles.take(list(mates)))
-    return measure_conditionally(study, find_likenesses(study, list(mates.values())), None)
+    return measure_conditionally(
+        study, find_likenesses(study, list(mates.values())), None, warns=False
+    )
 
 
 def _off_support(study: Study, singles: Features, examined: list[int]) -> Any:
     table, shares = study.table, np.full(len(singles.names), np.nan)
-    if table.n_rows >= FEWEST_ROWS and len(table.data.shape) == 2:
+    if table.n_rows >= FEWEST_ROWS and table.n_axes == 2:
         candidates = list(range(table.n_columns))
         if table.n_columns > _MOST_NEIGHBOURING:
             near = [
@@ -218,26 +220,15 @@ def _impurities(singles: Study) -> Any:
     return None if shares is None else shares[np.ravel(singles.features.columns)]
 
 
-def _refit(study: Study, sample: Sample, scoring: ScoringSpec) -> tuple[Any, Any]:
-    estimator, held_out, (X, y) = (
+def _drop(study: Study, sample: Sample, clusters: Importance, scoring: ScoringSpec) -> Any:
+    return refit_importance(
         study.model.given,
-        study.model.targets,
-        (sample.table.data, sample.targets.y),
-    )
-    keywords: dict[str, Any] = {
-        "scoring": scoring,
-        "features": study.subject().groups,
-        "random_state": study.seed,
-        "n_jobs": study.n_jobs,
-        "progress": study.progress,
-    }
-    weights = sample.targets.weights
-    return (
-        refit_importance(estimator, X, y, sample_weight=weights, **keywords),
-        learner_importance(
-            *(estimator, X, y, study.table.data, held_out.y),
-            sample_weight=held_out.weights,
-            train_weight=weights,
-            **keywords,
-        ),
+        sample.table.data,
+        sample.targets.y,
+        scoring=scoring,
+        features=clusters._subject.groups,
+        sample_weight=sample.targets.weights,
+        random_state=study.seed,
+        n_jobs=study.n_jobs,
+        progress=study.progress,
     )

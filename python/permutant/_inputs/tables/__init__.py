@@ -58,15 +58,17 @@ def as_like(X: Any, like: Table, argument: str) -> Table:
 
 
 def _wrap(X: Any, argument: str) -> Table:
-    pandas = sys.modules.get("pandas")
+    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
     if pandas and isinstance(X, pandas.DataFrame):
         return PandasTable(X)
+    if polars and isinstance(X, polars.DataFrame):
+        return PolarsTable(X)
     if issparse(X) and X.ndim == 2:
         return SparseTable(X)
     if not isinstance(X, np.ndarray):
         frame = nw.from_native(X, pass_through=True)
         if isinstance(frame, nw.DataFrame):
-            return PolarsTable(X) if frame.implementation.is_polars() else FrameTable(X)
+            return FrameTable(X)
         if isinstance(frame, nw.LazyFrame):
             raise TypeError(f"{argument} is a lazy frame. Collect it first.")
     array = _from_rows(X) if isinstance(X, list | tuple) else np.asarray(X)

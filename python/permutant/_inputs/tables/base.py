@@ -95,6 +95,9 @@ class Table(ABC):
     def is_whole(self, rows: Rows) -> bool:
         return rows is self.all_rows or np.array_equal(rows, self.all_rows)
 
+    def is_every_column(self, columns: slice | list[int]) -> bool:
+        return columns == slice(0, self.n_columns)
+
     @property
     def row_bytes(self) -> int:
         return 8 * self.n_columns
@@ -191,13 +194,15 @@ def value_codes(values: NDArray[Any]) -> NDArray[np.uint64] | None:
     """Return codes that are equal only where the values are."""
     if values.dtype.kind in "biufmM" and values.itemsize <= 8:
         return values.view(f"u{values.itemsize}").astype(np.uint64)
-    seen: dict[Any, int] = {}
-    try:
+    keys = values.tolist()
+    if len(set(map(type, keys))) > 1:
         # 1, 1.0 and True are equal, but not to every model.
-        codes = [seen.setdefault((type(value), value), len(seen)) for value in values.tolist()]
+        keys = list(zip(map(type, keys), keys, strict=True))
+    try:
+        codes = {key: code for code, key in enumerate(dict.fromkeys(keys))}
     except TypeError:
         return None
-    return np.array(codes, dtype=np.uint64)
+    return np.fromiter(map(codes.__getitem__, keys), np.uint64, len(keys))
 
 
 def is_missing(values: NDArray[Any]) -> NDArray[np.bool_]:

@@ -159,12 +159,10 @@ class PandasTable(Table):
         return ColumnProfile(tuple(self.names), types, shares, tuple(levels))
 
     def numbers(self, columns: slice | list[int]) -> NDArray[np.float64]:
-        is_all = isinstance(columns, slice) and columns.indices(self.n_columns) == (
-            0,
-            self.n_columns,
-            1,
-        )
-        chosen = self.data if is_all else self.data.iloc[:, columns]
+        chosen = self.data
+        if not self.is_every_column(columns):
+            is_run = isinstance(columns, slice)
+            chosen = chosen.iloc[:, columns] if is_run else chosen.take(columns, axis=1)
         if self._is_plain:
             return chosen.to_numpy(np.float64)
         return chosen.to_numpy(np.float64, na_value=np.nan)
@@ -172,8 +170,15 @@ class PandasTable(Table):
 
 class FrameTable(Table):
     def __init__(self, data: Any) -> None:
-        self.frame = nw.from_native(data, eager_only=True)
-        super().__init__(data, self.frame.columns)
+        self.data = data
+        super().__init__(data, self._labels())
+
+    def _labels(self) -> list[str]:
+        return self.frame.columns
+
+    @cached_property
+    def frame(self) -> Any:
+        return nw.from_native(self.data, eager_only=True)
 
     @cached_property
     def dtypes(self) -> list[Any]:

@@ -1,5 +1,6 @@
 """Polars frames, whose columns are immutable and can be shared among batches."""
 
+import sys
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
@@ -18,9 +19,16 @@ _WIDE_COLUMNS = 512
 class PolarsTable(FrameTable):
     def __init__(self, data: Any) -> None:
         super().__init__(data)
-        self._polars = nw.get_native_namespace(self.frame)
+        self._polars = sys.modules["polars"]
         self._own_copy: Any = None
         """What whole passes share, since native code could write even to an immutable column."""
+
+    def _labels(self) -> list[str]:
+        return self.data.columns
+
+    @cached_property
+    def non_numeric_columns(self) -> list[int]:
+        return [at for at, dtype in enumerate(self.data.dtypes) if not dtype.is_numeric()]
 
     @cached_property
     def dtypes(self) -> list[Any]:
@@ -65,8 +73,7 @@ class PolarsTable(FrameTable):
         return self._polars.DataFrame(list(map(self.data.to_series, columns.tolist())))
 
     def numbers(self, columns: slice | list[int]) -> NDArray[np.float64]:
-        return (
-            self._select(np.arange(self.n_columns)[columns])
-            .to_numpy()
-            .astype(np.float64, copy=False)
-        )
+        chosen = self.data
+        if not self.is_every_column(columns):
+            chosen = self._select(np.arange(self.n_columns)[columns])
+        return chosen.to_numpy().astype(np.float64, copy=False)

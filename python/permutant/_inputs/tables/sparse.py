@@ -68,7 +68,8 @@ class SparseTable(Table):
         return ColumnProfile(tuple(self.names), types, tuple(shares.tolist()), levels)
 
     def numbers(self, columns: slice | list[int]) -> NDArray[np.float64]:
-        return self._by_column[:, columns].toarray().astype(np.float64)
+        chosen = self.data if self.is_every_column(columns) else self._by_column[:, columns]
+        return chosen.toarray().astype(np.float64, copy=False)
 
 
 def _canonical(matrix: Any) -> Any:
