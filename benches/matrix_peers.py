@@ -83,9 +83,11 @@ def folds(estimator, X, y, scoring):
 
 def drops(estimator, X, y, scoring, n_features):
     cv = KFold(5, shuffle=True, random_state=0)
-    return (1 + n_features) * seconds(
-        lambda: cross_val_score(estimator, X, y, cv=cv, scoring=scoring)
-    )
+    columns = list(range(X.shape[1]))
+    # A drop costs a copy of X. Taking every column keeps the estimator's own lists valid.
+    copy = seconds(lambda: _safe_indexing(X, columns, axis=1))
+    fits = seconds(lambda: cross_val_score(estimator, X, y, cv=cv, scoring=scoring))
+    return fits + n_features * (copy + fits)
 
 
 def as_numbers(X):

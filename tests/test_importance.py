@@ -381,3 +381,44 @@ def test_the_jackknife_needs_no_room_for_its_parts(ridge, monkeypatch):
     np.testing.assert_array_equal(
         importance(model, X, y, **settings).interval(), expected.interval()
     )
+
+
+def absolute_mean(y, p, sample_weight=None):
+    return np.average(np.abs(y - p), weights=sample_weight)
+
+
+def only_on_many_rows(y, p, sample_weight=None):
+    if len(y) < 100:
+        raise ValueError("too few rows")
+    return absolute_mean(y, p, sample_weight)
+
+
+@pytest.mark.parametrize("is_weighted", [False, True])
+@pytest.mark.parametrize(
+    ("metric", "stands_alone"),
+    [
+        (absolute_mean, True),
+        (lambda y, p, sample_weight=None: np.abs(y - p).sum(), True),
+        (lambda y, p, sample_weight=None: absolute_mean(y, p, sample_weight) ** 0.5, False),
+        # A mean on the rows as they are, but not once they are swapped.
+        (lambda y, p, sample_weight=None: min(1.2, absolute_mean(y, p, sample_weight)), False),
+        (only_on_many_rows, False),
+    ],
+)
+def test_a_mean_or_sum_is_scored_group_by_group(monkeypatch, metric, stands_alone, is_weighted):
+    X, rows = np.random.default_rng(0).normal(size=(803, 4)), []
+
+    def counted(y, p, sample_weight=None):
+        rows.append(len(y))
+        return metric(y, p, sample_weight)
+
+    def run():
+        weights = X[:, 2] ** 2 if is_weighted else None
+        settings = {"scoring": metrics.make_scorer(counted), "sample_weight": weights}
+        return importance(lambda X: X[:, 0], X, X[:, 0] + X[:, 3], random_state=0, **settings)
+
+    found, n_scored = run(), sum(rows)
+    monkeypatch.setattr("permutant._runs.jackknife._FEWEST_ROWS_ALONE", len(X))
+    assert_close(found.interval(), run().interval())
+    assert found.standard_error[0] > 0
+    assert (4 * n_scored < sum(rows) - n_scored) == stands_alone

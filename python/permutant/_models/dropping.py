@@ -1,7 +1,8 @@
 """Adapts an unfitted estimator to an X that has lost some columns."""
 
 import copy
-from collections.abc import Collection
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -36,13 +37,17 @@ def without_columns(estimator: Any, table: Table, dropped: Collection[int]) -> A
     return narrowed
 
 
+def new_positions(columns: Iterable[int], dropped: Sequence[int]) -> list[int]:
+    """Return where the columns that are not among the `dropped`, which ascend, come to stand."""
+    placed = ((column, bisect_left(dropped, column)) for column in columns)
+    return [column - at for column, at in placed if at == len(dropped) or dropped[at] != column]
+
+
 class _Narrowing:
     def __init__(self, table: Table, dropped: Collection[int]) -> None:
-        self._width = table.n_columns
-        kept = [column for column in range(table.n_columns) if column not in dropped]
-        self._new_position = {column: at for at, column in enumerate(kept)}
+        self._width, self._dropped = table.n_columns, sorted(dropped)
         self._lost_names = {table.names[column] for column in dropped}
-        if not kept:
+        if len(dropped) == self._width:
             raise _NeedsAllColumns
 
     def adapt(self, estimator: Any, *, sees_raw: bool) -> None:
@@ -73,7 +78,7 @@ class _Narrowing:
             raise _NeedsAllColumns
         elif name in _WIDTHS and isinstance(value, int) and not hasattr(estimator, "max_depth"):
             # Only trees take more than there are. After a step, the width is not yet known.
-            if not sees_raw or value > len(self._new_position):
+            if not sees_raw or value > self._width - len(self._dropped):
                 raise _NeedsAllColumns
         elif isinstance(value, list) and all(isinstance(each, tuple) for each in value):
             for *_, member in value:
@@ -120,8 +125,8 @@ class _Narrowing:
         for column in self._listed(columns):
             if isinstance(column, str):
                 kept += [column] * (column not in self._lost_names)
-            elif column % self._width in self._new_position:
-                kept.append(self._new_position[column % self._width])
+            else:
+                kept += new_positions([column % self._width], self._dropped)
         return kept
 
 

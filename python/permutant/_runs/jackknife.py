@@ -1,6 +1,8 @@
 """Scores that Python computes, with their sampling error from a jackknife over groups of blocks."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,10 +11,12 @@ from sklearn import config_context
 
 from .. import _core
 from .._inputs.targets import Part
-from .._results.findings import Findings
+from .._results.findings import Findings, Floats
 
 N_GROUPS = 20
 _KEPT_PARTS_BYTES = 32 << 20
+# A smaller group saves no time, and a metric may warn of it.
+_FEWEST_ROWS_ALONE = 16
 
 
 Evaluate = Callable[[Part], Any]
@@ -33,7 +37,29 @@ class Groups:
         self._may_keep = count * (scored.nbytes + whole.targets.n_bytes) <= _KEPT_PARTS_BYTES
 
     def without(self, group: int) -> Part:
-        (rows, targets), kept = self._whole, np.flatnonzero(self._of_rows != group)
+        return self._part(np.flatnonzero(self._of_rows != group))
+
+    @cached_property
+    def each_alone(self) -> list[Part]:
+        return [self._part(np.flatnonzero(self._of_rows == at)) for at in range(self._count)]
+
+    @cached_property
+    def can_stand_alone(self) -> bool:
+        sizes = np.bincount(self._of_rows, minlength=self._count)
+        return bool(sizes.min() >= _FEWEST_ROWS_ALONE and self._weights.min() > 0)
+
+    def factors(self, *, is_mean: bool) -> tuple[Floats, Floats]:
+        """Return how far each group's score, and that of the rest, counts in a mean or a sum."""
+        ones = np.ones_like(self._weights)
+        return (self._weights, 1 - self._weights) if is_mean else (ones, ones)
+
+    @cached_property
+    def _weights(self) -> Floats:
+        totals = np.bincount(self._of_rows, self._whole.targets.weights, self._count)
+        return totals[:, np.newaxis] / totals.sum()
+
+    def _part(self, kept: NDArray[np.intp]) -> Part:
+        rows, targets = self._whole
         return Part(kept if rows is None else rows[kept], targets.take(kept))
 
     def without_each(self) -> Iterable[Part]:
@@ -62,6 +88,8 @@ class Jackknife:
         self._name, self._plan, self._n_groups = name, plan, count_groups(most_groups)
         self._whole = whole
         self._groups: Groups | None = None
+        self._is_mean: bool | None = None
+        """Whether the score is a mean over rows or a sum, while it is known to be either."""
         scores = baseline(self._whole)
         self._keys = list(scores) if isinstance(scores, Mapping) else None
         self._baseline, self._no_interval = np.array(self._numbers(scores)), None
@@ -97,16 +125,35 @@ class Jackknife:
             )
         return found
 
-    def _influence(self, feature: int, evaluate: Evaluate, scores: Any) -> NDArray[np.float64]:
+    def _influence(self, feature: int, evaluate: Evaluate, scores: Any) -> Floats:
         if not self._n_groups:
             return np.empty((0, len(scores)))
         groups = self._groups_of(0 if self._plan.is_shared else feature)
         # The whole pass has just been checked.
         with config_context(assume_finite=True, skip_parameter_validation=True):
-            without = np.array([self._numbers(evaluate(part)) for part in groups.without_each()])
+            without = self._without_each(groups, evaluate, scores)
         influence = (scores - without) * (1 - groups.shares)
         # Groups may differ in size, and a score that is a sum grows with it.
         return influence - groups.shares * influence.sum(axis=0)
+
+    def _without_each(self, groups: Groups, evaluate: Evaluate, scores: Any) -> Floats:
+        """Return the score without each group. A mean or a sum needs only each group's own."""
+        if self._is_mean is not None and groups.can_stand_alone:
+            own, rest = groups.factors(is_mean=self._is_mean)
+            # A metric may refuse a group that lacks a class.
+            with suppress(Exception):
+                alone = np.array([self._numbers(evaluate(part)) for part in groups.each_alone])
+                if _adds_up(own, alone, scores):
+                    return (scores - own * alone) / rest
+            self._is_mean = None
+        without = np.array([self._numbers(evaluate(part)) for part in groups.without_each()])
+        if scores is self._baseline and groups.feature == 0:
+            varies = (without != scores).any(axis=0).all()
+            for is_mean in (False, True):
+                rest = groups.factors(is_mean=is_mean)[1]
+                if varies and _adds_up(rest, without, (len(without) - 1) * scores):
+                    self._is_mean = is_mean
+        return without
 
     def _groups_of(self, feature: int) -> Groups:
         if self._groups is None or self._groups.feature != feature:
@@ -123,3 +170,10 @@ class Jackknife:
             raise TypeError(
                 f"scoring {self._name!r} must return a number, got {scores!r}."
             ) from error
+
+
+def _adds_up(factors: Floats, parts: Floats, totals: Any) -> bool:
+    """Tell if the weighted parts give the totals, but for far less than they differ by."""
+    with np.errstate(invalid="ignore"):
+        gaps = np.abs((factors * parts).sum(axis=0) - totals)
+        return bool((gaps <= 1e-7 * np.ptp(parts, axis=0) + 1e-14 * np.abs(totals)).all())

@@ -13,7 +13,7 @@ from .._inputs.tables import Batch, Table, as_like
 from .._inputs.tables.base import Rows, is_missing
 from .._inputs.targets import Targets, check_targets
 from .._models import learner
-from .._models.dropping import without_columns
+from .._models.dropping import new_positions, without_columns
 from .._models.model import Model
 from .measure import ByMetric, measure_marginally
 from .progress import ProgressBar
@@ -72,6 +72,7 @@ class Fit:
     resamples: bool = False
     """Whether the new seed also draws the training rows."""
     removed: Sequence[int] = ()
+    """Ascending."""
     donors: Rows | None = None
     """The rows that lend the removed columns their values. Without any, they are dropped."""
 
@@ -195,9 +196,7 @@ class _Fits(Generic[Outcome]):
 
 
 def _narrowed(study: Study, removed: Sequence[int]) -> Study:
-    kept = np.delete(np.arange(study.table.n_columns), removed).tolist()
-    position = {column: at for at, column in enumerate(kept)}
-    columns = [[position[at] for at in each if at in position] for each in study.features.columns]
+    columns = [new_positions(each, removed) for each in study.features.columns]
     features = Features(study.features.names, columns)
     return replace(study, table=study.table.without(removed), features=features)
 

@@ -147,6 +147,8 @@ class _Buffer:
         self._row_size = source[0].size
         self._is_wide = data[0].nbytes >= _IN_PLACE_ROW_BYTES
         self._model_writes = self._is_checked = self._is_intact = False
+        self._unchecked: Batch | None = None
+        """What the memory should still hold. It is looked at only if it is used again."""
 
     @property
     def keeps_wide_rows(self) -> bool:
@@ -161,6 +163,9 @@ class _Buffer:
         return cls(data, bits if data.ndim == 3 else bits[:, np.newaxis])
 
     def call(self, function: Callable[[Any], T], batch: Batch) -> T:
+        if self._unchecked is not None:
+            self._model_writes, self._is_checked = self._was_written(self._unchecked), True
+            self._unchecked = None
         is_long = len(batch.rows) == len(self._data) and self._data.nbytes > _IN_PLACE_PASS_BYTES
         if not self._model_writes and (self._is_wide or (is_long and any(batch.groups))):
             try:
@@ -172,7 +177,7 @@ class _Buffer:
             else:
                 # On wide rows, a look after every call would cost as much as rewriting them.
                 if not (self._is_wide and self._is_checked):
-                    self._model_writes, self._is_checked = self._was_written(batch), True
+                    self._unchecked = batch
                 return result
         return function(self._fill(batch, in_place=False))
 
