@@ -8,7 +8,7 @@ use ndarray::{ArrayView2, Axis, s};
 
 use crate::Result;
 use crate::error::require;
-use crate::lanes::{Lanes, Rows};
+use crate::lanes::{Lanes, Rows, TILE};
 use crate::parallel::{Pulse, Workers};
 
 /// Columns transposed together: they share cache lines in a row-major array.
@@ -119,6 +119,13 @@ impl<T: Copy + Default> Column<T> {
                 stored.entry(rows[lane]).map_or(*absent, |entry| self.values[entry])
             }),
         }
+    }
+
+    /// The tile of rows from `first` on, if their values lie side by side.
+    #[inline(always)]
+    pub(crate) fn tile_from(&self, first: usize) -> Option<&[T; TILE]> {
+        let is_plain = self.sparse.is_none() && self.bytes.is_empty();
+        self.values.get(first..).filter(|_| is_plain)?.first_chunk()
     }
 }
 

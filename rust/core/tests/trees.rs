@@ -41,6 +41,17 @@ impl Tree {
         }
     }
 
+    /// Turns most values into zeros, as in a forest with many classes.
+    fn thinned(self) -> Self {
+        match self {
+            Self::Leaf(values) => Self::Leaf(values.map(|at| if at > 1.0 { at } else { 0.0 })),
+            Self::Split { column, threshold, set, missing_left, children } => {
+                let children = Box::new(children.map(Self::thinned));
+                Self::Split { column, threshold, set, missing_left, children }
+            }
+        }
+    }
+
     fn add_to(&self, builder: &mut Builder, output: usize) {
         let (mut nodes, mut next) = (vec![(self, 0)], 0);
         while let Some(&(node, _)) = nodes.get(next) {
@@ -236,6 +247,11 @@ proptest! {
     #[test]
     fn every_kernel_and_width_matches_a_plain_walk(case in case((0..9_u32).prop_flat_map(tree))) {
         check(&case, &[Kernel::Masks, Kernel::Paths])?;
+    }
+
+    #[test]
+    fn leaves_with_many_zeros_match_a_plain_walk(case in case(tree(4).prop_map(Tree::thinned))) {
+        check(&case, &[Kernel::Paths])?;
     }
 
     #[test]

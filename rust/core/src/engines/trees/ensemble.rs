@@ -13,9 +13,6 @@ pub(super) const LEAF: u32 = 1 << 31;
 /// Splits and leaves are counted below this, which leaves the kernels a spare bit.
 pub(super) const MAX_NODES: usize = 1 << 30;
 
-const CACHE_BYTES: usize = 384 << 10;
-const LINE: usize = 64;
-
 /// Which values go left.
 pub enum Test {
     AtMost(f64),
@@ -89,23 +86,6 @@ impl Ensemble {
 
     pub(super) fn leaf(&self, leaf: usize) -> &[f64] {
         &self.leaves[leaf * self.width..][..self.width]
-    }
-
-    /// Reads a tree in order, so that its walks do not wait for memory at every step. That is
-    /// wasted on a forest that stays in the cache, and on a tree that would not.
-    pub(super) fn warm(&self, tree: &Tree) {
-        let splits = &self.splits[tree.splits.clone()];
-        let leaves = &self.leaves[tree.leaves.start * self.width..tree.leaves.end * self.width];
-        if size_of_val(&self.splits[..]) > CACHE_BYTES
-            && size_of_val(splits) + size_of_val(leaves) <= CACHE_BYTES
-        {
-            let slots =
-                splits.iter().step_by(LINE / size_of::<Split>()).map(|at| u64::from(at.slot));
-            let values = leaves.iter().step_by(LINE / size_of::<f64>()).map(|at| at.to_bits());
-            std::hint::black_box(
-                slots.fold(0, u64::wrapping_add) ^ values.fold(0, u64::wrapping_add),
-            );
-        }
     }
 
     #[inline(always)]

@@ -5,162 +5,68 @@
 //! other features allow, and that the donor's key allows, leave one bit or none.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{dispatch, f64x8, i32x16, u32x16};
-use fearless_simd_macros::simd;
+use fearless_simd::{Level, f64x8, i32x16, u32x16};
 
 use super::Trees;
+use super::choices::{Choices, MOST_THRESHOLDS};
+use super::layer::Layer;
+use super::parts::{PartKernel, PartWorker, Swap};
 use super::pieces::{Pieces, Rule, Step, Values};
-use super::sums::Sums;
-use super::terms::{Terms, Totals, Visit, add_all};
-use crate::donors::{Donors, Lenders};
-use crate::engines::Worker;
-use crate::lanes::{Lanes, Rows, TILE, load};
+use super::prefetch::prefetch;
+use super::terms::add_all;
+use crate::lanes::{Lanes, TILE, load};
 
 type Masks<S> = [u32x16<S>; TILE / 16];
+type Totals<S> = [f64x8<S>; TILE / 8];
 
-/// One feature of the layer.
-struct Feature {
-    slots: Vec<usize>,
-    visits: Vec<Visit>,
-    /// The visits' rules, whose slots count within `slots`.
-    rules: Vec<Rule>,
+/// Whether a table of leaves fits in registers.
+#[inline(always)]
+pub(super) fn permutes_registers(level: Level) -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return level.as_avx512().is_some();
+    #[cfg(not(target_arch = "x86_64"))]
+    return {
+        let _ = level;
+        false
+    };
 }
 
-pub(super) struct MaskWorker<'a> {
-    trees: &'a Trees,
+/// Its sums have their rows in the order in which [`look_up`] yields them.
+pub(super) struct LeafMasks<'a> {
     pieces: &'a Pieces,
-    features: Vec<Feature>,
+    width: usize,
     /// All rules, those of a feature side by side, each marked if it is the last of its feature.
     rules: Vec<(Rule, bool)>,
-    /// The tile's keys in each slot.
-    keys: Vec<Lanes<i32>>,
     /// For each piece, the leaves that no feature rules out, and that at most one does.
     allowed: Vec<[Lanes<u32>; 2]>,
-    /// Rows are in the order in which [`look_up`] yields them.
-    terms: Terms<'a>,
-    /// The current feature's keys: its slots for the rows themselves, then for each pass.
-    lent: Vec<Lanes<i32>>,
-    raw: Vec<Lanes>,
+    /// Used where looking leaves up is slow.
+    choices: Option<Choices>,
 }
 
-impl<'a> MaskWorker<'a> {
-    pub(super) fn new(trees: &'a Trees, pieces: &'a Pieces, layer: Vec<Vec<usize>>) -> Self {
-        let owners = trees.owners(&layer);
-        let owner = |rule: &Rule| owners[rule.slot as usize].map(|(feature, _)| feature);
-        let new = |slots| Feature { slots, visits: Vec::new(), rules: Vec::new() };
-        let mut features: Vec<Feature> = layer.into_iter().map(new).collect();
+impl<'a> LeafMasks<'a> {
+    pub(super) fn worker(
+        trees: &'a Trees,
+        pieces: &'a Pieces,
+        layer: &Layer,
+    ) -> PartWorker<'a, Self> {
+        let parts = pieces.ranges.iter().map(|range| &pieces.rules[range.clone()]);
+        let owner = |rule: &Rule| layer.owners[rule.slot as usize].map(|(feature, _)| feature);
         let (mut rules, mut sorted) = (Vec::with_capacity(pieces.rules.len()), Vec::new());
-        for (piece, range) in pieces.ranges.iter().enumerate() {
-            pieces.rules[range.clone()].clone_into(&mut sorted);
+        for part in parts.clone() {
+            part.clone_into(&mut sorted);
             sorted.sort_by_key(owner);
             for unit in sorted.chunk_by(|a, b| owner(a) == owner(b)) {
                 rules.extend((1..).zip(unit).map(|(count, &rule)| (rule, count == unit.len())));
-                let Some(feature) = owner(&unit[0]).map(|at| &mut features[at]) else { continue };
-                let first = feature.rules.len();
-                feature.visits.push(Visit { part: piece, rules: first..first + unit.len() });
-                feature.rules.extend(unit.iter().filter_map(|rule| {
-                    owners[rule.slot as usize].map(|(_, slot)| Rule { slot: slot as u32, ..*rule })
-                }));
             }
         }
-        Self {
-            trees,
+        let kernel = Self {
             pieces,
-            features,
+            width: trees.ensemble.width,
             rules,
-            keys: vec![Lanes::default(); trees.slots.len()],
             allowed: vec![Default::default(); pieces.ranges.len()],
-            terms: Terms::new(trees, &pieces.banks),
-            lent: Vec::new(),
-            raw: Vec::new(),
-        }
-    }
-
-    /// Evaluates the untouched rows.
-    #[simd]
-    fn sweep<S: Simd, const FLOAT32: bool>(&mut self, simd: S, rows: &Rows) {
-        let (trees, width) = (self.trees, self.trees.ensemble.width);
-        for (slot, keys) in self.keys.iter_mut().enumerate() {
-            *keys = trees.keys(slot, rows);
-        }
-        let all = [u32x16::splat(simd, u32::MAX); TILE / 16];
-        for (piece, range) in self.pieces.ranges.iter().enumerate() {
-            let (mut by_all, mut by_all_but_one, mut by_feature) = (all, all, all);
-            for (rule, is_last) in &self.rules[range.clone()] {
-                by_feature = and(by_feature, apply(simd, self.pieces, rule, &self.keys));
-                if *is_last {
-                    for at in 0..TILE / 16 {
-                        by_all_but_one[at] &= by_all[at] | by_feature[at];
-                    }
-                    (by_all, by_feature) = (and(by_all, by_feature), all);
-                }
-            }
-            self.allowed[piece] = [Lanes::store(by_all), Lanes::store(by_all_but_one)];
-            for at in piece * width..(piece + 1) * width {
-                self.terms.own[at] = Lanes::store(look_up(simd, &self.pieces.values[at], by_all));
-            }
-        }
-        self.terms.add_up::<S, FLOAT32>(simd);
-    }
-
-    /// Fills `raw` for one feature.
-    #[simd]
-    fn swap_feature<S: Simd, const IN_ORDER: bool, const FLOAT32: bool>(
-        &mut self,
-        simd: S,
-        feature: usize,
-        donors: &[Lenders],
-    ) {
-        let (trees, pieces, width) = (self.trees, self.pieces, self.trees.ensemble.width);
-        let Feature { slots, visits, rules } = &self.features[feature];
-        self.lent.clear();
-        self.lent.extend(slots.iter().map(|&slot| self.keys[slot]));
-        for donors in donors {
-            for &slot in slots {
-                self.lent.push(donors.lend(&self.keys[slot], |rows| trees.keys(slot, rows)));
-            }
-        }
-        let (own, lent) = self.lent.split_at(slots.len());
-        let mut raw = std::mem::take(&mut self.raw);
-        raw.clear();
-        for output in 0..trees.ensemble.n_outputs() {
-            let offset = output % width;
-            self.terms.replace::<S, IN_ORDER, FLOAT32>(
-                simd,
-                (output, donors.len()),
-                visits,
-                &mut raw,
-                #[inline(always)]
-                |visit, passes| {
-                    let rules = &rules[visit.rules.clone()];
-                    let others = self.allowed_by_others(
-                        simd,
-                        visit.part,
-                        apply_all(simd, pieces, rules, own),
-                    );
-                    let values = &pieces.values[visit.part * width + offset];
-                    // One rule with steps is by far the most common, and needs no loop over rules.
-                    if let [rule @ Rule { n_steps: 1.., .. }] = rules {
-                        let steps = pieces.steps_of(rule);
-                        let keys = lent[rule.slot as usize..].iter().step_by(slots.len());
-                        for (totals, keys) in passes.iter_mut().zip(keys) {
-                            let allowed = and(others, climb(simd, rule.first, steps, keys));
-                            add_leaves::<S, FLOAT32>(simd, totals, values, allowed);
-                        }
-                    } else {
-                        for (totals, keys) in passes.iter_mut().zip(lent.chunks_exact(slots.len()))
-                        {
-                            let allowed = and(others, apply_all(simd, pieces, rules, keys));
-                            add_leaves::<S, FLOAT32>(simd, totals, values, allowed);
-                        }
-                    }
-                },
-            );
-            for totals in &mut raw[output * donors.len()..] {
-                *totals = by_row(simd, load(simd, totals), trees.place(output).1);
-            }
-        }
-        self.raw = raw;
+            choices: (!permutes_registers(trees.level)).then(Choices::default),
+        };
+        PartWorker::new(trees, kernel, layer, parts, &pieces.banks)
     }
 
     /// The leaves of a piece that all features allow, but for the one that allows `own`.
@@ -174,35 +80,95 @@ impl<'a> MaskWorker<'a> {
         }
         others
     }
-
-    fn start(&mut self, rows: &Rows) {
-        dispatch!(self.trees.level, simd => match self.trees.sums {
-            Sums::InOrderFloat32 => self.sweep::<_, true>(simd, rows),
-            Sums::InOrder | Sums::AnyOrder => self.sweep::<_, false>(simd, rows),
-        });
-    }
 }
 
-impl Worker for MaskWorker<'_> {
-    fn baseline(&mut self, rows: &Rows) -> Vec<Lanes> {
-        self.start(rows);
-        let finish = |(output, totals)| {
-            let last = self.trees.place(output).1;
-            dispatch!(self.trees.level, simd => by_row(simd, load(simd, totals), last))
-        };
-        self.terms.totals.iter().enumerate().map(finish).collect()
+impl PartKernel for LeafMasks<'_> {
+    type Rule = Rule;
+
+    #[inline(always)]
+    fn sweep<S: Simd>(&mut self, simd: S, keys: &[Lanes<i32>], own: &mut [Lanes]) {
+        let all = [u32x16::splat(simd, u32::MAX); TILE / 16];
+        for (piece, range) in self.pieces.ranges.iter().enumerate() {
+            let (mut by_all, mut by_all_but_one, mut by_feature) = (all, all, all);
+            for (rule, is_last) in &self.rules[range.clone()] {
+                by_feature = and(by_feature, apply(simd, self.pieces, rule, keys));
+                if *is_last {
+                    for at in 0..TILE / 16 {
+                        by_all_but_one[at] &= by_all[at] | by_feature[at];
+                    }
+                    (by_all, by_feature) = (and(by_all, by_feature), all);
+                }
+            }
+            self.allowed[piece] = [Lanes::store(by_all), Lanes::store(by_all_but_one)];
+            for at in piece * self.width..(piece + 1) * self.width {
+                own[at] = Lanes::store(look_up(simd, &self.pieces.values[at], by_all));
+            }
+        }
     }
 
-    fn swap(&mut self, rows: &Rows, donors: &Donors, emit: &mut dyn FnMut(usize, &mut Vec<Lanes>)) {
-        self.start(rows);
-        for feature in 0..self.features.len() {
-            let donors = donors.of(feature);
-            dispatch!(self.trees.level, simd => match self.trees.sums {
-                Sums::AnyOrder => self.swap_feature::<_, false, false>(simd, feature, donors),
-                Sums::InOrder => self.swap_feature::<_, true, false>(simd, feature, donors),
-                Sums::InOrderFloat32 => self.swap_feature::<_, true, true>(simd, feature, donors),
-            });
-            emit(feature, &mut self.raw);
+    #[inline(always)]
+    fn borrow(&mut self, n_slots: usize, keys: &[Lanes<i32>]) {
+        if let Some(choices) = &mut self.choices {
+            choices.borrow(n_slots, keys);
+        }
+    }
+
+    #[inline(always)]
+    fn expect(&self, part: usize, offset: usize, rule: &Rule) {
+        prefetch(&self.allowed[part]);
+        if let Some(step) = self.pieces.steps.get(rule.first_step as usize) {
+            prefetch(step);
+        }
+        let values = &self.pieces.values[part * self.width + offset];
+        if self.choices.is_some() { prefetch(&values.whole) } else { prefetch(&values.halves) }
+    }
+
+    #[inline(always)]
+    fn add_swapped<S: Simd, const FLOAT32: bool>(
+        &mut self,
+        simd: S,
+        swap: Swap<Rule>,
+        passes: &mut [Lanes],
+    ) {
+        let (pieces, Swap { part, rules, keys, .. }) = (self.pieces, swap);
+        let others = self.allowed_by_others(simd, part, apply_all(simd, pieces, rules, keys));
+        let values = &pieces.values[part * self.width + swap.offset];
+        // One rule with steps is by far the most common, and needs no loop over rules.
+        let [rule @ Rule { n_steps: 1.., .. }] = rules else {
+            for (totals, keys) in passes.iter_mut().zip(swap.lent()) {
+                let allowed = and(others, apply_all(simd, pieces, rules, keys));
+                add_leaves::<S, FLOAT32>(simd, totals, values, allowed);
+            }
+            return;
+        };
+        let (slot, steps) = (rule.slot as usize, pieces.steps_of(rule));
+        if !permutes_registers(simd.level())
+            && steps.len() <= MOST_THRESHOLDS
+            && steps.len() + 2 < passes.len()
+            && let Some(choices) = &mut self.choices
+        {
+            let masks = std::iter::once(rule.first).chain(steps.iter().map(|step| step.mask));
+            for (reached, mask) in choices.reached.iter_mut().zip(masks) {
+                let allowed = and(others, [u32x16::splat(simd, mask); TILE / 16]);
+                *reached = Lanes::store(look_up(simd, values, allowed));
+            }
+            let thresholds = steps.iter().map(|step| step.threshold);
+            return choices.add_to::<S, FLOAT32>(simd, slot, thresholds, passes);
+        }
+        let lent = keys[swap.n_slots + slot..].iter().step_by(swap.n_slots);
+        for (totals, keys) in passes.iter_mut().zip(lent) {
+            let allowed = and(others, climb(simd, rule.first, steps, keys));
+            add_leaves::<S, FLOAT32>(simd, totals, values, allowed);
+        }
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    fn restore_order<S: Simd>(simd: S, sums: &mut Lanes) {
+        if let Some(avx512) = simd.level().as_avx512() {
+            for dealt in sums.as_chunks_mut::<8>().0.as_chunks_mut::<2>().0 {
+                *dealt = avx512::by_row(avx512, *dealt);
+            }
         }
     }
 }
@@ -270,21 +236,6 @@ fn look_up<S: Simd>(simd: S, values: &Values, masks: Masks<S>) -> Totals<S> {
         found[at] = f64x8::from_fn(simd, value);
     }
     found
-}
-
-/// Undoes the order of [`look_up`], and adds `last`.
-#[inline(always)]
-#[cfg_attr(not(target_arch = "x86_64"), allow(unused_mut))]
-fn by_row<S: Simd>(simd: S, mut totals: Totals<S>, last: f64) -> Lanes {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(avx512) = simd.level().as_avx512() {
-        for at in 0..TILE / 16 {
-            let pair = avx512::by_row(avx512, [*totals[2 * at], *totals[2 * at + 1]]);
-            totals[2 * at] = pair[0].simd_into(simd);
-            totals[2 * at + 1] = pair[1].simd_into(simd);
-        }
-    }
-    Lanes::store(add_all::<S, false, _>(totals, [f64x8::splat(simd, last); TILE / 8]))
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -1,15 +1,21 @@
 //! The tree engine: reads the trees once, and re-evaluates only what a swapped column can change.
 
+mod choices;
 mod ensemble;
 mod keys;
+mod layer;
 mod masks;
 mod out_of_bag;
+mod parts;
 mod paths;
 mod pieces;
+mod prefetch;
 pub mod readers;
+mod sparse_leaves;
 mod sums;
 mod symmetric;
 mod terms;
+mod walker;
 mod walks;
 
 pub use ensemble::{Builder, Ensemble, Node, Test};
@@ -18,9 +24,13 @@ pub use out_of_bag::OutOfBag;
 
 use self::ensemble::Tree;
 use self::keys::{Code, MISSING};
+use self::layer::Layer;
+use self::masks::LeafMasks;
+use self::paths::PathWorker;
 use self::pieces::Pieces;
+use self::sparse_leaves::SparseLeaves;
 use self::sums::Sums;
-use self::symmetric::{Levels, SymmetricWorker};
+use self::symmetric::{Levels, Symmetric};
 use super::{Engine, Worker};
 use crate::columns::Columns;
 use crate::error::require;
@@ -41,7 +51,7 @@ pub enum Kernel {
 /// The trees as the kernel in use needs them.
 enum Prepared {
     Masks(Pieces),
-    Paths,
+    Paths(Option<SparseLeaves>),
     Symmetric(Levels),
 }
 
@@ -52,6 +62,16 @@ struct Slot {
     missing_left: bool,
     /// How many keys a categorical column has, or zero.
     n_categories: usize,
+}
+
+impl Slot {
+    #[inline(always)]
+    fn sees(self, mut keys: Lanes<i32>) -> Lanes<i32> {
+        if self.missing_left {
+            keys.update(|_, key| if key == MISSING { i32::MIN } else { key });
+        }
+        keys
+    }
 }
 
 /// An ensemble on its input.
@@ -118,31 +138,21 @@ impl Trees {
 
     #[inline(always)]
     fn keys(&self, slot: usize, rows: &Rows) -> Lanes<i32> {
-        let Slot { column, missing_left, .. } = self.slots[slot];
-        let mut keys = self.columns.as_slice()[column].gather(rows);
-        if missing_left {
-            keys.update(|_, key| if key == MISSING { i32::MIN } else { key });
-        }
-        keys
+        self.slots[slot].sees(self.columns.as_slice()[self.slots[slot].column].gather(rows))
     }
 
-    /// The slots of each feature of a layer.
-    fn slots_of(&self, layer: &[&[u32]]) -> Vec<Vec<usize>> {
-        let slots = |&column: &u32| {
-            self.first_slots[column as usize]..self.first_slots[column as usize + 1]
-        };
-        layer.iter().map(|columns| columns.iter().flat_map(slots).collect()).collect()
-    }
-
-    /// Each slot's feature in a layer, and its place among that feature's slots.
-    fn owners(&self, layer: &[Vec<usize>]) -> Vec<Option<(usize, usize)>> {
-        let mut owners = vec![None; self.slots.len()];
-        for (feature, slots) in layer.iter().enumerate() {
-            for (place, &slot) in slots.iter().enumerate() {
-                owners[slot] = Some((feature, place));
-            }
+    /// Fills in the keys of every slot.
+    #[inline(always)]
+    fn load_keys(&self, rows: &Rows, keys: &mut [Lanes<i32>]) {
+        let first = rows[0] as usize;
+        let are_adjacent = *rows == Rows::from_fn(|lane| (first + lane) as u32);
+        for (slot, keys) in self.slots.iter().zip(keys) {
+            let column = &self.columns.as_slice()[slot.column];
+            *keys = slot.sees(match column.tile_from(first) {
+                Some(tile) if are_adjacent => Lanes(*tile),
+                _ => column.gather(rows),
+            });
         }
-        owners
     }
 }
 
@@ -155,7 +165,8 @@ impl Prepared {
     ) -> Result<Self> {
         // Masks look small trees' leaves up in registers, which nothing beats.
         let is_small = |tree: &Tree| tree.leaves.len() <= pieces::LEAVES;
-        let fits_registers = sums::permutes_registers(level) && ensemble.trees.iter().all(is_small);
+        let fits_registers =
+            masks::permutes_registers(level) && ensemble.trees.iter().all(is_small);
         if kernel.is_none()
             && fits(ensemble.trees.len(), ensemble)
             && !fits_registers
@@ -165,7 +176,7 @@ impl Prepared {
         }
         match kernel.unwrap_or_else(|| faster_kernel(ensemble, slots.len(), level)) {
             Kernel::Masks => Ok(Self::Masks(Pieces::cut(ensemble, slots))),
-            Kernel::Paths => Ok(Self::Paths),
+            Kernel::Paths => Ok(Self::Paths(SparseLeaves::of(ensemble))),
             Kernel::Symmetric => Levels::of(ensemble)
                 .map(Self::Symmetric)
                 .ok_or_else(|| Error::Invalid("the trees are not symmetric".into())),
@@ -181,7 +192,7 @@ fn fits(n_parts: usize, ensemble: &Ensemble) -> bool {
 /// Compares rough costs of one row in one tree of any shape, in processor cycles.
 fn faster_kernel(ensemble: &Ensemble, n_slots: usize, level: Level) -> Kernel {
     let (mut masks, mut paths, mut n_pieces) = (0.0, 0.0, 0);
-    let lookup = if sums::permutes_registers(level) { 2.5 } else { 12.0 };
+    let lookup = if masks::permutes_registers(level) { 2.5 } else { 11.0 };
     let (width, n_slots) = (ensemble.width as f64, n_slots.max(1) as f64);
     // The distinct features among this many splits.
     let distinct = |splits: f64| n_slots * (1.0 - (-splits / n_slots).exp());
@@ -219,7 +230,7 @@ impl Engine for Trees {
 
     fn layer_size(&self, bytes: usize) -> usize {
         match self.prepared {
-            Prepared::Paths => paths::layer_size(self.n_outputs(), bytes),
+            Prepared::Paths(_) => walker::layer_size(self.n_outputs(), bytes),
             Prepared::Masks(_) | Prepared::Symmetric(_) => usize::MAX,
         }
     }
@@ -227,7 +238,7 @@ impl Engine for Trees {
     fn worker_bytes(&self) -> usize {
         let n_parts = match &self.prepared {
             Prepared::Masks(pieces) => pieces.ranges.len(),
-            Prepared::Paths => 0,
+            Prepared::Paths(_) => 0,
             Prepared::Symmetric(_) => self.ensemble.trees.len(),
         };
         n_parts * terms::bytes_per_part(self.ensemble.width) + self.slots.len() * size_of::<Rows>()
@@ -242,11 +253,11 @@ impl Engine for Trees {
     }
 
     fn worker<'a>(&'a self, layer: &[&[u32]]) -> Box<dyn Worker + 'a> {
-        let layer = self.slots_of(layer);
+        let layer = Layer::new(self, layer);
         match &self.prepared {
-            Prepared::Masks(pieces) => Box::new(masks::MaskWorker::new(self, pieces, layer)),
-            Prepared::Paths => Box::new(paths::PathWorker::new(self, layer)),
-            Prepared::Symmetric(levels) => Box::new(SymmetricWorker::new(self, levels, layer)),
+            Prepared::Masks(pieces) => Box::new(LeafMasks::worker(self, pieces, &layer)),
+            Prepared::Paths(sparse) => Box::new(PathWorker::new(self, sparse.as_ref(), layer)),
+            Prepared::Symmetric(levels) => Box::new(Symmetric::worker(self, levels, &layer)),
         }
     }
 }

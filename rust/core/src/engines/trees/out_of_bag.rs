@@ -7,8 +7,10 @@ use fearless_simd::{Simd, dispatch};
 use fearless_simd_macros::simd;
 
 use super::Trees;
-use super::paths::{self, PathWorker};
+use super::layer::Layer;
+use super::prefetch::warm;
 use super::sums::{Eight, add_where};
+use super::walker::{self, Reached, Walker};
 use super::walks::Walk;
 use crate::Result;
 use crate::donors::Donors;
@@ -126,7 +128,7 @@ impl Engine for OutOfBag {
     }
 
     fn layer_size(&self, bytes: usize) -> usize {
-        paths::layer_size(self.n_outputs(), bytes)
+        walker::layer_size(self.n_outputs(), bytes)
     }
 
     fn worker_bytes(&self) -> usize {
@@ -144,7 +146,7 @@ impl Engine for OutOfBag {
     fn worker<'a>(&'a self, layer: &[&[u32]]) -> Box<dyn Worker + 'a> {
         Box::new(LossWorker {
             engine: self,
-            paths: PathWorker::new(&self.trees, self.trees.slots_of(layer)),
+            walker: Walker::new(&self.trees, Layer::new(&self.trees, layer)),
             n_features: layer.len(),
             scorer: Scorer::default(),
             totals: Vec::new(),
@@ -156,7 +158,7 @@ impl Engine for OutOfBag {
 
 struct LossWorker<'a> {
     engine: &'a OutOfBag,
-    paths: PathWorker<'a>,
+    walker: Walker<'a>,
     n_features: usize,
     scorer: Scorer,
     /// The sums of the untouched rows' losses, for each term.
@@ -185,8 +187,9 @@ impl LossWorker<'_> {
                 lanes[n_out % TILE] = lane as u8;
                 n_out += usize::from(is_out[lane]);
             }
-            let (leaves, arrived) =
-                self.paths.walk::<S, false>(simd, tree, &lanes[..n_out], n_passes);
+            warm(&engine.trees.ensemble, tree, None);
+            let Reached { own: leaves, walks: arrived, .. } =
+                self.walker.walk::<S, false>(simd, tree, &lanes[..n_out], n_passes);
             // The other rows have not walked, so any leaf has to stand in for theirs.
             let any = tree.leaves.start as u32;
             let leaves = Lanes::from_fn(|lane| if is_out[lane] == 1 { leaves[lane] } else { any });
@@ -220,7 +223,7 @@ impl LossWorker<'_> {
 
 impl Worker for LossWorker<'_> {
     fn baseline(&mut self, rows: &Rows) -> Vec<Lanes> {
-        self.paths.load(rows);
+        self.walker.load(rows);
         let mut pooled = self.run(rows, 0);
         for (pooled, totals) in pooled.iter_mut().zip(&self.totals) {
             pooled.update(|lane, factor| totals[lane] * factor);
@@ -230,8 +233,8 @@ impl Worker for LossWorker<'_> {
 
     fn swap(&mut self, rows: &Rows, donors: &Donors, emit: &mut dyn FnMut(usize, &mut Vec<Lanes>)) {
         let (n_passes, halves) = (donors.n_passes(), donors.n_passes().div_ceil(8));
-        self.paths.load(rows);
-        self.paths.borrow(donors);
+        self.walker.load(rows);
+        self.walker.borrow(donors);
         let factors = self.run(rows, n_passes);
         for feature in 0..self.n_features {
             self.raw.clear();

@@ -1,423 +1,214 @@
-//! The path-branching kernel, for deep trees.
-//!
-//! Each row walks a tree once. At each split on its path, the donors that go the other way enter
-//! the sibling subtree together, as a bit set that divides only at splits on that feature. The
-//! walks of a tile advance one level at a time, so their memory accesses overlap and no branch
-//! depends on the data.
-#![allow(unsafe_code)]
+//! The path-branching kernel, for deep trees: adds up the leaves that a [`Walker`] reaches.
 
+use fearless_simd::dispatch;
 use fearless_simd::prelude::*;
-use fearless_simd::{dispatch, i32x16};
 use fearless_simd_macros::simd;
 
 use super::Trees;
-use super::ensemble::{LEAF, Split, Tree};
-use super::sums::{Eight, Sums, add_where};
-use super::walks::{List, Walk, push};
+use super::ensemble::Ensemble;
+use super::layer::Layer;
+use super::prefetch::warm;
+use super::sparse_leaves::SparseLeaves;
+use super::sums::{Eight, Sums, add_where, by_pass};
+use super::walker::{Reached, Walker};
+use super::walks::Walk;
 use crate::donors::Donors;
-use crate::engines::{TILE_PASSES, Worker};
+use crate::engines::Worker;
 use crate::lanes::{Lanes, Rows, TILE};
-
-/// A walk has 16 bits for its feature and row. One feature number means "none".
-const MAX_FEATURES: usize = (1 << 16) / TILE - 1;
-
-pub(super) fn layer_size(n_outputs: usize, bytes: usize) -> usize {
-    let per_feature = TILE * (size_of::<Lent>() + 2 * n_outputs * size_of::<Eight>());
-    (bytes / per_feature).clamp(1, MAX_FEATURES)
-}
-
-/// The keys that one row borrows in one slot, by pass.
-#[derive(Clone, Copy, Default)]
-#[repr(C, align(64))]
-struct Lent([i32; TILE_PASSES]);
-
-/// Where a slot's donors are.
-#[derive(Clone, Copy)]
-struct Owner {
-    /// The first cell of its feature.
-    first_cell: u32,
-    /// Its first entry of `lent`.
-    first_lent: u32,
-}
 
 pub(super) struct PathWorker<'a> {
     trees: &'a Trees,
-    /// The slots of each feature.
-    layer: Vec<Vec<usize>>,
-    owners: Vec<Owner>,
-    /// The tile's keys in each slot.
-    keys: Vec<Lanes<i32>>,
-    lent: Vec<Lent>,
-    /// For each cell, the passes that are still on the row's own path.
-    on_path: Vec<u16>,
-    /// Each row's own leaf in the current tree.
-    leaves: Lanes<u32>,
-    /// The sums of the untouched rows, for each output.
-    totals: Vec<Lanes>,
-    /// For each cell and output, one or two [`Eight`]s: in order the sums, else their changes.
-    sums: Vec<Eight>,
-    walking: List,
-    forking: List,
-    arrived: List,
+    sparse: Option<&'a SparseLeaves>,
+    walker: Walker<'a>,
+    ledger: Ledger,
     raw: Vec<Lanes>,
 }
 
+/// The sums of one tile.
+struct Ledger {
+    n_cells: usize,
+    /// How many [`Eight`]s hold the passes.
+    halves: usize,
+    /// The sums of the untouched rows, for each output.
+    totals: Vec<Lanes>,
+    /// For each output and cell: in order the sums of the passes, else their changes.
+    sums: Vec<Eight>,
+}
+
 impl<'a> PathWorker<'a> {
-    pub(super) fn new(trees: &'a Trees, layer: Vec<Vec<usize>>) -> Self {
-        assert!(layer.len() <= MAX_FEATURES);
-        // Slots outside the layer share a feature that has no passes.
-        let outside = Owner { first_cell: (layer.len() * TILE) as u32, first_lent: 0 };
-        let mut owners = vec![outside; trees.slots.len()];
-        let mut n_lent = TILE;
-        for (feature, slots) in layer.iter().enumerate() {
-            for &slot in slots {
-                owners[slot] =
-                    Owner { first_cell: (feature * TILE) as u32, first_lent: n_lent as u32 };
-                n_lent += TILE;
-            }
-        }
-        // Each pass of a cell is in one walk at most, and a path meets few features. The rest is
-        // for writes past the end.
-        let capacity = layer.len().min(trees.ensemble.depth) * TILE * TILE_PASSES + 16;
-        let list = || List { walks: vec![0; capacity], len: 0 };
-        Self {
-            trees,
-            owners,
-            keys: vec![Lanes::default(); trees.slots.len()],
-            lent: vec![Lent::default(); n_lent],
-            on_path: vec![0; (layer.len() + 1) * TILE],
-            leaves: Lanes::default(),
-            totals: Vec::new(),
-            sums: Vec::new(),
-            walking: list(),
-            forking: list(),
-            arrived: list(),
-            raw: Vec::new(),
-            layer,
-        }
+    pub(super) fn new(trees: &'a Trees, sparse: Option<&'a SparseLeaves>, layer: Layer) -> Self {
+        let n_cells = layer.slots.len() * TILE;
+        let ledger = Ledger { n_cells, halves: 0, totals: Vec::new(), sums: Vec::new() };
+        Self { trees, sparse, walker: Walker::new(trees, layer), ledger, raw: Vec::new() }
     }
 
-    /// Evaluates all trees for `n_passes` passes, whose keys are in `lent`.
-    #[simd]
-    fn evaluate<S: Simd, const CATEGORICAL: bool>(&mut self, simd: S, n_passes: usize) {
-        let (trees, n_cells) = (self.trees, self.layer.len() * TILE);
-        let starts =
-            trees.ensemble.intercepts.iter().map(|&intercept| trees.sums.place(intercept).0);
-        self.totals = starts.clone().map(Lanes::splat).collect();
-        let halves = n_passes.div_ceil(8);
-        let cell: Vec<_> = starts.flat_map(|start| vec![Eight([start; 8]); halves]).collect();
-        self.sums.clear();
-        for _ in 0..n_cells {
-            self.sums.extend_from_slice(&cell);
-        }
-        let every_lane = Lanes::from_fn(|lane| lane as u8);
-        for tree in &trees.ensemble.trees {
-            self.walk::<S, CATEGORICAL>(simd, tree, &*every_lane, n_passes);
-            match trees.sums {
-                Sums::AnyOrder => self.add_leaves::<S, false, false>(simd, tree, halves),
-                Sums::InOrder => self.add_leaves::<S, true, false>(simd, tree, halves),
-                Sums::InOrderFloat32 => self.add_leaves::<S, true, true>(simd, tree, halves),
-            }
-        }
-    }
-
-    /// Returns the own leaf of the rows in these lanes, and the walks that reach another leaf.
-    #[inline(always)]
-    pub(super) fn walk<S: Simd, const CATEGORICAL: bool>(
-        &mut self,
-        simd: S,
-        tree: &Tree,
-        lanes: &[u8],
-        n_passes: usize,
-    ) -> (&Lanes<u32>, &[u64]) {
-        self.trees.ensemble.warm(tree);
-        self.on_path[..self.layer.len() * TILE].fill(((1_u32 << n_passes) - 1) as u16);
-        if self.layer.is_empty() {
-            self.walk_own_paths::<S, CATEGORICAL, false>(simd, tree, lanes);
-        } else {
-            self.walk_own_paths::<S, CATEGORICAL, true>(simd, tree, lanes);
-        }
-        self.arrived.len = 0;
-        while self.walking.len > 0 {
-            self.sort_out(simd);
-            self.advance::<CATEGORICAL>();
-            self.fork::<S, CATEGORICAL>(simd);
-        }
-        (&self.leaves, &self.arrived.walks[..self.arrived.len])
-    }
-
-    #[inline(always)]
-    fn view(&self) -> View<'_> {
-        View {
-            trees: self.trees,
-            splits: &self.trees.ensemble.splits,
-            owners: &self.owners,
-            keys: &self.keys,
-            lent: &self.lent,
-        }
-    }
-
-    /// Finds each row's own leaf, and starts a walk wherever donors leave its path.
-    #[inline(always)]
-    fn walk_own_paths<S: Simd, const CATEGORICAL: bool, const SWAPS: bool>(
-        &mut self,
-        simd: S,
-        tree: &Tree,
-        lanes: &[u8],
-    ) {
-        let (mut walks, mut on_path) =
-            (std::mem::take(&mut self.walking.walks), std::mem::take(&mut self.on_path));
-        let (view, mut n_walks) = (self.view(), 0);
-        let mut nodes = Lanes::splat(tree.root);
-        let mut live = Lanes::default();
-        live[..lanes.len()].copy_from_slice(lanes);
-        let mut n_live = if tree.root & LEAF == 0 { lanes.len() } else { 0 };
-        while n_live > 0 {
-            for at in 0..std::mem::take(&mut n_live) {
-                let row = usize::from(live[at % TILE]) % TILE;
-                let split = view.split(nodes[row] as usize);
-                let side = usize::from(view.goes_right::<CATEGORICAL>(split, row));
-                if SWAPS {
-                    let cell = view.owner(split).first_cell as usize + row;
-                    let right = view.lent_go_right::<S, CATEGORICAL>(simd, split, row);
-                    // SAFETY: owners hold first cells of `on_path`, which has a tile for each.
-                    let staying = unsafe { on_path.get_unchecked_mut(cell) };
-                    let leaving = *staying & (right ^ (side as u16).wrapping_neg());
-                    *staying ^= leaving;
-                    push(
-                        &mut walks,
-                        &mut n_walks,
-                        Walk::new(split.children[side ^ 1], cell, leaving),
-                    );
-                }
-                nodes[row] = split.children[side];
-                live[n_live % TILE] = row as u8;
-                n_live += usize::from(nodes[row] & LEAF == 0);
-            }
-        }
-        self.leaves = Lanes::from_fn(|row| nodes[row] & !LEAF);
-        (self.walking, self.on_path) = (List { walks, len: n_walks }, on_path);
-    }
-
-    /// Moves the walks that stand at a leaf or at a fork to their own lists.
-    #[inline(always)]
-    fn sort_out<S: Simd>(&mut self, simd: S) {
-        let (walks, len) = (&mut self.walking.walks[..], self.walking.len);
-        let (forks, leaves) = (&mut self.forking.walks[..], &mut self.arrived.walks[..]);
-        let (mut n_walks, mut n_forks, mut n_leaves) = (0, 0, self.arrived.len);
-        let (width, flags) = (S::u64s::LEN, u64::from(LEAF | Walk::AT_FORK));
-        // No list takes a walk with both flags.
-        walks[len..len + width].fill(flags);
-        for at in (0..len).step_by(width) {
-            let vector = S::u64s::from_slice(simd, &walks[at..at + width]);
-            let state = vector & flags;
-            for (flag, list, len) in [
-                (0, &mut *walks, &mut n_walks),
-                (Walk::AT_FORK, &mut *forks, &mut n_forks),
-                (LEAF, &mut *leaves, &mut n_leaves),
-            ] {
-                let chosen = state.simd_eq(u64::from(flag));
-                vector.compress(chosen).store_slice(&mut list[*len..*len + width]);
-                *len += chosen.to_bitmask().count_ones() as usize;
-            }
-        }
-        (self.walking.len, self.forking.len, self.arrived.len) = (n_walks, n_forks, n_leaves);
-    }
-
-    /// Takes each walk one level down by the row's own key, or marks it as standing at a fork.
-    #[inline(always)]
-    fn advance<const CATEGORICAL: bool>(&mut self) {
-        let mut walks = std::mem::take(&mut self.walking.walks);
-        let view = self.view();
-        for walk in &mut walks[..self.walking.len] {
-            let (node, cell) = (*walk as u32, Walk(*walk).cell());
-            let split = view.split(node as usize);
-            let child =
-                split.children[usize::from(view.goes_right::<CATEGORICAL>(split, cell % TILE))];
-            let at_fork = (view.owner(split).first_cell as usize ^ cell) < TILE;
-            let next = std::hint::select_unpredictable(at_fork, node | Walk::AT_FORK, child);
-            *walk = *walk >> 32 << 32 | u64::from(next);
-        }
-        self.walking.walks = walks;
-    }
-
-    /// Divides the walks at forks by their donors' keys.
-    #[inline(always)]
-    fn fork<S: Simd, const CATEGORICAL: bool>(&mut self, simd: S) {
-        let (mut walks, mut len) = (std::mem::take(&mut self.walking.walks), self.walking.len);
-        let view = self.view();
-        for &walk in &self.forking.walks[..self.forking.len] {
-            let (walk, cell) = (Walk(walk), Walk(walk).cell());
-            let split = view.split(walk.node());
-            let right =
-                walk.passes() & view.lent_go_right::<S, CATEGORICAL>(simd, split, cell % TILE);
-            push(&mut walks, &mut len, Walk::new(split.children[0], cell, walk.passes() ^ right));
-            push(&mut walks, &mut len, Walk::new(split.children[1], cell, right));
-        }
-        self.walking = List { walks, len };
-    }
-
-    /// Adds the leaves of one tree to the sums.
-    #[inline(always)]
-    fn add_leaves<S: Simd, const IN_ORDER: bool, const FLOAT32: bool>(
-        &mut self,
-        simd: S,
-        tree: &Tree,
-        halves: usize,
-    ) {
-        let (ensemble, per_cell) = (&self.trees.ensemble, self.totals.len() * halves);
-        for offset in 0..ensemble.width {
-            let (output, values) = (tree.first_output + offset, &ensemble.leaves[offset..]);
-            let own = Lanes::from_fn(|row| values[self.leaves[row] as usize * ensemble.width]);
-            self.totals[output].update(|row, sum| {
-                if FLOAT32 { f64::from((sum + own[row]) as f32) } else { sum + own[row] }
-            });
-            let sums = self.sums.get_mut(output * halves..).unwrap_or_default();
-            for &walk in &self.arrived.walks[..self.arrived.len] {
-                let (walk, cell) = (Walk(walk), Walk(walk).cell());
-                let value = values[walk.node() * ensemble.width];
-                let term = if IN_ORDER { value } else { value - own[cell % TILE] };
-                add_where::<S, FLOAT32>(
-                    simd,
-                    &mut sums[cell * per_cell..][..halves],
-                    walk.passes(),
-                    term,
-                );
-            }
-            if IN_ORDER {
-                for (cell, &passes) in self.on_path[..self.layer.len() * TILE].iter().enumerate() {
-                    add_where::<S, FLOAT32>(
-                        simd,
-                        &mut sums[cell * per_cell..][..halves],
-                        passes,
-                        own[cell % TILE],
-                    );
-                }
-            }
-        }
-    }
-
-    pub(super) fn load(&mut self, rows: &Rows) {
-        for (slot, keys) in self.keys.iter_mut().enumerate() {
-            *keys = self.trees.keys(slot, rows);
-        }
-    }
-
-    /// Takes the keys that the loaded rows borrow.
-    pub(super) fn borrow(&mut self, donors: &Donors) {
-        assert!(donors.n_passes() <= TILE_PASSES);
-        for (feature, slots) in self.layer.iter().enumerate() {
-            for &slot in slots {
-                let lent = &mut self.lent[self.owners[slot].first_lent as usize..][..TILE];
-                for (pass, donors) in donors.of(feature).iter().enumerate() {
-                    let keys = donors.lend(&self.keys[slot], |rows| self.trees.keys(slot, rows));
-                    (0..TILE).for_each(|row| lent[row].0[pass] = keys[row]);
-                }
-            }
-        }
-    }
-
-    fn run(&mut self, n_passes: usize) {
+    fn run(&mut self, rows: &Rows, donors: Option<&Donors>) {
         let categorical = !self.trees.ensemble.sets.is_empty();
         dispatch!(self.trees.level, simd => if categorical {
-            self.evaluate::<_, true>(simd, n_passes);
+            self.evaluate::<_, true>(simd, rows, donors);
         } else {
-            self.evaluate::<_, false>(simd, n_passes);
+            self.evaluate::<_, false>(simd, rows, donors);
         });
+    }
+
+    #[simd]
+    fn evaluate<S: Simd, const CATEGORICAL: bool>(
+        &mut self,
+        simd: S,
+        rows: &Rows,
+        donors: Option<&Donors>,
+    ) {
+        let Self { trees, sparse, walker, ledger, .. } = self;
+        let (ensemble, n_passes) = (&trees.ensemble, donors.map_or(0, Donors::n_passes));
+        walker.load(rows);
+        if let Some(donors) = donors {
+            walker.borrow(donors);
+        }
+        ledger.start(trees, n_passes);
+        let every_lane = Lanes::from_fn(|lane| lane as u8);
+        for tree in &ensemble.trees {
+            warm(ensemble, tree, *sparse);
+            let reached = walker.walk::<S, CATEGORICAL>(simd, tree, &*every_lane, n_passes);
+            let leaves = Leaves { ensemble, sparse: *sparse, first_output: tree.first_output };
+            match trees.sums {
+                Sums::AnyOrder => ledger.add::<S, false, false>(simd, leaves, reached),
+                Sums::InOrder => ledger.add::<S, true, false>(simd, leaves, reached),
+                Sums::InOrderFloat32 => ledger.add::<S, true, true>(simd, leaves, reached),
+            }
+        }
+    }
+
+    /// Fills `raw` for one feature.
+    #[simd]
+    fn gather<S: Simd>(&mut self, simd: S, feature: usize, n_passes: usize) {
+        let (Ledger { n_cells, halves, totals, sums }, trees) = (&self.ledger, self.trees);
+        self.raw.resize(totals.len() * n_passes, Lanes::default());
+        for (output, passes) in self.raw.chunks_exact_mut(n_passes).enumerate() {
+            by_pass(simd, &sums[(output * n_cells + feature * TILE) * halves..], passes);
+            if trees.sums == Sums::AnyOrder {
+                let (totals, last) = (&totals[output], trees.place(output).1);
+                for raw in passes {
+                    raw.update(|row, change| (totals[row] + change) + last);
+                }
+            }
+        }
     }
 }
 
 impl Worker for PathWorker<'_> {
     fn baseline(&mut self, rows: &Rows) -> Vec<Lanes> {
-        self.load(rows);
-        self.run(0);
-        let outputs = self.totals.iter().zip(&self.trees.ensemble.intercepts);
-        let last = |intercept| self.trees.sums.place(intercept).1;
-        outputs
-            .map(|(totals, &intercept)| Lanes::from_fn(|row| totals[row] + last(intercept)))
-            .collect()
+        self.run(rows, None);
+        let mut raw = self.ledger.totals.clone();
+        for (output, raw) in raw.iter_mut().enumerate() {
+            raw.update(|_, sum| sum + self.trees.place(output).1);
+        }
+        raw
     }
 
     fn swap(&mut self, rows: &Rows, donors: &Donors, emit: &mut dyn FnMut(usize, &mut Vec<Lanes>)) {
-        let (trees, n_passes) = (self.trees, donors.n_passes());
-        self.load(rows);
-        self.borrow(donors);
-        self.run(n_passes);
-        let halves = n_passes.div_ceil(8);
-        let per_cell = self.totals.len() * halves;
-        for (feature, sums) in self.sums.chunks_exact(TILE * per_cell).enumerate() {
-            self.raw.clear();
-            for (output, &intercept) in trees.ensemble.intercepts.iter().enumerate() {
-                for pass in 0..n_passes {
-                    let at = output * halves + pass / 8;
-                    let mut raw = Lanes::from_fn(|row| sums[row * per_cell + at].0[pass % 8]);
-                    if trees.sums == Sums::AnyOrder {
-                        raw.update(|row, change| (self.totals[output][row] + change) + intercept);
-                    }
-                    self.raw.push(raw);
-                }
-            }
+        self.run(rows, Some(donors));
+        for feature in 0..self.ledger.n_cells / TILE {
+            dispatch!(self.trees.level, simd => self.gather(simd, feature, donors.n_passes()));
             emit(feature, &mut self.raw);
         }
     }
 }
 
-/// Unchecked reads for the inner loops.
-///
-/// The builder has checked that every child is a leaf or a split, [`Trees::new`] has given every
-/// split a slot, and [`PathWorker::new`] has made keys, an owner and donors for every slot.
+/// The values of one tree's leaves.
 #[derive(Clone, Copy)]
-struct View<'a> {
-    trees: &'a Trees,
-    splits: &'a [Split],
-    owners: &'a [Owner],
-    keys: &'a [Lanes<i32>],
-    lent: &'a [Lent],
+struct Leaves<'a> {
+    ensemble: &'a Ensemble,
+    sparse: Option<&'a SparseLeaves>,
+    first_output: usize,
 }
 
-impl<'a> View<'a> {
+impl Ledger {
     #[inline(always)]
-    fn split(self, node: usize) -> &'a Split {
-        // SAFETY: callers pass roots and children that are not marked as leaves.
-        unsafe { self.splits.get_unchecked(node) }
-    }
-
-    #[inline(always)]
-    fn owner(self, split: &Split) -> Owner {
-        // SAFETY: there is an owner for every slot.
-        unsafe { *self.owners.get_unchecked(split.slot as usize) }
-    }
-
-    #[inline(always)]
-    fn is_categorical<const CATEGORICAL: bool>(self, split: &Split) -> bool {
-        CATEGORICAL && self.trees.slots[split.slot as usize].n_categories > 0
-    }
-
-    #[inline(always)]
-    fn goes_right<const CATEGORICAL: bool>(self, split: &Split, row: usize) -> bool {
-        // SAFETY: there are keys for every slot.
-        let key = unsafe { self.keys.get_unchecked(split.slot as usize) }[row];
-        if self.is_categorical::<CATEGORICAL>(split) {
-            return self.trees.ensemble.in_set(split, key);
+    fn start(&mut self, trees: &Trees, n_passes: usize) {
+        self.halves = n_passes.div_ceil(8);
+        self.totals.clear();
+        self.sums.clear();
+        for output in 0..trees.ensemble.n_outputs() {
+            let start = trees.place(output).0;
+            self.totals.push(Lanes::splat(start));
+            self.sums.resize((output + 1) * self.n_cells * self.halves, Eight([start; 8]));
         }
-        key > split.threshold
     }
 
-    /// The passes in which the row's donor goes right.
+    /// Adds the leaves of one tree.
     #[inline(always)]
-    fn lent_go_right<S: Simd, const CATEGORICAL: bool>(
-        self,
+    fn add<S: Simd, const IN_ORDER: bool, const FLOAT32: bool>(
+        &mut self,
         simd: S,
-        split: &Split,
-        row: usize,
-    ) -> u16 {
-        // SAFETY: every owner has a tile of entries in `lent`, and the row lies within a tile.
-        let keys =
-            unsafe { self.lent.get_unchecked(self.owner(split).first_lent as usize + row % TILE) };
-        if self.is_categorical::<CATEGORICAL>(split) {
-            let in_set = |&key: &i32| u16::from(self.trees.ensemble.in_set(split, key));
-            return keys.0.iter().rev().fold(0, |passes, key| passes << 1 | in_set(key));
+        Leaves { ensemble, sparse, first_output }: Leaves,
+        Reached { own, walks, on_path }: Reached,
+    ) {
+        let (n_cells, halves, width) = (self.n_cells, self.halves, ensemble.width);
+        let totals = &mut self.totals[first_output..];
+        let mut cells = Cells {
+            sums: &mut self.sums[first_output * n_cells * halves..],
+            per_output: n_cells,
+            halves,
+        };
+        let plus =
+            |sum: f64, term: f64| if FLOAT32 { f64::from((sum + term) as f32) } else { sum + term };
+
+        if let Some(sparse) = sparse {
+            let own: [_; TILE] = std::array::from_fn(|row| sparse.of_leaf(own[row] as usize));
+            for (row, entries) in own.iter().enumerate() {
+                for &(offset, value) in *entries {
+                    totals[offset][row] = plus(totals[offset][row], value);
+                }
+            }
+            for walk in walks.iter().copied().map(Walk) {
+                for &(offset, value) in sparse.of_leaf(walk.node()) {
+                    cells.add::<S, FLOAT32>(simd, offset, walk.cell(), walk.passes(), value);
+                }
+                for &(offset, value) in if IN_ORDER { &[] } else { own[walk.cell() % TILE] } {
+                    cells.add::<S, FLOAT32>(simd, offset, walk.cell(), walk.passes(), -value);
+                }
+            }
+            for (cell, &passes) in if IN_ORDER { on_path } else { &[] }.iter().enumerate() {
+                for &(offset, value) in own[cell % TILE] {
+                    cells.add::<S, FLOAT32>(simd, offset, cell, passes, value);
+                }
+            }
+            return;
         }
-        i32x16::simd_from(simd, keys.0).simd_gt(split.threshold).to_bitmask() as u16
+        for offset in 0..width {
+            let values = &ensemble.leaves[offset..];
+            let own = Lanes::from_fn(|row| values[own[row] as usize * width]);
+            totals[offset].update(|row, sum| plus(sum, own[row]));
+            for walk in walks.iter().copied().map(Walk) {
+                let value = values[walk.node() * width];
+                let term = if IN_ORDER { value } else { value - own[walk.cell() % TILE] };
+                cells.add::<S, FLOAT32>(simd, offset, walk.cell(), walk.passes(), term);
+            }
+            for (cell, &passes) in if IN_ORDER { on_path } else { &[] }.iter().enumerate() {
+                cells.add::<S, FLOAT32>(simd, offset, cell, passes, own[cell % TILE]);
+            }
+        }
+    }
+}
+
+/// The sums of some outputs. As a local copy, its fields stay in registers.
+struct Cells<'a> {
+    sums: &'a mut [Eight],
+    per_output: usize,
+    halves: usize,
+}
+
+impl Cells<'_> {
+    #[inline(always)]
+    fn add<S: Simd, const FLOAT32: bool>(
+        &mut self,
+        simd: S,
+        output: usize,
+        cell: usize,
+        passes: u16,
+        term: f64,
+    ) {
+        let sums = &mut self.sums[(output * self.per_output + cell) * self.halves..][..self.halves];
+        add_where::<S, FLOAT32>(simd, sums, passes, term);
     }
 }

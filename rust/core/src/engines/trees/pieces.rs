@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::Slot;
 use super::ensemble::{Ensemble, LEAF, Split, Tree};
+use super::parts::SlotRule;
 
 pub(super) const LEAVES: usize = 32;
 /// A categorical rule with more steps than this is faster as a table.
@@ -27,6 +28,20 @@ pub(super) struct Rule {
     pub(super) first: u32,
     pub(super) first_step: u32,
     pub(super) n_steps: u32,
+}
+
+impl SlotRule for Rule {
+    fn slot(&self) -> usize {
+        self.slot as usize
+    }
+
+    fn with_slot(self, slot: usize) -> Self {
+        Self { slot: slot as u32, ..self }
+    }
+
+    fn n_thresholds(&self) -> usize {
+        self.n_steps as usize
+    }
 }
 
 /// The values of a piece's leaves, for one output.

@@ -1,10 +1,10 @@
 //! How leaves are added up.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, f64x8, mask64x8};
+use fearless_simd::{f64x8, mask64x8};
 
 use super::Ensemble;
-use crate::lanes::Grid;
+use crate::lanes::{Grid, Lanes, TILE};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Sums {
@@ -73,15 +73,30 @@ pub(super) fn add_where<S: Simd, const FLOAT32: bool>(
     }
 }
 
-/// Whether a table of leaves fits in registers.
-pub(super) fn permutes_registers(level: Level) -> bool {
-    #[cfg(target_arch = "x86_64")]
-    return level.as_avx512().is_some();
-    #[cfg(not(target_arch = "x86_64"))]
-    return {
-        let _ = level;
-        false
-    };
+/// Turns the [`Eight`]s of a tile's rows, which `sums` starts with, into the lanes of each pass.
+#[inline(always)]
+pub(super) fn by_pass<S: Simd>(simd: S, sums: &[Eight], passes: &mut [Lanes]) {
+    let halves = passes.len().div_ceil(8);
+    for (first, sums) in (0..TILE).step_by(8).zip(sums.chunks_exact(8 * halves)) {
+        for (half, passes) in passes.chunks_mut(8).enumerate() {
+            let mut square = [f64x8::splat(simd, 0.0); 8];
+            for row in 0..8 {
+                square[row] = f64x8::simd_from(simd, sums[row * halves + half].0);
+            }
+            // Three perfect shuffles transpose eight by eight.
+            for _ in 0..3 {
+                let old = square;
+                for at in 0..4 {
+                    (square[2 * at], square[2 * at + 1]) = old[at].interleave(old[at + 4]);
+                }
+            }
+            for at in 0..8 {
+                if let Some(lanes) = passes.get_mut(at) {
+                    square[at].store_slice(&mut lanes[first..first + 8]);
+                }
+            }
+        }
+    }
 }
 
 #[cfg(test)]

@@ -1,34 +1,46 @@
 //! The kernel for symmetric trees, which make the same test at every split of a level.
 //!
 //! A leaf's index has one bit for each level, and a swap replaces only the bits of its feature.
-//! With `k` levels on one column, a row can reach just `k + 1` leaves whoever its donor is. Those
-//! are looked up once, and each pass chooses among them by comparing the donor's key.
 
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{dispatch, f64x8};
 use fearless_simd_macros::simd;
 
 use super::Trees;
+use super::choices::{Choices, MOST_THRESHOLDS};
 use super::ensemble::{Ensemble, LEAF, Tree};
-use super::sums::Sums;
-use super::terms::{Terms, Visit, add_all, run};
-use crate::donors::{Donors, Lenders};
-use crate::engines::Worker;
-use crate::lanes::{Lanes, Rows, TILE};
+use super::layer::Layer;
+use super::parts::{PartKernel, PartWorker, SlotRule, Swap};
+use super::prefetch::prefetch;
+use super::terms::{add_at, run};
+use crate::lanes::{Lanes, TILE};
 
 /// One level's test: keys above the threshold set this bit of the leaf's index.
 #[derive(Clone, Copy)]
-struct Rule {
+pub(super) struct Rule {
     slot: usize,
     threshold: i32,
     bit: u32,
 }
 
+impl SlotRule for Rule {
+    fn slot(&self) -> usize {
+        self.slot
+    }
+
+    fn with_slot(self, slot: usize) -> Self {
+        Self { slot, ..self }
+    }
+
+    fn n_thresholds(&self) -> usize {
+        1
+    }
+}
+
 /// An ensemble of symmetric trees.
 pub(super) struct Levels {
-    /// The rules of each tree.
+    /// The rules of each tree, by slot and threshold.
     rules: Vec<Vec<Rule>>,
     /// The trees that feed each run of as many outputs as a leaf has values.
     banks: Vec<Range<usize>>,
@@ -61,160 +73,133 @@ fn rules_of(ensemble: &Ensemble, tree: &Tree) -> Option<Vec<Rule>> {
         rules.push(Rule { slot: slot as usize, threshold, bit });
         nodes = splits().map(|split| split.children).collect::<Vec<_>>().into_flattened();
     }
+    rules.sort_by_key(|rule| (rule.slot, rule.threshold));
     (nodes.len() == tree.leaves.len()).then_some(rules)
 }
 
-/// One feature of the layer.
-struct Feature {
-    slots: Vec<usize>,
-    visits: Vec<Visit>,
-    /// Each visit's rules by slot and threshold. Their slots count within `slots`.
-    rules: Vec<Rule>,
-}
-
-pub(super) struct SymmetricWorker<'a> {
-    trees: &'a Trees,
+pub(super) struct Symmetric<'a> {
+    ensemble: &'a Ensemble,
     levels: &'a Levels,
-    features: Vec<Feature>,
-    /// The tile's keys in each slot.
-    keys: Vec<Lanes<i32>>,
     /// The index of each row's own leaf in each tree.
     indices: Vec<Lanes<u32>>,
-    terms: Terms<'a>,
-    /// The keys that the current feature borrows, by slot and pass. They are as wide as the
-    /// values, so that a comparison's lanes are those of the choice.
-    lent: Vec<Lanes>,
-    raw: Vec<Lanes>,
+    choices: Choices,
 }
 
-impl<'a> SymmetricWorker<'a> {
-    pub(super) fn new(trees: &'a Trees, levels: &'a Levels, layer: Vec<Vec<usize>>) -> Self {
-        let owners = trees.owners(&layer);
-        let new = |slots| Feature { slots, visits: Vec::new(), rules: Vec::new() };
-        let mut features: Vec<Feature> = layer.into_iter().map(new).collect();
-        for (part, rules) in levels.rules.iter().enumerate() {
-            let owned =
-                |rule: &Rule| owners[rule.slot].map(|(at, slot)| (at, Rule { slot, ..*rule }));
-            let mut rules: Vec<_> = rules.iter().filter_map(owned).collect();
-            rules.sort_by_key(|&(feature, rule)| (feature, rule.slot, rule.threshold));
-            for unit in rules.chunk_by(|a, b| a.0 == b.0) {
-                let Feature { visits, rules, .. } = &mut features[unit[0].0];
-                visits.push(Visit { part, rules: rules.len()..rules.len() + unit.len() });
-                rules.extend(unit.iter().map(|&(_, rule)| rule));
-            }
-        }
-        Self {
-            trees,
+impl<'a> Symmetric<'a> {
+    pub(super) fn worker(
+        trees: &'a Trees,
+        levels: &'a Levels,
+        layer: &Layer,
+    ) -> PartWorker<'a, Self> {
+        let kernel = Self {
+            ensemble: &trees.ensemble,
             levels,
-            features,
-            keys: vec![Lanes::default(); trees.slots.len()],
             indices: vec![Lanes::default(); levels.rules.len()],
-            terms: Terms::new(trees, &levels.banks),
-            lent: Vec::new(),
-            raw: Vec::new(),
+            choices: Choices::default(),
+        };
+        PartWorker::new(trees, kernel, layer, levels.rules.iter().map(Vec::as_slice), &levels.banks)
+    }
+
+    /// Each row's index without the feature's bits.
+    #[inline(always)]
+    fn others(&self, swap: Swap<Rule>) -> Lanes<u32> {
+        let bits = swap.rules.iter().fold(0, |bits, rule| bits | rule.bit);
+        let index = &self.indices[swap.part];
+        Lanes::from_fn(|lane| index[lane] & !bits)
+    }
+
+    /// Looks up the leaves that rules on a single slot can lead to.
+    #[simd]
+    fn reach<S: Simd>(&mut self, _: S, swap: Swap<Rule>) {
+        let leaves = Leaves::of(self.ensemble, swap.part, swap.offset);
+        if let [Rule { bit, .. }] = *swap.rules {
+            // One of the two leaves is the row's own.
+            let (index, [left, right, other, ..]) =
+                (&self.indices[swap.part], &mut self.choices.reached);
+            leaves.look_up(&Lanes::from_fn(|lane| index[lane] ^ bit), other);
+            for lane in 0..TILE {
+                let (own, other) = (swap.own[lane], other[lane]);
+                (left[lane], right[lane]) =
+                    if index[lane] & bit == 0 { (own, other) } else { (other, own) };
+            }
+        } else {
+            let mut index = self.others(swap);
+            leaves.look_up(&index, &mut self.choices.reached[0]);
+            for (rule, reached) in swap.rules.iter().zip(&mut self.choices.reached[1..]) {
+                index.update(|_, index| index | rule.bit);
+                leaves.look_up(&index, reached);
+            }
         }
     }
 
-    /// Evaluates the untouched rows.
     #[simd]
-    fn sweep<S: Simd, const FLOAT32: bool>(&mut self, simd: S, rows: &Rows) {
-        let (trees, width) = (self.trees, self.trees.ensemble.width);
-        for (slot, keys) in self.keys.iter_mut().enumerate() {
-            *keys = trees.keys(slot, rows);
-        }
-        for (tree, rules) in self.levels.rules.iter().enumerate() {
-            let mut index = Lanes::default();
-            for &Rule { slot, threshold, bit } in rules {
-                let keys = &self.keys[slot];
-                index.update(|lane, index| index | if keys[lane] > threshold { bit } else { 0 });
-            }
-            self.indices[tree] = index;
-            for (offset, own) in self.terms.own[tree * width..][..width].iter_mut().enumerate() {
-                Leaves::of(&trees.ensemble, tree, offset).look_up(&index, own);
-            }
-        }
-        self.terms.add_up::<S, FLOAT32>(simd);
-    }
-
-    /// Fills `raw` for one feature.
-    #[simd]
-    fn swap_feature<S: Simd, const IN_ORDER: bool, const FLOAT32: bool>(
+    fn look_up_each<S: Simd, const FLOAT32: bool>(
         &mut self,
         simd: S,
-        feature: usize,
-        donors: &[Lenders],
+        swap: Swap<Rule>,
+        passes: &mut [Lanes],
     ) {
-        let (trees, n_passes) = (self.trees, donors.len());
-        let Feature { slots, visits, rules } = &self.features[feature];
-        self.lent.resize(slots.len() * n_passes, Lanes::default());
-        for (&slot, lent) in slots.iter().zip(self.lent.chunks_exact_mut(n_passes)) {
-            for (donors, lent) in donors.iter().zip(lent) {
-                let keys = donors.lend(&self.keys[slot], |rows| trees.keys(slot, rows));
-                lent.update(|lane, _| f64::from(keys[lane]));
+        let leaves = Leaves::of(self.ensemble, swap.part, swap.offset);
+        let (others, found) = (self.others(swap), &mut self.choices.reached[0]);
+        for (totals, keys) in passes.iter_mut().zip(swap.lent()) {
+            leaves.look_up(&with_bits(others, swap.rules, keys), found);
+            for first in (0..TILE).step_by(16) {
+                add_at::<S, FLOAT32>(simd, totals, first, run(simd, found, first));
             }
         }
-        self.raw.clear();
-        let mut reached = [Lanes::default(); MOST_CHOICES];
-        for output in 0..trees.ensemble.n_outputs() {
-            let (width, offset) = (trees.ensemble.width, output % trees.ensemble.width);
-            self.terms.replace::<S, IN_ORDER, FLOAT32>(
-                simd,
-                (output, n_passes),
-                visits,
-                &mut self.raw,
-                #[inline(always)]
-                |visit, passes| {
-                    let swap = Swap {
-                        leaves: Leaves::of(&trees.ensemble, visit.part, offset),
-                        rules: &rules[visit.rules.clone()],
-                        index: &self.indices[visit.part],
-                        own: &self.terms.own[visit.part * width + offset],
-                        lent: &self.lent,
-                    };
-                    swap.add_to::<S, FLOAT32>(simd, passes, &mut reached);
-                },
-            );
-            finish(&mut self.raw[output * n_passes..], trees.place(output).1);
-        }
-    }
-
-    fn start(&mut self, rows: &Rows) {
-        dispatch!(self.trees.level, simd => match self.trees.sums {
-            Sums::InOrderFloat32 => self.sweep::<_, true>(simd, rows),
-            Sums::InOrder | Sums::AnyOrder => self.sweep::<_, false>(simd, rows),
-        });
     }
 }
 
-impl Worker for SymmetricWorker<'_> {
-    fn baseline(&mut self, rows: &Rows) -> Vec<Lanes> {
-        self.start(rows);
-        let mut raw = self.terms.totals.clone();
-        for (output, raw) in raw.chunks_mut(1).enumerate() {
-            finish(raw, self.trees.place(output).1);
+impl PartKernel for Symmetric<'_> {
+    type Rule = Rule;
+
+    #[inline(always)]
+    fn sweep<S: Simd>(&mut self, _: S, keys: &[Lanes<i32>], own: &mut [Lanes]) {
+        for (tree, own) in own.chunks_exact_mut(self.ensemble.width).enumerate() {
+            let index = with_bits(Lanes::default(), &self.levels.rules[tree], keys);
+            self.indices[tree] = index;
+            for (offset, own) in own.iter_mut().enumerate() {
+                Leaves::of(self.ensemble, tree, offset).look_up(&index, own);
+            }
         }
-        raw
     }
 
-    fn swap(&mut self, rows: &Rows, donors: &Donors, emit: &mut dyn FnMut(usize, &mut Vec<Lanes>)) {
-        self.start(rows);
-        for feature in 0..self.features.len() {
-            let donors = donors.of(feature);
-            dispatch!(self.trees.level, simd => match self.trees.sums {
-                Sums::AnyOrder => self.swap_feature::<_, false, false>(simd, feature, donors),
-                Sums::InOrder => self.swap_feature::<_, true, false>(simd, feature, donors),
-                Sums::InOrderFloat32 => self.swap_feature::<_, true, true>(simd, feature, donors),
-            });
-            emit(feature, &mut self.raw);
+    #[inline(always)]
+    fn borrow(&mut self, n_slots: usize, keys: &[Lanes<i32>]) {
+        self.choices.borrow(n_slots, keys);
+    }
+
+    #[inline(always)]
+    fn expect(&self, part: usize, _offset: usize, _rule: &Rule) {
+        prefetch(&self.indices[part]);
+    }
+
+    #[inline(always)]
+    fn add_swapped<S: Simd, const FLOAT32: bool>(
+        &mut self,
+        simd: S,
+        swap: Swap<Rule>,
+        passes: &mut [Lanes],
+    ) {
+        let (rules, slot) = (swap.rules, swap.rules[0].slot);
+        if rules.len() <= MOST_THRESHOLDS && rules[rules.len() - 1].slot == slot {
+            self.reach(simd, swap);
+            let thresholds = rules.iter().map(|rule| rule.threshold);
+            self.choices.add_to::<S, FLOAT32>(simd, slot, thresholds, passes);
+        } else {
+            self.look_up_each::<S, FLOAT32>(simd, swap, passes);
         }
     }
 }
 
+/// Sets the bits of the rules whose thresholds the keys are above.
 #[inline(always)]
-fn finish(passes: &mut [Lanes], last: f64) {
-    for totals in passes {
-        totals.update(|_, sum| sum + last);
+fn with_bits(mut index: Lanes<u32>, rules: &[Rule], keys: &[Lanes<i32>]) -> Lanes<u32> {
+    for &Rule { slot, threshold, bit } in rules {
+        let keys = &keys[slot];
+        index.update(|lane, index| index | if keys[lane] > threshold { bit } else { 0 });
     }
+    index
 }
 
 /// One output's values in one tree's leaves.
@@ -236,128 +221,5 @@ impl<'a> Leaves<'a> {
         for lane in 0..TILE {
             found[lane] = self.values[index[lane] as usize * self.width];
         }
-    }
-}
-
-/// Beyond this many leaves to choose from, a look-up in each pass is about as fast.
-const MOST_CHOICES: usize = 5;
-
-/// One feature's swaps in one tree.
-struct Swap<'a> {
-    leaves: Leaves<'a>,
-    rules: &'a [Rule],
-    index: &'a Lanes<u32>,
-    own: &'a Lanes,
-    lent: &'a [Lanes],
-}
-
-impl Swap<'_> {
-    /// Adds the leaves of each pass to its sums. `reached` is scratch space.
-    #[inline(always)]
-    fn add_to<S: Simd, const FLOAT32: bool>(
-        &self,
-        simd: S,
-        passes: &mut [Lanes],
-        reached: &mut [Lanes; MOST_CHOICES],
-    ) {
-        match self.rules {
-            [_] => self.choose::<S, FLOAT32, 1>(simd, passes, reached),
-            [first, .., last] if first.slot == last.slot && self.rules.len() < MOST_CHOICES => {
-                match self.rules.len() {
-                    2 => self.choose::<S, FLOAT32, 2>(simd, passes, reached),
-                    3 => self.choose::<S, FLOAT32, 3>(simd, passes, reached),
-                    _ => self.choose::<S, FLOAT32, 4>(simd, passes, reached),
-                }
-            }
-            _ => self.look_up_each::<S, FLOAT32>(simd, passes, &mut reached[0]),
-        }
-    }
-
-    /// Each row's index without the feature's bits.
-    #[inline(always)]
-    fn others(&self) -> Lanes<u32> {
-        let bits = self.rules.iter().fold(0, |bits, rule| bits | rule.bit);
-        Lanes::from_fn(|lane| self.index[lane] & !bits)
-    }
-
-    /// For `K` rules on one slot.
-    #[simd]
-    fn choose<S: Simd, const FLOAT32: bool, const K: usize>(
-        &self,
-        simd: S,
-        passes: &mut [Lanes],
-        reached: &mut [Lanes; MOST_CHOICES],
-    ) {
-        let rules = &self.rules[..K];
-        if let [Rule { bit, .. }] = *rules {
-            // One of the two leaves is the row's own.
-            let [left, right, other, ..] = reached;
-            self.leaves.look_up(&Lanes::from_fn(|lane| self.index[lane] ^ bit), other);
-            for lane in 0..TILE {
-                let (own, other) = (self.own[lane], other[lane]);
-                (left[lane], right[lane]) =
-                    if self.index[lane] & bit == 0 { (own, other) } else { (other, own) };
-            }
-        } else {
-            let mut index = self.others();
-            self.leaves.look_up(&index, &mut reached[0]);
-            for (rule, reached) in rules.iter().zip(&mut reached[1..]) {
-                index.update(|_, index| index | rule.bit);
-                self.leaves.look_up(&index, reached);
-            }
-        }
-        let lent = &self.lent[rules[0].slot * passes.len()..][..passes.len()];
-        let thresholds: [f64; K] = std::array::from_fn(|at| f64::from(rules[at].threshold));
-        for first in (0..TILE).step_by(16) {
-            let lowest = run::<S, 2>(simd, &reached[0], first);
-            let mut higher = [lowest; K];
-            for rule in 0..K {
-                higher[rule] = run(simd, &reached[rule + 1], first);
-            }
-            for (totals, keys) in passes.iter_mut().zip(lent) {
-                let (keys, mut values) = (run::<S, 2>(simd, keys, first), lowest);
-                for rule in 0..K {
-                    for at in 0..2 {
-                        let above = keys[at].simd_gt(thresholds[rule]);
-                        values[at] = above.select(higher[rule][at], values[at]);
-                    }
-                }
-                add_at::<S, FLOAT32>(simd, totals, first, values);
-            }
-        }
-    }
-
-    #[simd]
-    fn look_up_each<S: Simd, const FLOAT32: bool>(
-        &self,
-        simd: S,
-        passes: &mut [Lanes],
-        found: &mut Lanes,
-    ) {
-        let (others, n_passes) = (self.others(), passes.len());
-        for (pass, totals) in passes.iter_mut().enumerate() {
-            let mut index = others;
-            for &Rule { slot, threshold, bit } in self.rules {
-                let (keys, threshold) = (&self.lent[slot * n_passes + pass], f64::from(threshold));
-                index.update(|lane, index| index | if keys[lane] > threshold { bit } else { 0 });
-            }
-            self.leaves.look_up(&index, found);
-            for first in (0..TILE).step_by(16) {
-                add_at::<S, FLOAT32>(simd, totals, first, run(simd, found, first));
-            }
-        }
-    }
-}
-
-#[inline(always)]
-fn add_at<S: Simd, const FLOAT32: bool>(
-    simd: S,
-    totals: &mut Lanes,
-    first: usize,
-    values: [f64x8<S>; 2],
-) {
-    let sums = add_all::<S, FLOAT32, 2>(run(simd, totals, first), values);
-    for at in 0..2 {
-        sums[at].store_slice(&mut totals[first + 8 * at..][..8]);
     }
 }

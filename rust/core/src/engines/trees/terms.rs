@@ -1,6 +1,4 @@
 //! What each part of an ensemble adds for the untouched rows, and how a swap replaces some parts.
-//!
-//! A *part* is whatever a kernel evaluates at once: a tree, or a piece of one.
 
 use std::ops::Range;
 
@@ -8,10 +6,8 @@ use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
 use super::Trees;
-use crate::lanes::{Lanes, TILE, load};
-
-/// A value for each row of a tile.
-pub(super) type Totals<S> = [f64x8<S>; TILE / 8];
+use super::prefetch::prefetch;
+use crate::lanes::{Lanes, TILE};
 
 /// A worker's scratch space for one part: its terms, and what the kernel keeps of its leaves.
 pub(super) fn bytes_per_part(width: usize) -> usize {
@@ -55,7 +51,8 @@ impl<'a> Terms<'a> {
 
     /// Appends to `raw` one output's sums in each pass, but for what is added at their end.
     ///
-    /// `add_swapped` adds what a visited part gives in each pass. The others add their own terms.
+    /// `add_swapped` adds what a visited part gives in each pass, and is told the visit that comes
+    /// next. The others add their own terms.
     #[inline(always)]
     pub(super) fn replace<S: Simd, const IN_ORDER: bool, const FLOAT32: bool>(
         &self,
@@ -63,39 +60,41 @@ impl<'a> Terms<'a> {
         (output, n_passes): (usize, usize),
         visits: &[Visit],
         raw: &mut Vec<Lanes>,
-        mut add_swapped: impl FnMut(&Visit, &mut [Lanes]),
+        mut add_swapped: impl FnMut(&Visit, &Visit, &mut [Lanes]),
     ) {
         let width = self.trees.ensemble.width;
         let (bank, offset) = (&self.banks[output / width], output % width);
         let visits = &visits[visits.partition_point(|visit| visit.part < bank.start)
             ..visits.partition_point(|visit| visit.part < bank.end)];
-        // In order, the parts before this one have been added.
-        let mut next = visits.first().map_or(bank.end, |visit| visit.part);
-        let mut shared = [Lanes::splat(self.trees.place(output).0)];
-        if IN_ORDER {
-            self.add_to_each::<S, FLOAT32>(simd, &mut shared, bank.start..next, offset);
-        } else {
-            let mut totals: Totals<S> = load(simd, &self.totals[output]);
-            for visit in visits {
-                let terms: Totals<S> = load(simd, &self.own[visit.part * width + offset]);
-                for at in 0..TILE / 8 {
-                    totals[at] -= terms[at];
-                }
-            }
-            shared[0] = Lanes::store(totals);
-        }
         let first = raw.len();
+        // In order, the parts before this one have been added.
+        let mut added = visits.first().map_or(bank.end, |visit| visit.part);
+        let mut shared = [Lanes::splat(if IN_ORDER { self.trees.place(output).0 } else { 0.0 })];
+        if IN_ORDER {
+            self.add_to_each::<S, FLOAT32>(simd, &mut shared, bank.start..added, offset);
+        }
         raw.resize(first + n_passes, shared[0]);
         let passes = &mut raw[first..];
-        for visit in visits {
+        // In any order, what the parts that are not visited add.
+        let mut rest = self.totals[output];
+        for (at, visit) in visits.iter().enumerate() {
+            let next = visits.get(at + 1).unwrap_or(visit);
             if IN_ORDER {
-                self.add_to_each::<S, FLOAT32>(simd, passes, next..visit.part, offset);
-                next = visit.part + 1;
+                self.add_to_each::<S, FLOAT32>(simd, passes, added..visit.part, offset);
+                added = visit.part + 1;
+            } else {
+                let own = &self.own[visit.part * width + offset];
+                rest.update(|lane, sum| sum - own[lane]);
+                prefetch(&self.own[next.part * width + offset]);
             }
-            add_swapped(visit, passes);
+            add_swapped(visit, next, passes);
         }
         if IN_ORDER {
-            self.add_to_each::<S, FLOAT32>(simd, passes, next..bank.end, offset);
+            self.add_to_each::<S, FLOAT32>(simd, passes, added..bank.end, offset);
+        } else {
+            for sums in passes {
+                sums.update(|lane, sum| sum + rest[lane]);
+            }
         }
     }
 
@@ -107,37 +106,53 @@ impl<'a> Terms<'a> {
         parts: Range<usize>,
         offset: usize,
     ) {
-        // Eight registers of sums hide the latency of an addition, and more would spill.
-        match S::f64s::LEN {
-            _ if parts.is_empty() => {}
-            8.. => self.add_in_runs::<S, FLOAT32, 8>(simd, passes, &parts, offset),
-            _ => self.add_in_runs::<S, FLOAT32, 4>(simd, passes, &parts, offset),
+        if parts.is_empty() {
+            return;
+        }
+        let width = self.trees.ensemble.width;
+        let own = (&self.own[parts.start * width + offset..parts.end * width], width);
+        // Passes share each load. These many sums hide an addition's latency, and more would spill.
+        if S::f64s::LEN >= 8 {
+            let rest = add_in_runs::<S, FLOAT32, 4, 4>(simd, passes, own);
+            let rest = add_in_runs::<S, FLOAT32, 2, 8>(simd, rest, own);
+            add_in_runs::<S, FLOAT32, 1, 8>(simd, rest, own);
+        } else {
+            let rest = add_in_runs::<S, FLOAT32, 2, 2>(simd, passes, own);
+            add_in_runs::<S, FLOAT32, 1, 4>(simd, rest, own);
         }
     }
+}
 
-    #[inline(always)]
-    fn add_in_runs<S: Simd, const FLOAT32: bool, const N: usize>(
-        &self,
-        simd: S,
-        passes: &mut [Lanes],
-        parts: &Range<usize>,
-        offset: usize,
-    ) {
-        let width = self.trees.ensemble.width;
-        let own = &self.own[parts.start * width + offset..parts.end * width];
-        for totals in passes {
-            for first in (0..TILE).step_by(8 * N) {
-                let (mut sums, mut at) = (run::<S, N>(simd, totals, first), 0);
-                while let Some(terms) = own.get(at) {
-                    sums = add_all::<S, FLOAT32, N>(sums, run(simd, terms, first));
-                    at += width;
+/// Adds every `stride`-th of the `terms` to `P` passes and `8 * N` lanes at a time. Returns the
+/// passes that are left over.
+#[inline(always)]
+fn add_in_runs<'a, S: Simd, const FLOAT32: bool, const P: usize, const N: usize>(
+    simd: S,
+    passes: &'a mut [Lanes],
+    (terms, stride): (&[Lanes], usize),
+) -> &'a mut [Lanes] {
+    let (groups, rest) = passes.as_chunks_mut::<P>();
+    for group in groups {
+        for first in (0..TILE).step_by(8 * N) {
+            let (mut sums, mut at) = ([run::<S, N>(simd, &group[0], first); P], 0);
+            for pass in 1..P {
+                sums[pass] = run(simd, &group[pass], first);
+            }
+            while let Some(terms) = terms.get(at) {
+                let terms = run(simd, terms, first);
+                for pass in 0..P {
+                    sums[pass] = add_all::<S, FLOAT32, N>(sums[pass], terms);
                 }
+                at += stride;
+            }
+            for pass in 0..P {
                 for at in 0..N {
-                    sums[at].store_slice(&mut totals[first + 8 * at..][..8]);
+                    sums[pass][at].store_slice(&mut group[pass][first + 8 * at..][..8]);
                 }
             }
         }
     }
+    rest
 }
 
 /// The `8 * N` lanes from `first` on.
@@ -160,4 +175,18 @@ pub(super) fn add_all<S: Simd, const FLOAT32: bool, const N: usize>(
         (totals[at], totals[at + 1]) = if FLOAT32 { low.narrow(high).widen() } else { (low, high) };
     }
     totals
+}
+
+/// Adds `values` to the sixteen lanes from `first` on.
+#[inline(always)]
+pub(super) fn add_at<S: Simd, const FLOAT32: bool>(
+    simd: S,
+    totals: &mut Lanes,
+    first: usize,
+    values: [f64x8<S>; 2],
+) {
+    let sums = add_all::<S, FLOAT32, 2>(run(simd, totals, first), values);
+    for at in 0..2 {
+        sums[at].store_slice(&mut totals[first + 8 * at..][..8]);
+    }
 }

@@ -1,0 +1,238 @@
+//! The worker that leaf masks and symmetric trees share.
+//!
+//! A *part* is whatever a kernel evaluates at once: a tree, or a piece of one. A first sweep takes
+//! the untouched rows through all parts. Then each feature visits only the parts that read it.
+
+use std::ops::Range;
+
+use fearless_simd::{Simd, dispatch};
+use fearless_simd_macros::simd;
+
+use super::Trees;
+use super::layer::Layer;
+use super::sums::Sums;
+use super::terms::{Terms, Visit};
+use crate::donors::{Donors, Lenders};
+use crate::engines::Worker;
+use crate::lanes::{Lanes, Rows};
+
+/// What one part does with one slot's keys.
+pub(super) trait SlotRule: Copy {
+    fn slot(&self) -> usize;
+
+    fn with_slot(self, slot: usize) -> Self;
+
+    /// How many thresholds it compares a key with.
+    fn n_thresholds(&self) -> usize;
+}
+
+/// One thread's evaluator of single parts.
+pub(super) trait PartKernel {
+    type Rule: SlotRule;
+
+    /// Fills `own` with what each part adds to each of its outputs, for the untouched rows.
+    fn sweep<S: Simd>(&mut self, simd: S, keys: &[Lanes<i32>], own: &mut [Lanes]);
+
+    /// Takes the keys of the next feature's slots: for the rows themselves, then for each pass.
+    fn borrow(&mut self, n_slots: usize, keys: &[Lanes<i32>]);
+
+    /// Starts to fetch what a visit reads, given its first rule.
+    fn expect(&self, part: usize, offset: usize, rule: &Self::Rule);
+
+    /// Adds what a visited part gives in each pass to its sums.
+    fn add_swapped<S: Simd, const FLOAT32: bool>(
+        &mut self,
+        simd: S,
+        swap: Swap<Self::Rule>,
+        passes: &mut [Lanes],
+    );
+
+    /// Puts sums into the order of the rows, if the kernel has another.
+    #[inline(always)]
+    fn restore_order<S: Simd>(_: S, _sums: &mut Lanes) {}
+}
+
+/// One feature's swaps in one part, for one output.
+#[derive(Clone, Copy)]
+pub(super) struct Swap<'a, Rule> {
+    pub(super) part: usize,
+    /// The output's place among the values of a leaf.
+    pub(super) offset: usize,
+    /// The part's rules on the feature, in their order. Their slots count within the feature.
+    pub(super) rules: &'a [Rule],
+    /// What the part adds for the untouched rows.
+    pub(super) own: &'a Lanes,
+    /// As given to [`PartKernel::borrow`].
+    pub(super) keys: &'a [Lanes<i32>],
+    pub(super) n_slots: usize,
+}
+
+impl<'a, Rule> Swap<'a, Rule> {
+    /// The feature's keys in each pass.
+    #[inline(always)]
+    pub(super) fn lent(&self) -> impl Iterator<Item = &'a [Lanes<i32>]> {
+        self.keys[self.n_slots..].chunks_exact(self.n_slots)
+    }
+}
+
+/// One feature of the layer.
+struct Feature<Rule> {
+    slots: Vec<usize>,
+    visits: Vec<Visit>,
+    rules: Vec<Rule>,
+}
+
+pub(super) struct PartWorker<'a, K: PartKernel> {
+    trees: &'a Trees,
+    kernel: K,
+    features: Vec<Feature<K::Rule>>,
+    /// The tile's keys in each slot.
+    keys: Vec<Lanes<i32>>,
+    /// The current feature's keys.
+    lent: Vec<Lanes<i32>>,
+    terms: Terms<'a>,
+    raw: Vec<Lanes>,
+}
+
+impl<'a, K: PartKernel> PartWorker<'a, K> {
+    /// Takes the rules of each part, and the parts that feed each run of outputs.
+    pub(super) fn new(
+        trees: &'a Trees,
+        kernel: K,
+        layer: &Layer,
+        parts: impl Iterator<Item = &'a [K::Rule]>,
+        banks: &'a [Range<usize>],
+    ) -> Self
+    where
+        K::Rule: 'a,
+    {
+        let new = |slots: &Vec<usize>| Feature {
+            slots: slots.clone(),
+            visits: Vec::new(),
+            rules: Vec::new(),
+        };
+        let mut features: Vec<_> = layer.slots.iter().map(new).collect();
+        for (part, rules) in parts.enumerate() {
+            for rule in rules {
+                let Some((feature, place)) = layer.owners[rule.slot()] else { continue };
+                let Feature { visits, rules, .. } = &mut features[feature];
+                match visits.last_mut() {
+                    Some(visit) if visit.part == part => visit.rules.end += 1,
+                    _ => visits.push(Visit { part, rules: rules.len()..rules.len() + 1 }),
+                }
+                rules.push(rule.with_slot(place));
+            }
+        }
+        if trees.sums == Sums::AnyOrder {
+            // Alike visits in a row make the kernel's loops predictable, however many there are.
+            for Feature { visits, rules, .. } in &mut features {
+                visits.sort_by_cached_key(|visit| {
+                    let rules = &rules[visit.rules.clone()];
+                    let bank = banks.partition_point(|bank| bank.end <= visit.part);
+                    (bank, rules.len(), rules[0].n_thresholds())
+                });
+            }
+        }
+        Self {
+            trees,
+            kernel,
+            features,
+            keys: vec![Lanes::default(); trees.slots.len()],
+            lent: Vec::new(),
+            terms: Terms::new(trees, banks),
+            raw: Vec::new(),
+        }
+    }
+
+    /// Evaluates the untouched rows.
+    fn start(&mut self, rows: &Rows) {
+        dispatch!(self.trees.level, simd => match self.trees.sums {
+            Sums::InOrderFloat32 => self.sweep::<_, true>(simd, rows),
+            Sums::InOrder | Sums::AnyOrder => self.sweep::<_, false>(simd, rows),
+        });
+    }
+
+    #[simd]
+    fn sweep<S: Simd, const FLOAT32: bool>(&mut self, simd: S, rows: &Rows) {
+        self.trees.load_keys(rows, &mut self.keys);
+        self.kernel.sweep(simd, &self.keys, &mut self.terms.own);
+        self.terms.add_up::<S, FLOAT32>(simd);
+    }
+
+    /// Fills `raw` for one feature.
+    #[simd]
+    fn swap_feature<S: Simd, const IN_ORDER: bool, const FLOAT32: bool>(
+        &mut self,
+        simd: S,
+        feature: usize,
+        donors: &[Lenders],
+    ) {
+        let Self { trees, kernel, features, keys, lent, terms, raw } = self;
+        let (Feature { slots, visits, rules }, width) = (&features[feature], trees.ensemble.width);
+        lent.clear();
+        lent.extend(slots.iter().map(|&slot| keys[slot]));
+        for donors in donors {
+            for &slot in slots {
+                lent.push(donors.lend(&keys[slot], |rows| trees.keys(slot, rows)));
+            }
+        }
+        kernel.borrow(slots.len(), lent);
+        raw.clear();
+        for output in 0..trees.ensemble.n_outputs() {
+            let offset = output % width;
+            terms.replace::<S, IN_ORDER, FLOAT32>(
+                simd,
+                (output, donors.len()),
+                visits,
+                raw,
+                #[inline(always)]
+                |visit, next, passes| {
+                    kernel.expect(next.part, offset, &rules[next.rules.start]);
+                    let swap = Swap {
+                        part: visit.part,
+                        offset,
+                        rules: &rules[visit.rules.clone()],
+                        own: &terms.own[visit.part * width + offset],
+                        keys: lent,
+                        n_slots: slots.len(),
+                    };
+                    kernel.add_swapped::<S, FLOAT32>(simd, swap, passes);
+                },
+            );
+            for sums in &mut raw[output * donors.len()..] {
+                Self::finish(simd, sums, trees.place(output).1);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn finish<S: Simd>(simd: S, sums: &mut Lanes, last: f64) {
+        K::restore_order(simd, sums);
+        sums.update(|_, sum| sum + last);
+    }
+}
+
+impl<K: PartKernel> Worker for PartWorker<'_, K> {
+    fn baseline(&mut self, rows: &Rows) -> Vec<Lanes> {
+        self.start(rows);
+        let mut raw = self.terms.totals.clone();
+        for (output, sums) in raw.iter_mut().enumerate() {
+            let last = self.trees.place(output).1;
+            dispatch!(self.trees.level, simd => Self::finish(simd, sums, last));
+        }
+        raw
+    }
+
+    fn swap(&mut self, rows: &Rows, donors: &Donors, emit: &mut dyn FnMut(usize, &mut Vec<Lanes>)) {
+        self.start(rows);
+        for feature in 0..self.features.len() {
+            let donors = donors.of(feature);
+            dispatch!(self.trees.level, simd => match self.trees.sums {
+                Sums::AnyOrder => self.swap_feature::<_, false, false>(simd, feature, donors),
+                Sums::InOrder => self.swap_feature::<_, true, false>(simd, feature, donors),
+                Sums::InOrderFloat32 => self.swap_feature::<_, true, true>(simd, feature, donors),
+            });
+            emit(feature, &mut self.raw);
+        }
+    }
+}
