@@ -5,7 +5,7 @@ from checks import assert_as_sklearn, assert_close, friedman
 from permutant import importance, permutation_importance
 from sklearn import metrics
 from sklearn.cluster import KMeans
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import make_scorer
 from sklearn.naive_bayes import GaussianNB
@@ -53,6 +53,33 @@ def test_metrics_in_rust(n_classes, weights, engine):
     runs_on = engine if engine == "callback" else "trees" if n_classes else "linear"
     settings = {"scoring": IN_RUST[n_classes], "sample_weight": weights, "n_repeats": 2}
     assert_as_sklearn(*fitted(n_classes), runs_on, ours={"engine": engine}, **settings)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        RandomForestClassifier(5, random_state=0),
+        ExtraTreesClassifier(5, min_samples_leaf=4, random_state=0),
+    ],
+    ids=["pure leaves", "mixed leaves"],
+)
+def test_many_features_that_each_move_few_rows(model):
+    X_train, y_train, X, y = friedman(4, n_rows=2000, n_features=80)
+    model.fit(X_train, y_train)
+    assert_as_sklearn(model, X, y, "trees", scoring="roc_auc_ovr", n_repeats=2)
+    # The callback engine holds whole passes.
+    scoring = {
+        "ranks": "roc_auc_ovr_weighted",
+        "labels": "f1_macro",
+        "Python": make_scorer(lambda y, labels: np.mean(y >= labels)),
+    }
+    moved, whole = (
+        importance(model, X, y, scoring=scoring, n_repeats=2, random_state=0, **settings)
+        for settings in ({"engine": "trees", "n_jobs": 2}, {"engine": "callback"})
+    )
+    for name in scoring:
+        assert_close(moved[name].standard_error, whole[name].standard_error, 1e-9)
+        assert_close(moved[name].importances, whole[name].importances, 1e-12)
 
 
 @pytest.mark.usefixtures("only_rust")

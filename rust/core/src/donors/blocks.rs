@@ -97,9 +97,14 @@ impl Blocks {
             - 1
     }
 
+    #[inline]
+    pub(crate) fn of_row(&self, row: usize) -> usize {
+        self.at(self.position[row] as usize)
+    }
+
     /// The block of each row.
     pub fn of_rows(&self) -> Vec<u32> {
-        self.position.iter().map(|&position| self.at(position as usize) as u32).collect()
+        (0..self.position.len()).map(|row| self.of_row(row) as u32).collect()
     }
 
     /// The positions of a block.
@@ -153,7 +158,7 @@ impl Blocks {
 
     /// The positions, ascending, of all blocks that hold one of `rows`.
     pub(super) fn positions_around(&self, rows: &[u32]) -> Vec<u32> {
-        let block_of = |&row: &u32| self.at(self.position[row as usize] as usize);
+        let block_of = |&row: &u32| self.of_row(row as usize);
         let mut blocks: Vec<usize> = rows.iter().map(block_of).collect();
         blocks.sort_unstable();
         blocks.dedup();
@@ -162,10 +167,10 @@ impl Blocks {
 
     /// Adds up a value of each row by block.
     pub(crate) fn sums(&self, value_of_row: impl Fn(usize) -> f64) -> Vec<f64> {
-        let rows = |block| self.order[self.span(block)].iter();
-        (0..self.count())
-            .map(|block| rows(block).map(|&row| value_of_row(row as usize)).sum())
-            .collect()
+        let regular = self.order[..self.n_regular_rows()].chunks_exact(self.size);
+        let irregular = self.irregular.windows(2).map(|bounds| &self.order[bounds[0]..bounds[1]]);
+        let sum = |rows: &[u32]| rows.iter().map(|&row| value_of_row(row as usize)).sum::<f64>();
+        regular.chain(irregular).map(sum).collect()
     }
 }
 

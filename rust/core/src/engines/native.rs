@@ -8,36 +8,44 @@ use crate::error::require;
 use crate::lanes::{Lanes, Level, Rows, TILE};
 use crate::parallel::Workers;
 
+/// The most memory for keeping the raw scores of the untouched rows.
+const RAW_BYTES: usize = 16 << 20;
+
 /// A model that is evaluated here, with its predictions for the untouched rows.
 pub struct Native {
     engine: Box<dyn Engine>,
     head: Head,
     level: Level,
     baseline: Vec<f64>,
+    /// Each tile's raw scores, or none at all.
+    raw: Vec<Vec<Lanes>>,
 }
 
 impl Native {
     pub fn new(engine: Box<dyn Engine>, head: Head, workers: &Workers) -> Result<Self> {
         let n_channels = head.n_channels(engine.n_outputs())?;
         let (n_rows, level) = (engine.n_rows(), workers.level());
+        let keeps_raw = size_of::<f64>() * n_rows * engine.n_outputs() <= RAW_BYTES;
         let tiles = workers.needing(engine.worker_bytes(), || {
             workers.map_with(
                 n_rows.div_ceil(TILE),
                 || (engine.worker(&[]), Vec::new()),
                 |(worker, linked), tile, _| {
-                    let rows = Rows::from_fn(|lane| (tile * TILE + lane).min(n_rows - 1) as u32);
-                    Ok(head.apply(level, &mut worker.baseline(&rows), 1, linked).to_vec())
+                    let mut raw = worker.baseline(&Rows::counting(tile * TILE, n_rows));
+                    let kept = keeps_raw.then(|| raw.clone());
+                    Ok((head.apply(level, &mut raw, 1, linked).to_vec(), kept))
                 },
             )
         })?;
         let mut baseline = Vec::with_capacity(n_channels * n_rows + TILE);
         for channel in 0..n_channels {
-            for tile in &tiles {
+            for (tile, _) in &tiles {
                 baseline.extend_from_slice(&*tile[channel]);
             }
             baseline.truncate((channel + 1) * n_rows);
         }
-        Ok(Self { engine, head, level, baseline })
+        let raw = tiles.into_iter().filter_map(|(_, raw)| raw).collect();
+        Ok(Self { engine, head, level, baseline, raw })
     }
 
     pub fn engine(&self) -> &dyn Engine {
@@ -46,6 +54,25 @@ impl Native {
 
     pub fn baseline(&self) -> Pass<'_> {
         Pass { values: &self.baseline, n_rows: self.engine.n_rows() }
+    }
+
+    pub(crate) fn level(&self) -> Level {
+        self.level
+    }
+
+    /// Each output's raw scores for a tile of untouched rows, unless they are too many to keep.
+    pub(crate) fn raw_tile(&self, tile: usize) -> Option<&[Lanes]> {
+        self.raw.get(tile).map(Vec::as_slice)
+    }
+
+    /// Turns `n_passes` passes of one output after another into those of the channels.
+    pub(crate) fn link<'a>(
+        &self,
+        raw: &'a mut Vec<Lanes>,
+        n_passes: usize,
+        linked: &'a mut Vec<Lanes>,
+    ) -> &'a [Lanes] {
+        self.head.apply(self.level, raw, n_passes, linked)
     }
 
     /// Each channel's predictions for at most one tile of `rows` with `columns` from `donors`.
@@ -94,9 +121,18 @@ impl Predictor<'_> {
         donors: &Donors,
         mut emit: impl FnMut(usize, &[Lanes]),
     ) {
-        let Native { head, level, .. } = self.native;
         self.worker.swap(rows, donors, &mut |feature, raw| {
-            emit(feature, head.apply(*level, raw, donors.n_passes(), &mut self.linked));
+            emit(feature, self.native.link(raw, donors.n_passes(), &mut self.linked));
         });
+    }
+
+    /// Like [`Self::swap`], with raw scores.
+    pub(crate) fn swap_raw(
+        &mut self,
+        rows: &Rows,
+        donors: &Donors,
+        mut emit: impl FnMut(usize, &[Lanes]),
+    ) {
+        self.worker.swap(rows, donors, &mut |feature, raw| emit(feature, raw));
     }
 }

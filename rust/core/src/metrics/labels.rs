@@ -1,7 +1,8 @@
 //! Metrics on counts of predicted and true labels.
 
-use super::{WholeMetric, check_rows};
+use super::{Scored, WholeMetric, check_rows};
 use crate::Result;
+use crate::donors::Blocks;
 use crate::engines::Pass;
 use crate::error::require;
 
@@ -59,7 +60,7 @@ impl LabelMetric {
 }
 
 impl WholeMetric for LabelMetric {
-    fn score(&self, pass: Pass, influence: Option<&mut [f64]>) -> f64 {
+    fn score(&self, pass: Pass, blocks: Option<&Blocks>) -> Scored {
         let predicted = pass.channel(self.channel);
         let rows = || {
             (predicted.iter().map(|&label| label as u32 as usize))
@@ -94,11 +95,14 @@ impl WholeMetric for LabelMetric {
             .collect();
         let total: f64 = parts.iter().map(|[share, ..]| share).sum();
         if total == 0.0 {
-            return undefined;
+            return Scored {
+                score: undefined,
+                influence: vec![0.0; blocks.map_or(0, Blocks::count)],
+            };
         }
         let score = parts.iter().map(|[share, score, _]| share * score).sum::<f64>() / total;
 
-        if let Some(influence) = influence {
+        let influence = blocks.map_or_else(Vec::new, |blocks| {
             // The slopes of the score in each class's hits, true count and predicted count.
             let slopes = |&[share, own, divisor]: &[f64; 3]| {
                 let hit = if divisor > 0.0 { share / total / divisor } else { 0.0 };
@@ -114,11 +118,13 @@ impl WholeMetric for LabelMetric {
             let slopes: Vec<[f64; 3]> = (parts.iter().map(slopes))
                 .map(|[hit, truth, predicted]| [truth, hit + truth, predicted])
                 .collect();
-            for (out, ((label, &class), weight)) in influence.iter_mut().zip(rows()) {
+            let mut influence = vec![0.0; blocks.count()];
+            for (row, ((label, &class), weight)) in rows().enumerate() {
                 let of_truth = slopes[class as usize][usize::from(label == class as usize)];
-                *out += weight * (of_truth + slopes[label][2]);
+                influence[blocks.of_row(row)] += weight * (of_truth + slopes[label][2]);
             }
-        }
-        score
+            influence
+        });
+        Scored { score, influence }
     }
 }

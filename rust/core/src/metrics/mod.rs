@@ -6,13 +6,16 @@
 mod labels;
 mod losses;
 mod ranks;
+mod standings;
 
 pub use labels::{Average, Counted, LabelMetric};
 pub use losses::{Loss, Mean, Term};
 pub(crate) use losses::{TermTile, Totals};
 pub use ranks::{Curve, RankMetric};
+pub(crate) use standings::unequal;
 
 use crate::Result;
+use crate::donors::Blocks;
 use crate::engines::Pass;
 use crate::error::require;
 
@@ -26,8 +29,14 @@ pub enum Metric {
 
 /// A metric that is no sum over rows.
 pub trait WholeMetric: Send + Sync {
-    /// The score. Each row's influence is added to its entry of `influence`, if that is given.
-    fn score(&self, pass: Pass, influence: Option<&mut [f64]>) -> f64;
+    fn score(&self, pass: Pass, blocks: Option<&Blocks>) -> Scored;
+}
+
+/// What a [`WholeMetric`] says of one pass.
+pub struct Scored {
+    pub score: f64,
+    /// Each block's influence on the score. Empty without blocks.
+    pub influence: Vec<f64>,
 }
 
 impl Metric {
@@ -44,7 +53,7 @@ impl Metric {
             Self::Rows(terms) => {
                 terms.iter().map(|term| term.score_after(0.0)).sum::<f64>() / terms.len() as f64
             }
-            Self::Whole(metric) => metric.score(baseline, None),
+            Self::Whole(metric) => metric.score(baseline, None).score,
         }
     }
 }

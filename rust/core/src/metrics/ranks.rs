@@ -2,12 +2,17 @@
 
 use std::ops::Range;
 
-use super::{WholeMetric, check_rows};
+use super::standings::Standings;
+use super::{Scored, WholeMetric, check_rows};
 use crate::Result;
+use crate::donors::Blocks;
 use crate::engines::Pass;
 use crate::error::require;
 use crate::lanes::Level;
-use crate::order::{Ranked, best_first};
+use crate::order::{Ranked, in_parts};
+
+/// With more scores in a pass, standings take much memory and are no faster than a sort.
+const MOST_STANDING: usize = 1 << 18;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Curve {
@@ -23,9 +28,8 @@ pub struct RankMetric {
     /// Whether classes count by their weight rather than alike.
     by_prevalence: bool,
     classes: Vec<u32>,
-    weights: Vec<f64>,
-    /// The weight of every row, if all have the same.
-    uniform: Option<f64>,
+    /// `None` if all rows weigh the same. They then count as one, which keeps ROC sums exact.
+    weights: Option<Vec<f64>>,
     contests: Vec<Contest>,
     level: Level,
 }
@@ -36,9 +40,9 @@ type Point = [f64; 2];
 /// One class against the rest.
 struct Contest {
     channel: usize,
-    /// One byte a row, since rows are looked up in the order of their scores.
     is_positive: Vec<bool>,
     totals: Point,
+    standings: Option<Standings>,
 }
 
 impl RankMetric {
@@ -54,111 +58,140 @@ impl RankMetric {
     ) -> Result<Self> {
         check_rows(baseline, &weights, Some(&classes))?;
         require!(!channels.is_empty() && channels.end <= baseline.n_channels(), "no such channels");
-        let contest = |(class, channel): (u32, usize)| {
-            let is_positive: Vec<bool> = classes.iter().map(|&own| own == class).collect();
+        require!(classes.len() < 1 << 31, "cannot rank {} rows", classes.len());
+        let is_uniform = weights.iter().all(|&weight| weight > 0.0 && weight == weights[0]);
+        let has_standings = is_uniform
+            && matches!(curve, Curve::Roc)
+            && channels.len() * classes.len() <= MOST_STANDING;
+        let weights = (!is_uniform).then_some(weights);
+        let mut this = Self { curve, by_prevalence, classes, weights, contests: Vec::new(), level };
+        for (class, channel) in (u32::from(channels.len() == 1)..).zip(channels) {
+            let is_positive: Vec<bool> = this.classes.iter().map(|&own| own == class).collect();
             let mut totals = [0.0; 2];
-            for (&side, weight) in is_positive.iter().zip(&weights) {
-                totals[usize::from(side)] += weight;
+            for (row, &side) in is_positive.iter().enumerate() {
+                totals[usize::from(side)] += this.weight(row);
             }
-            Contest { channel, is_positive, totals }
-        };
-        let contests = (u32::from(channels.len() == 1)..).zip(channels).map(contest).collect();
-        let uniform = weights.first().copied().filter(|first| weights.iter().all(|at| at == first));
-        Ok(Self { curve, by_prevalence, classes, weights, uniform, contests, level })
-    }
-
-    /// Hands `visit` each run of tied rows, best first, with the weights down to it and past it.
-    #[inline(always)]
-    fn steps(
-        &self,
-        contest: &Contest,
-        ranked: &[Ranked],
-        mut visit: impl FnMut(&[Ranked], Point, Point),
-    ) {
-        let (mut start, mut from, mut to) = (0, [0.0; 2], [0.0; 2]);
-        for (at, each) in ranked.iter().enumerate() {
-            let weight = self.uniform.unwrap_or_else(|| self.weights[each.row as usize]);
-            let positive = weight * f64::from(contest.is_positive[each.row as usize]);
-            to = [to[0] + (weight - positive), to[1] + positive];
-            if ranked.get(at + 1).is_none_or(|next| next.score != each.score) {
-                visit(&ranked[start..=at], from, to);
-                (start, from) = (at + 1, to);
-            }
+            let standings = has_standings
+                .then(|| Standings::new(baseline.channel(channel), &is_positive, level));
+            this.contests.push(Contest { channel, is_positive, totals, standings });
         }
+        Ok(this)
     }
 
-    /// The area for one contest. Each row's influence on it, times `share`, goes to `influence`.
-    fn area(
+    #[inline(always)]
+    fn weight(&self, row: usize) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[row])
+    }
+
+    /// Hands `step` its sums and the weights down to each run of tied rows and past it, best
+    /// first. That gives the slope of a negative and of a positive there. Returns the sums, and each
+    /// block's weighted sum of slopes.
+    #[inline(always)]
+    fn trace<Sums: Copy + Default>(
         &self,
         contest: &Contest,
         scores: &[f64],
-        share: f64,
-        influence: Option<&mut [f64]>,
-    ) -> f64 {
-        let (ranked, [negatives, positives]) = (best_first(scores, self.level), contest.totals);
-        // For each row: the part of its slope that is known when its step is reached.
-        let mut slopes = vec![0.0; if influence.is_some() { scores.len() } else { 0 }];
-        let mut note = |tied: &[Ranked], slope: Point| {
-            for each in if slopes.is_empty() { &[] } else { tied } {
-                slopes[each.row as usize] =
-                    slope[usize::from(contest.is_positive[each.row as usize])];
-            }
+        blocks: Option<&Blocks>,
+        step: impl Fn(&mut Sums, Point, Point) -> Point,
+    ) -> (Sums, Vec<f64>) {
+        // Sorted rows carry their block and side, which would be slow to look up in their order.
+        let tag = |row: usize| {
+            let block = blocks.map_or(0, |blocks| blocks.of_row(row));
+            2 * block as u32 + u32::from(contest.is_positive[row])
         };
-        let mut sum = 0.0;
+        let mut slopes = vec![0.0; blocks.map_or(0, Blocks::count)];
+        let mut reached = (Sums::default(), [0.0; 2]);
+        in_parts(scores, tag, self.level, |ranked: &[Ranked]| {
+            // Copies stay in registers.
+            let ((mut sums, mut from), slopes) = (reached, &mut slopes[..]);
+            let (mut start, mut to) = (0, from);
+            for (at, each) in ranked.iter().enumerate() {
+                let weight = self.weight(each.row as usize);
+                let positive = weight * f64::from(each.tag % 2);
+                to = [to[0] + (weight - positive), to[1] + positive];
+                if ranked.get(at + 1).is_none_or(|next| next.score != each.score) {
+                    let slope = step(&mut sums, from, to);
+                    for tied in if blocks.is_some() { &ranked[start..=at] } else { &[] } {
+                        let (block, side) = (tied.tag as usize / 2, tied.tag as usize % 2);
+                        slopes[block] += self.weight(tied.row as usize) * slope[side];
+                    }
+                    (start, from) = (at + 1, to);
+                }
+            }
+            reached = (sums, to);
+        });
+        (reached.0, slopes)
+    }
+
+    /// The area for one contest.
+    fn area(&self, contest: &Contest, scores: &[f64], blocks: Option<&Blocks>) -> Scored {
+        let [negatives, positives] = contest.totals;
         // For a negative and a positive: what completes its slope. Then what scales both.
-        let (area, offsets, scale) = match self.curve {
+        let (area, mut slopes, offsets, scale) = match self.curve {
             Curve::Roc => {
-                self.steps(contest, &ranked, |tied, from, to| {
-                    sum += (to[0] - from[0]) * (from[1] + to[1]);
-                    note(tied, [from[1] + to[1], -(from[0] + to[0])]);
+                let updated = contest
+                    .standings
+                    .as_ref()
+                    .and_then(|standings| standings.update(scores, blocks, self.level));
+                let (sum, slopes) = updated.unwrap_or_else(|| {
+                    self.trace(contest, scores, blocks, |sum: &mut f64, from, to| {
+                        *sum += (to[0] - from[0]) * (from[1] + to[1]);
+                        [from[1] + to[1], -(from[0] + to[0])]
+                    })
                 });
                 let area = sum / (2.0 * positives * negatives);
                 let offsets = [-2.0 * positives * area, 2.0 * negatives * (1.0 - area)];
-                (area, offsets, (2.0 * positives * negatives).recip())
+                (area, slopes, offsets, (2.0 * positives * negatives).recip())
             }
             Curve::Precision => {
                 // A row also enters the precision at every positive that it does not trail.
-                let mut pulls = [0.0; 2];
-                self.steps(contest, &ranked, |tied, from, to| {
+                let step = |(sum, pulls): &mut (f64, Point), from: Point, to: Point| {
                     let per_weight = (to[0] + to[1]).max(f64::MIN_POSITIVE).recip();
                     let (found, precision) = (to[1] - from[1], to[1] * per_weight);
-                    sum += found * precision;
-                    note(tied, [-pulls[0], precision - pulls[1]]);
+                    let slope = [-pulls[0], precision - pulls[1]];
+                    *sum += found * precision;
                     pulls[0] -= found * per_weight * precision;
                     pulls[1] += found * per_weight * (1.0 - precision);
-                });
-                (sum / positives, [pulls[0], pulls[1] - sum / positives], positives.recip())
+                    slope
+                };
+                let ((sum, pulls), slopes) = self.trace(contest, scores, blocks, step);
+                let area = sum / positives;
+                (area, slopes, [pulls[0], pulls[1] - area], positives.recip())
             }
         };
-        let rows = slopes.iter().zip(&contest.is_positive).zip(&self.weights);
-        for (out, ((slope, &side), weight)) in influence.unwrap_or_default().iter_mut().zip(rows) {
-            *out += share * scale * weight * (slope + if side { offsets[1] } else { offsets[0] });
+        if let Some(blocks) = blocks {
+            let offset = |row| self.weight(row) * offsets[usize::from(contest.is_positive[row])];
+            for (slope, offset) in slopes.iter_mut().zip(blocks.sums(offset)) {
+                *slope = scale * (*slope + offset);
+            }
         }
-        area
+        Scored { score: area, influence: slopes }
     }
 }
 
 impl WholeMetric for RankMetric {
-    fn score(&self, pass: Pass, mut influence: Option<&mut [f64]>) -> f64 {
+    fn score(&self, pass: Pass, blocks: Option<&Blocks>) -> Scored {
         let (mut score, mut areas) = (0.0, Vec::new());
+        let mut influence = vec![0.0; blocks.map_or(0, Blocks::count)];
+        let mut add = |share: f64, part: Vec<f64>| {
+            influence.iter_mut().zip(part).for_each(|(sum, part)| *sum += share * part);
+        };
+        let total: f64 = self.contests[0].totals.iter().sum();
         for contest in &self.contests {
             let share = if self.by_prevalence {
-                contest.totals[1] / (contest.totals[0] + contest.totals[1])
+                contest.totals[1] / total
             } else {
                 1.0 / self.contests.len() as f64
             };
-            let area =
-                self.area(contest, pass.channel(contest.channel), share, influence.as_deref_mut());
-            score += share * area;
-            areas.push(area);
+            let area = self.area(contest, pass.channel(contest.channel), blocks);
+            score += share * area.score;
+            areas.push(area.score);
+            add(share, area.influence);
         }
-        if let (true, Some(influence)) = (self.by_prevalence, influence) {
-            let total: f64 = self.weights.iter().sum();
-            for (row, &class) in self.classes.iter().enumerate() {
-                let own = areas.get(class as usize).unwrap_or(&score);
-                influence[row] += self.weights[row] / total * (own - score);
-            }
+        if let (true, Some(blocks)) = (self.by_prevalence, blocks) {
+            let own = |row: usize| areas.get(self.classes[row] as usize).unwrap_or(&score);
+            add(total.recip(), blocks.sums(|row| self.weight(row) * (own(row) - score)));
         }
-        score
+        Scored { score, influence }
     }
 }

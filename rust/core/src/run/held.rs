@@ -1,26 +1,30 @@
 //! Any engine and any metric: whole passes of a few features are held, then scored.
 
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::Mutex;
 
-use super::layers::{Current, even_ranges, layer_size, layers, segments};
+use super::layers::{even_ranges, layer_size};
+use super::moves::{self, Unpacker};
 use super::tally::{Tally, Tile, terms};
+use super::wave::{Wave, lock};
 use super::{Job, Observer, Outcome, Reference, Source};
 use crate::Result;
-use crate::donors::{Blocks, Donors};
-use crate::engines::{Native, Pass, TILE_PASSES};
+use crate::donors::Blocks;
+use crate::engines::{Pass, TILE_PASSES};
 use crate::inference::{group_sums, table};
 use crate::lanes::{Lanes, Rows, TILE};
-use crate::metrics::Metric;
+use crate::metrics::{Metric, Scored};
 use crate::parallel::{Pulse, Workers};
 
 /// Memory for the predictions under way.
 const USUAL_BYTES: usize = 24 << 20;
-/// Trees share work among features, so on tall data they get more, for up to this many features.
-const TALL: (usize, usize) = (128 << 20, 32);
+/// Trees share work among features, so they get this much where that costs little: for moves,
+/// which seldom fill it, and for a few features of tall data.
+const MOST_BYTES: usize = 128 << 20;
+const FEW_FEATURES: usize = 32;
 
 /// What ranking a pass takes for each row.
-const SORT_BYTES: usize = 48;
+const SORT_BYTES: usize = 40;
 
 /// Returns each feature's outcome for each metric.
 pub(super) fn run(
@@ -33,97 +37,59 @@ pub(super) fn run(
     workers: &Workers,
 ) -> Result<Vec<Vec<Outcome>>> {
     let (n_passes, terms, level) = (job.plan.n_passes(), terms(job), workers.level());
-    let pass_bytes = size_of_val(baseline.values);
-    let in_table = if job.plan.blocks_of(0).is_some() && !terms.is_empty() {
-        table::size_for(n_passes) - 1
-    } else {
-        1
+    let mut held = match source {
+        Source::Native(native)
+            if terms.is_empty()
+                && moves::are_few(job, features, native, layer_size(native, workers)) =>
+        {
+            Wave::Moved(native, Vec::new())
+        }
+        _ => Wave::Whole(baseline, Vec::new()),
     };
-    let mut at_once = even_ranges(n_passes, (USUAL_BYTES / pass_bytes).min(TILE_PASSES))
-        .next()
-        .map_or(1, |first| first.len());
-    at_once = at_once.max(in_table);
-    let feature_bytes = pass_bytes * at_once + size_of::<f64>() * n_passes * job.metrics.len();
-    let mut wave_size = USUAL_BYTES / feature_bytes;
-    if let Source::Native(native) = &source {
-        let useful = layer_size(native, workers).saturating_mul(workers.threads());
-        wave_size = wave_size.max((TALL.0 / feature_bytes).min(TALL.1)).min(useful);
-    }
+    let (wave_size, at_once) = wave_shape(job, &held, &source, workers);
+    let unpacked_bytes = if let Wave::Moved(..) = held { size_of_val(baseline.values) } else { 0 };
 
-    let mut held: Vec<Mutex<Vec<f64>>> = Vec::new();
-    let mut outcomes = Vec::with_capacity(features.len());
+    let (mut outcomes, mut unpacker) = (Vec::with_capacity(features.len()), Unpacker::default());
     for wave in even_ranges(features.len(), wave_size) {
         let wave = &features[wave];
-        held.resize_with(wave.len(), Mutex::default);
         let sums: Vec<_> =
             wave.iter().map(|&feature| Mutex::new(Sums::new(job, feature, terms.len()))).collect();
         for first in (0..n_passes).step_by(at_once) {
             let passes = first..n_passes.min(first + at_once);
-            match &mut source {
-                Source::Native(native) => predict(job, wave, native, &passes, &held, workers)?,
-                Source::Callback(callback) => {
-                    let features: Vec<_> =
-                        wave.iter().map(|&at| (at, &job.features[at][..])).collect();
-                    callback.predict(
-                        job.plan,
-                        &features,
-                        passes.clone(),
-                        &mut contents(&mut held),
-                        &workers.pulse(),
-                    )?;
-                }
-            }
-            let predictions = contents(&mut held);
-            let pass = |index: usize, pass: usize| {
-                let len = baseline.values.len();
-                Pass { values: &predictions[index][(pass - first) * len..][..len], ..baseline }
-            };
-            if !terms.is_empty() {
+            held.predict(job, wave, &passes, &mut source, workers)?;
+            if let (false, Wave::Whole(_, predictions)) = (terms.is_empty(), &held) {
                 workers.map_with(
                     wave.len(),
                     || Tile::new(&terms, level),
                     |tile, index, pulse| {
                         let (blocks, tally) =
                             (job.plan.blocks_of(wave[index]), &mut lock(&sums[index]).tally);
-                        add_losses(
-                            tally,
-                            tile,
-                            blocks,
-                            &passes,
-                            predictions[index],
-                            baseline,
-                            pulse,
-                        )
+                        let held = &predictions[index];
+                        add_losses(tally, tile, blocks, &passes, held, baseline, pulse)
                     },
                 )?;
             }
+            let count = wave.len() * passes.len();
+            let place = |task: usize| (task / passes.len(), task % passes.len());
             for (at, metric) in job.metrics.iter().enumerate() {
                 let Metric::Whole(metric) = metric else { continue };
-                let scored = workers.needing(SORT_BYTES * baseline.n_rows, || {
-                    workers.map_with(wave.len() * passes.len(), Vec::new, |by_row, task, _| {
-                        let (index, offset) = (task / passes.len(), task % passes.len());
-                        let Some(blocks) = job.plan.blocks_of(wave[index]) else {
-                            return Ok((
-                                metric.score(pass(index, first + offset), None),
-                                Vec::new(),
-                            ));
-                        };
-                        by_row.clear();
-                        by_row.resize(baseline.n_rows, 0.0);
-                        let score = metric.score(pass(index, first + offset), Some(by_row));
-                        Ok((score, blocks.sums(|row| by_row[row])))
-                    })
-                })?;
+                let scored =
+                    workers.needing(SORT_BYTES * baseline.n_rows + unpacked_bytes, || {
+                        workers.map_with(count, Unpacker::default, |unpacker, task, _| {
+                            let (index, offset) = place(task);
+                            let blocks = job.plan.blocks_of(wave[index]);
+                            Ok(metric.score(held.pass(index, offset, unpacker), blocks))
+                        })
+                    })?;
                 for (sums, scored) in sums.iter().zip(scored.chunks(passes.len())) {
                     lock(sums).wholes[at].add(references[at].score, scored);
                 }
             }
             if let Some(observer) = &mut observer {
-                for (index, at) in
-                    (0..wave.len()).flat_map(|index| passes.clone().map(move |at| (index, at)))
-                {
-                    if pass(index, at).values != baseline.values {
-                        observer(wave[index], at, pass(index, at))?;
+                for (index, offset) in (0..count).map(place) {
+                    let pass = held.pass(index, offset, &mut unpacker);
+                    if pass.values != baseline.values {
+                        observer(wave[index], first + offset, pass)?;
                     }
                 }
             }
@@ -135,50 +101,24 @@ pub(super) fn run(
     Ok(outcomes)
 }
 
-/// Fills `held` from a native engine.
-fn predict(
-    job: Job,
-    wave: &[usize],
-    native: &Native,
-    passes: &Range<usize>,
-    held: &[Mutex<Vec<f64>>],
-    workers: &Workers,
-) -> Result<()> {
-    let (n_rows, n_channels) = (job.plan.n_rows(), native.baseline().n_channels());
-    workers.map(held.len(), |index, _| {
-        lock(&held[index]).resize(passes.len() * n_channels * n_rows, 0.0);
-        Ok(())
-    })?;
-    let (layers, segments) = (layers(job, wave, layer_size(native, workers)), segments(n_rows, 1));
-    let count = layers.len() * segments.len();
-    workers.needing(native.engine().worker_bytes(), || {
-        workers.map_with(count, <(Current, Donors)>::default, |(current, donors), task, pulse| {
-            let (layer, segment) =
-                (&layers[task / segments.len()], &segments[task % segments.len()]);
-            let (features, held) = (&wave[layer.clone()], &held[layer.clone()]);
-            for start in segment.clone().step_by(TILE) {
-                let len = TILE.min(segment.end - start);
-                let rows = Rows::from_fn(|lane| (start + lane.min(len - 1)) as u32);
-                donors.fill(job.plan, features, passes.clone(), &rows);
-                current.predictor(job, native, features).swap(
-                    &rows,
-                    donors,
-                    |feature, predictions| {
-                        let mut out = lock(&held[feature]);
-                        for (channel, passes) in predictions.chunks(passes.len()).enumerate() {
-                            for (pass, lanes) in passes.iter().enumerate() {
-                                out[(pass * n_channels + channel) * n_rows + start..][..len]
-                                    .copy_from_slice(&lanes[..len]);
-                            }
-                        }
-                    },
-                );
-                pulse.beat(features.len() * passes.len() * len)?;
-            }
-            Ok(())
-        })
-    })?;
-    Ok(())
+/// How many features and how many of their passes are held at once.
+fn wave_shape(job: Job, held: &Wave, source: &Source, workers: &Workers) -> (usize, usize) {
+    let (n_passes, pass_bytes) = (job.plan.n_passes(), held.pass_bytes());
+    let n_blocks = job.plan.blocks_of(0).map_or(0, Blocks::count);
+    let has_terms = job.metrics.iter().any(|metric| !metric.terms().is_empty());
+    let in_table = if n_blocks > 0 && has_terms { table::size_for(n_passes) - 1 } else { 1 };
+    let at_once = even_ranges(n_passes, (USUAL_BYTES / pass_bytes).min(TILE_PASSES))
+        .next()
+        .map_or(1, |first| first.len())
+        .max(in_table);
+    let feature_bytes = pass_bytes * at_once + size_of::<f64>() * n_passes * job.metrics.len();
+    let (usual, most) = (USUAL_BYTES / feature_bytes, MOST_BYTES / feature_bytes);
+    let Source::Native(native) = source else { return (usual, at_once) };
+    let size = match held {
+        Wave::Whole(..) => usual.max(most.min(FEW_FEATURES)),
+        Wave::Moved(..) => most,
+    };
+    (size.min(layer_size(native, workers).saturating_mul(workers.threads())), at_once)
 }
 
 /// Feeds one feature's held passes to its tally, in the order of its blocks.
@@ -223,8 +163,8 @@ struct WholeSums {
 }
 
 impl WholeSums {
-    fn add(&mut self, baseline_score: f64, passes: &[(f64, Vec<f64>)]) {
-        for (score, influence) in passes {
+    fn add(&mut self, baseline_score: f64, passes: &[Scored]) {
+        for Scored { score, influence } in passes {
             self.importances.push(baseline_score - score);
             self.influence.resize(influence.len(), 0.0);
             // A running mean stays exact while the passes are alike.
@@ -270,15 +210,4 @@ impl Sums {
         };
         job.metrics.iter().zip(shared).zip(&self.wholes).map(outcome).collect()
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().expect("a panic in any task ends the run")
-}
-
-fn contents<T>(mutexes: &mut [Mutex<T>]) -> Vec<&mut T> {
-    mutexes
-        .iter_mut()
-        .map(|mutex| mutex.get_mut().expect("a panic in any task ends the run"))
-        .collect()
 }

@@ -2,9 +2,11 @@
 
 mod held;
 mod layers;
+mod moves;
 mod reference;
 mod streamed;
 mod tally;
+mod wave;
 
 use self::reference::Reference;
 use crate::Result;

@@ -40,9 +40,7 @@ impl Reference {
                 this.influence = this.influence_after(terms, std::iter::repeat(&none));
             }
             Metric::Whole(metric) => {
-                let mut by_row = vec![0.0; baseline.n_rows];
-                metric.score(baseline, Some(&mut by_row));
-                this.influence = blocks.sums(|row| by_row[row]);
+                this.influence = metric.score(baseline, Some(blocks)).influence;
             }
         }
         this
