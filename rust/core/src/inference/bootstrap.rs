@@ -8,7 +8,7 @@ use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::Influence;
-use super::products::Panels;
+use super::products::{AT_ONCE, Panels, tapering};
 use crate::Result;
 use crate::error::require;
 use crate::lanes::{Lanes, TILE};
@@ -48,13 +48,14 @@ pub fn bootstrap(
     })?;
     let counts = Panels(tiles);
 
+    // A feature takes two vectors.
+    let (unit, varying) = (AT_ONCE / 2, &influence.varying);
     let at_once =
-        (TASK_BYTES / (2 * size_of::<f32>() * counts.width())).clamp(1, 48).next_multiple_of(3);
+        (TASK_BYTES / (2 * size_of::<f32>() * counts.width())).clamp(1, 48).next_multiple_of(unit);
     // Few enough parts that each can keep its own largest errors.
-    let parts: Vec<_> = influence
-        .varying
-        .chunks(influence.varying.len().div_ceil(128).max(1).next_multiple_of(at_once))
-        .collect();
+    let size = varying.len().div_ceil(128).max(1).next_multiple_of(at_once);
+    let parts: Vec<_> =
+        tapering(varying.len(), size, unit).into_iter().map(|part| &varying[part]).collect();
     let results = workers.map_with(parts.len(), Vec::new, |products, part, pulse| {
         let (mut quantiles, mut largest) = (Vec::new(), vec![0.0; n_resamples]);
         for features in parts[part].chunks(at_once) {

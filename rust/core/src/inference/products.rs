@@ -1,5 +1,7 @@
 //! All dot products between two sets of short vectors, in single precision.
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 use fearless_simd_macros::simd;
@@ -7,7 +9,19 @@ use fearless_simd_macros::simd;
 use crate::lanes::{Lanes, TILE};
 
 /// Vectors multiplied at once. Twice as many sums fit in the registers of AVX2.
-const AT_ONCE: usize = 6;
+pub(super) const AT_ONCE: usize = 6;
+
+/// Cuts `0..count` into tasks of at most `size` that shrink towards the end, so that threads finish
+/// together. All but the last hold a multiple of `unit`, as `size` must.
+pub(super) fn tapering(count: usize, size: usize, unit: usize) -> Vec<Range<usize>> {
+    let (mut tasks, mut start) = (Vec::new(), 0);
+    while start < count {
+        let len = (count - start).div_ceil(4).next_multiple_of(unit).min(size);
+        tasks.push(start..count.min(start + len));
+        start += len;
+    }
+    tasks
+}
 
 /// Vectors side by side in lanes: for each tile of vectors, their entries.
 pub(super) struct Panels(pub(super) Vec<Vec<Lanes<f32>>>);

@@ -7,7 +7,7 @@ use fearless_simd::{Simd, dispatch};
 use fearless_simd_macros::simd;
 
 use super::Influence;
-use super::products::Panels;
+use super::products::{AT_ONCE, Panels, tapering};
 use crate::Result;
 use crate::error::require;
 use crate::lanes::{Lanes, TILE};
@@ -16,7 +16,7 @@ use crate::parallel::Workers;
 /// With more varying features, the error of a difference is taken to be the largest possible,
 /// which needs no pass over all pairs.
 const MOST_PAIRED: usize = 2048;
-const AT_ONCE: usize = 48;
+const IN_TASK: usize = 8 * AT_ONCE;
 
 /// Each feature's best and worst rank, from one. Two features surely differ if their estimates
 /// lie more than `bound` standard errors of their difference apart. That error too is the
@@ -82,9 +82,10 @@ fn compare_pairs(
     })?);
     let (estimates, reach): (Vec<f64>, Vec<f64>) =
         features.iter().map(|&at| (estimates[at], reach[at])).unzip();
+    let tasks = tapering(features.len(), IN_TASK, AT_ONCE);
     let parts =
-        workers.map_with(features.len().div_ceil(AT_ONCE), Vec::new, |correlations, part, _| {
-            let own = part * AT_ONCE..features.len().min((part + 1) * AT_ONCE);
+        workers.map_with(tasks.len(), Vec::new, |correlations, part, _| {
+            let own = tasks[part].clone();
             let mut units = Vec::with_capacity(own.len() * n_groups);
             features[own.clone()].iter().for_each(|&feature| units.extend(influence.unit(feature)));
             panels.multiply(level, &units, correlations);
