@@ -78,6 +78,7 @@ fn ranks(criterion: &mut Criterion) {
             RankMetric::new(Curve::Roc, false, 0..1, classes, weights, pass(&before), simd())
                 .unwrap();
         let blocks = Blocks::random(n_rows, 8, 0).unwrap();
+        let blocks = metric.weigh(&blocks);
         for (kind, blocks) in [("AUC", None), ("AUC by block", Some(&blocks))] {
             let name = format!("{kind}, {n_rows} rows, {}% moved", 100.0 * share);
             criterion.bench_function(&name, |bencher| {

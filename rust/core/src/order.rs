@@ -39,7 +39,7 @@ pub(crate) fn in_parts(
     let ranked = |row: usize| Ranked { score: scores[row], row: row as u32, tag: tag(row) };
     let mut sorter = Sorter::default();
     if scores.len() <= IN_CACHE {
-        sorter.unsorted.extend((0..scores.len()).map(ranked));
+        sorter.extend((0..scores.len()).map(ranked));
         return visit(sorter.take_sorted(level));
     }
     let (parts, n_parts) = cut(scores, level);
@@ -60,10 +60,11 @@ pub(crate) fn in_parts(
         }
         hands.push((dealt, ends));
     }
+    drop(parts);
     for part in 0..n_parts {
         for (dealt, ends) in &hands {
             let start = part.checked_sub(1).map_or(0, |before| ends[before]);
-            sorter.unsorted.extend_from_slice(&dealt[start..ends[part]]);
+            sorter.extend(dealt[start..ends[part]].iter().copied());
         }
         visit(sorter.take_sorted(level));
     }
@@ -97,21 +98,26 @@ fn cut(scores: &[f64], level: Level) -> (Vec<u32>, usize) {
 /// Space that one part after another is sorted in.
 #[derive(Default)]
 struct Sorter {
-    unsorted: Vec<Ranked>,
-    /// The same rows' scores, side by side for vector loops.
+    /// The scores of the part, side by side for vector loops.
     scores: Vec<f64>,
+    /// Their rows and tags.
+    labels: Vec<[u32; 2]>,
     buckets: Vec<u32>,
     by_low_digit: Vec<u64>,
     ranked: Vec<Ranked>,
 }
 
 impl Sorter {
+    #[inline(always)]
+    fn extend(&mut self, rows: impl Iterator<Item = Ranked> + Clone) {
+        self.scores.extend(rows.clone().map(|each| each.score));
+        self.labels.extend(rows.map(|each| [each.row, each.tag]));
+    }
+
     /// Two rounds of counting sort rows into far more buckets than there are rows, which leaves
     /// little to compare.
     fn take_sorted(&mut self, level: Level) -> &[Ranked] {
-        self.scores.clear();
-        self.scores.extend(self.unsorted.iter().map(|each| each.score));
-        let scores = &self.scores[..];
+        let (scores, labels) = (&self.scores[..], &self.labels[..]);
         let Some(size) = scores.len().checked_ilog2() else { return &[] };
         let bits = (size + 8).div_ceil(2).min(12);
         let scale = dispatch!(level, simd => Scale::of(simd, scores, 2 * bits));
@@ -136,11 +142,13 @@ impl Sorter {
         }
         for &mut packed in by_low_digit {
             let (next, at) = (&mut starts[(packed >> 32) as usize][1], packed as u32 as usize);
-            ranked[*next as usize] = self.unsorted[at];
+            let [row, tag] = labels[at];
+            ranked[*next as usize] = Ranked { score: scores[at], row, tag };
             *next += 1;
         }
 
-        self.unsorted.clear();
+        self.scores.clear();
+        self.labels.clear();
 
         let mut at = 1;
         while let Some(offset) =

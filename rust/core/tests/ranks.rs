@@ -30,7 +30,7 @@ fn score(before: &[f64], after: &[f64], classes: &[u32], weights: &[f64], simd: 
     let metric =
         RankMetric::new(Curve::Roc, false, 0..1, classes, weights.to_vec(), pass(before), level)
             .unwrap();
-    let scored = metric.score(pass(after), Some(&blocks));
+    let scored = metric.score(pass(after), Some(&metric.weigh(&blocks)));
     assert_eq!(metric.score(pass(after), None).score, scored.score);
     scored
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::Result;
 use crate::error::require;
+use crate::lanes::Rows;
 use crate::random::Random;
 
 /// An order of the rows, cut into blocks.
@@ -116,8 +117,17 @@ impl Blocks {
         }
     }
 
-    #[inline(always)]
-    pub(super) fn donor(&self, pass: usize, row: u32) -> u32 {
+    pub(super) fn tile_donors(&self, pass: usize, rows: &Rows) -> Rows {
+        let mut positions = Rows::gather(&self.position, rows);
+        if positions.iter().fold(0, |last, &at| at.max(last)) as usize >= self.n_regular_rows() {
+            return Rows::from_fn(|lane| self.donor(pass, rows[lane]));
+        }
+        // Without a branch for each row, many reads from memory overlap.
+        positions.update(|_, position| position ^ (pass as u32 + 1));
+        Rows::gather(&self.order, &positions)
+    }
+
+    fn donor(&self, pass: usize, row: u32) -> u32 {
         self.order[self.lender(pass, self.position[row as usize] as usize)]
     }
 

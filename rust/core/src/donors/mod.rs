@@ -77,6 +77,11 @@ impl Plan {
         }
     }
 
+    /// The blocks, if all features have the same.
+    pub(crate) fn shared_blocks(&self) -> Option<&Blocks> {
+        self.blocks_of(0).filter(|_| self.n_features().is_none())
+    }
+
     /// The donor of every row.
     pub fn all_donors(&self, feature: usize, pass: usize) -> Vec<u32> {
         match &self.kind {
@@ -91,10 +96,7 @@ impl Plan {
     fn donors(&self, feature: usize, pass: usize, rows: &Rows) -> Rows {
         match &self.kind {
             Kind::Permutations { donors, .. } => Rows::gather(&donors[pass * self.n_rows..], rows),
-            Kind::Blocks(blocks) => {
-                let blocks = &blocks[feature.min(blocks.len() - 1)];
-                Rows::from_fn(|lane| blocks.donor(pass, rows[lane]))
-            }
+            Kind::Blocks(blocks) => blocks[feature.min(blocks.len() - 1)].tile_donors(pass, rows),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Metrics on counts of predicted and true labels.
 
-use super::{Scored, WholeMetric, check_rows};
+use super::{Scored, Weighed, WholeMetric, check_rows};
 use crate::Result;
 use crate::donors::Blocks;
 use crate::engines::Pass;
@@ -60,7 +60,8 @@ impl LabelMetric {
 }
 
 impl WholeMetric for LabelMetric {
-    fn score(&self, pass: Pass, blocks: Option<&Blocks>) -> Scored {
+    fn score(&self, pass: Pass, weighed: Option<&Weighed>) -> Scored {
+        let blocks = weighed.map(|weighed| weighed.blocks);
         let predicted = pass.channel(self.channel);
         let rows = || {
             (predicted.iter().map(|&label| label as u32 as usize))

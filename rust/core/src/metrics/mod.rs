@@ -29,7 +29,19 @@ pub enum Metric {
 
 /// A metric that is no sum over rows.
 pub trait WholeMetric: Send + Sync {
-    fn score(&self, pass: Pass, blocks: Option<&Blocks>) -> Scored;
+    fn score(&self, pass: Pass, blocks: Option<&Weighed>) -> Scored;
+
+    /// Prepares blocks for any number of passes.
+    fn weigh<'a>(&self, blocks: &'a Blocks) -> Weighed<'a> {
+        Weighed { blocks, sides: Vec::new() }
+    }
+}
+
+/// Blocks, as one [`WholeMetric`] has prepared them.
+pub struct Weighed<'a> {
+    blocks: &'a Blocks,
+    /// For a rank metric: the weight of each side of each contest, by block.
+    sides: Vec<[Vec<f64>; 2]>,
 }
 
 /// What a [`WholeMetric`] says of one pass.

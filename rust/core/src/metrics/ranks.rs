@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::standings::Standings;
-use super::{Scored, WholeMetric, check_rows};
+use super::{Scored, Weighed, WholeMetric, check_rows};
 use crate::Result;
 use crate::donors::Blocks;
 use crate::engines::Pass;
@@ -123,8 +123,10 @@ impl RankMetric {
         (reached.0, slopes)
     }
 
-    /// The area for one contest.
-    fn area(&self, contest: &Contest, scores: &[f64], blocks: Option<&Blocks>) -> Scored {
+    /// The area for the contest at `index`.
+    fn area(&self, index: usize, pass: Pass, weighed: Option<&Weighed>) -> Scored {
+        let (contest, blocks) = (&self.contests[index], weighed.map(|weighed| weighed.blocks));
+        let scores = pass.channel(contest.channel);
         let [negatives, positives] = contest.totals;
         // For a negative and a positive: what completes its slope. Then what scales both.
         let (area, mut slopes, offsets, scale) = match self.curve {
@@ -159,10 +161,9 @@ impl RankMetric {
                 (area, slopes, [pulls[0], pulls[1] - area], positives.recip())
             }
         };
-        if let Some(blocks) = blocks {
-            let offset = |row| self.weight(row) * offsets[usize::from(contest.is_positive[row])];
-            for (slope, offset) in slopes.iter_mut().zip(blocks.sums(offset)) {
-                *slope = scale * (*slope + offset);
+        if let Some([negatives, positives]) = weighed.map(|weighed| &weighed.sides[index]) {
+            for ((slope, negative), positive) in slopes.iter_mut().zip(negatives).zip(positives) {
+                *slope = scale * (*slope + (negative * offsets[0] + positive * offsets[1]));
             }
         }
         Scored { score: area, influence: slopes }
@@ -170,20 +171,30 @@ impl RankMetric {
 }
 
 impl WholeMetric for RankMetric {
-    fn score(&self, pass: Pass, blocks: Option<&Blocks>) -> Scored {
+    fn weigh<'a>(&self, blocks: &'a Blocks) -> Weighed<'a> {
+        let sides = |Contest { is_positive, .. }: &Contest| {
+            [false, true].map(|side| {
+                blocks.sums(|row| self.weight(row) * f64::from(is_positive[row] == side))
+            })
+        };
+        Weighed { blocks, sides: self.contests.iter().map(sides).collect() }
+    }
+
+    fn score(&self, pass: Pass, weighed: Option<&Weighed>) -> Scored {
+        let blocks = weighed.map(|weighed| weighed.blocks);
         let (mut score, mut areas) = (0.0, Vec::new());
         let mut influence = vec![0.0; blocks.map_or(0, Blocks::count)];
         let mut add = |share: f64, part: Vec<f64>| {
             influence.iter_mut().zip(part).for_each(|(sum, part)| *sum += share * part);
         };
         let total: f64 = self.contests[0].totals.iter().sum();
-        for contest in &self.contests {
+        for (index, contest) in self.contests.iter().enumerate() {
             let share = if self.by_prevalence {
                 contest.totals[1] / total
             } else {
                 1.0 / self.contests.len() as f64
             };
-            let area = self.area(contest, pass.channel(contest.channel), blocks);
+            let area = self.area(index, pass, weighed);
             score += share * area.score;
             areas.push(area.score);
             add(share, area.influence);

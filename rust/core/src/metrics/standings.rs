@@ -82,78 +82,76 @@ impl Standings {
         blocks: Option<&Blocks>,
     ) -> Option<(f64, Vec<f64>)> {
         let rows = differing(simd, &self.scores, scores, scores.len() / 2)?;
-        let mut moves: Vec<Move> = rows
-            .iter()
-            .map(|&row| Move { score: scores[row as usize], from: self.cells[row as usize], to: 0 })
-            .collect();
+        let cells = &self.cells[..];
+        let mut moves: Vec<Move> =
+            rows.into_iter().map(|row| Move { score: scores[row as usize], row, to: 0 }).collect();
         self.ladder.place(simd, &mut moves);
 
         // Vectors that straddle cache lines would double the time of the running sums.
         let mut space = vec![0_u32; self.running.len() + 16];
         let skipped = space.as_ptr().align_offset(64).min(16);
         let (before, after) = (&self.running[..], &mut space[skipped..][..self.running.len()]);
-        for &Move { from, to, .. } in &moves {
+        for Move { row, to, .. } in &mut moves {
+            let from = cells[*row as usize];
+            *to += from % 2;
             after[from as usize] = after[from as usize].wrapping_sub(1);
-            after[to as usize] = after[to as usize].wrapping_add(1);
+            after[*to as usize] = after[*to as usize].wrapping_add(1);
         }
         add_running_sums(simd, after, before);
         let after = &*after;
 
+        let mut slopes = blocks.map_or_else(Vec::new, |blocks| {
+            let mut cells = cells.to_vec();
+            for each in &moves {
+                cells[each.row as usize] = each.to;
+            }
+            blocks.sums(|row| signed(lead(after, cells[row] as usize), cells[row] as usize) as f64)
+        });
+
         // As if the positives moved first, and then the negatives.
-        let (mut sum, mut contested, mut n_contested) = (self.sum, vec![0; moves.len()], 0);
-        for (at, each) in (0..).zip(&moves) {
-            let (from, to) = (each.from as usize, each.to as usize);
+        let (mut sum, mut n_contested) = (self.sum, 0);
+        for at in 0..moves.len() {
+            let (from, to) = (cells[moves[at].row as usize] as usize, moves[at].to as usize);
             let met = std::hint::select_unpredictable(to % 2 == 1, before, after);
             sum += signed(lead(met, to) - lead(met, from), to);
-            contested[n_contested] = at;
+            moves[n_contested] = moves[at];
             let has_rivals = after[to ^ 1] != after[(to ^ 1) - 2];
             n_contested += usize::from(is_gap(to)) & usize::from(has_rivals);
         }
-
-        let mut slopes = blocks.map_or_else(Vec::new, |blocks| {
-            let mut cells = self.cells.clone();
-            rows.iter().zip(&moves).for_each(|(&row, each)| cells[row as usize] = each.to);
-            blocks.sums(|row| signed(lead(after, cells[row] as usize), cells[row] as usize) as f64)
-        });
-        settle(&moves, &mut contested[..n_contested], after, |at, error| {
-            sum += if moves[at].to % 2 == 1 { 0 } else { error };
+        settle(&mut moves[..n_contested], after, |each, error| {
+            sum += if each.to % 2 == 1 { 0 } else { error };
             if let Some(blocks) = blocks {
-                slopes[blocks.of_row(rows[at] as usize)] += error as f64;
+                slopes[blocks.of_row(each.row as usize)] += error as f64;
             }
         });
         Some((sum as f64, slopes))
     }
 }
 
-/// A row's new score, and the cells that it leaves and enters.
+/// A row's new score, and the cell that it enters.
 #[derive(Clone, Copy)]
 struct Move {
     score: f64,
-    from: u32,
+    row: u32,
     to: u32,
 }
 
 /// Rivals in one gap have been counted as tied. Tells `correct` what each one's slope then lacks.
 #[inline(always)]
-fn settle(
-    moves: &[Move],
-    contested: &mut [usize],
-    running: &[u32],
-    mut correct: impl FnMut(usize, i64),
-) {
-    contested.sort_unstable_by(|&a, &b| moves[b].score.total_cmp(&moves[a].score));
-    for gap in contested.chunk_by(|&a, &b| moves[a].to / 2 == moves[b].to / 2) {
-        let first = moves[gap[0]].to as usize & !1;
+fn settle(contested: &mut [Move], running: &[u32], mut correct: impl FnMut(&Move, i64)) {
+    contested.sort_unstable_by(|a, b| b.score.total_cmp(&a.score));
+    for gap in contested.chunk_by(|a, b| a.to / 2 == b.to / 2) {
+        let first = gap[0].to as usize & !1;
         let mut above = [running[first - 2], running[first - 1]];
-        for tied in gap.chunk_by(|&a, &b| moves[a].score == moves[b].score) {
+        for tied in gap.chunk_by(|a, b| a.score == b.score) {
             let mut down_to = above;
-            for &at in tied {
-                down_to[moves[at].to as usize % 2] += 1;
+            for each in tied {
+                down_to[each.to as usize % 2] += 1;
             }
-            for &at in tied {
-                let cell = moves[at].to as usize;
+            for each in tied {
+                let cell = each.to as usize;
                 let exact = i64::from(above[1 - cell % 2] + down_to[1 - cell % 2]);
-                correct(at, signed(exact - lead(running, cell), cell));
+                correct(each, signed(exact - lead(running, cell), cell));
             }
             above = down_to;
         }
@@ -232,7 +230,7 @@ impl Ladder {
         Self { levels }
     }
 
-    /// Finds the cells that moves enter. It goes level by level, so that the searches overlap.
+    /// Sends each move to its slot's cell of negatives. Going level by level lets searches overlap.
     #[inline(always)]
     fn place<S: Simd>(&self, simd: S, moves: &mut [Move]) {
         for nodes in self.levels[1..].iter().rev() {
@@ -243,11 +241,11 @@ impl Ladder {
             }
         }
         let nodes = &self.levels[0][..];
-        for Move { score, from, to } in moves {
+        for Move { score, to, .. } in moves {
             let node = f64x8::simd_from(simd, nodes[*to as usize].0);
             let above = 8 * *to + node.simd_gt(*score).to_bitmask().count_ones();
             let slot = 2 * above + 1 + u32::from(node.simd_eq(*score).any_true());
-            *to = 2 * slot + *from % 2;
+            *to = 2 * slot;
         }
     }
 }

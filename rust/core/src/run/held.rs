@@ -24,7 +24,7 @@ const MOST_BYTES: usize = 128 << 20;
 const FEW_FEATURES: usize = 32;
 
 /// What ranking a pass takes for each row.
-const SORT_BYTES: usize = 40;
+const SORT_BYTES: usize = 48;
 
 /// Returns each feature's outcome for each metric.
 pub(super) fn run(
@@ -49,6 +49,14 @@ pub(super) fn run(
     let (wave_size, at_once) = wave_shape(job, &held, &source, workers);
     let unpacked_bytes = if let Wave::Moved(..) = held { size_of_val(baseline.values) } else { 0 };
 
+    let whole = |at: usize| match job.metrics[at] {
+        Metric::Whole(metric) => {
+            Some((at, metric, job.plan.shared_blocks().map(|all| metric.weigh(all))))
+        }
+        Metric::Rows(_) => None,
+    };
+    let wholes: Vec<_> = (0..job.metrics.len()).filter_map(whole).collect();
+
     let (mut outcomes, mut unpacker) = (Vec::with_capacity(features.len()), Unpacker::default());
     for wave in even_ranges(features.len(), wave_size) {
         let wave = &features[wave];
@@ -71,18 +79,21 @@ pub(super) fn run(
             }
             let count = wave.len() * passes.len();
             let place = |task: usize| (task / passes.len(), task % passes.len());
-            for (at, metric) in job.metrics.iter().enumerate() {
-                let Metric::Whole(metric) = metric else { continue };
+            for (at, metric, shared) in &wholes {
                 let scored =
                     workers.needing(SORT_BYTES * baseline.n_rows + unpacked_bytes, || {
                         workers.map_with(count, Unpacker::default, |unpacker, task, _| {
                             let (index, offset) = place(task);
-                            let blocks = job.plan.blocks_of(wave[index]);
-                            Ok(metric.score(held.pass(index, offset, unpacker), blocks))
+                            let own = job.plan.blocks_of(wave[index]).filter(|_| shared.is_none());
+                            let own = own.map(|blocks| metric.weigh(blocks));
+                            Ok(metric.score(
+                                held.pass(index, offset, unpacker),
+                                own.as_ref().or(shared.as_ref()),
+                            ))
                         })
                     })?;
                 for (sums, scored) in sums.iter().zip(scored.chunks(passes.len())) {
-                    lock(sums).wholes[at].add(references[at].score, scored);
+                    lock(sums).wholes[*at].add(references[*at].score, scored);
                 }
             }
             if let Some(observer) = &mut observer {
@@ -107,11 +118,14 @@ fn wave_shape(job: Job, held: &Wave, source: &Source, workers: &Workers) -> (usi
     let n_blocks = job.plan.blocks_of(0).map_or(0, Blocks::count);
     let has_terms = job.metrics.iter().any(|metric| !metric.terms().is_empty());
     let in_table = if n_blocks > 0 && has_terms { table::size_for(n_passes) - 1 } else { 1 };
-    let at_once = even_ranges(n_passes, (USUAL_BYTES / pass_bytes).min(TILE_PASSES))
+    // The passes of one feature share the work on its column.
+    let for_passes = if let Source::Native(_) = source { MOST_BYTES / 2 } else { USUAL_BYTES };
+    let at_once = even_ranges(n_passes, (for_passes / pass_bytes).min(TILE_PASSES))
         .next()
         .map_or(1, |first| first.len())
         .max(in_table);
-    let feature_bytes = pass_bytes * at_once + size_of::<f64>() * n_passes * job.metrics.len();
+    let n_sums = (n_passes + n_blocks) * job.metrics.len() + n_blocks * at_once;
+    let feature_bytes = pass_bytes * at_once + size_of::<f64>() * n_sums;
     let (usual, most) = (USUAL_BYTES / feature_bytes, MOST_BYTES / feature_bytes);
     let Source::Native(native) = source else { return (usual, at_once) };
     let size = match held {

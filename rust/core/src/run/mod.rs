@@ -86,7 +86,7 @@ pub fn run(
     workers.pulse().beat(unread * job.plan.n_passes() * baseline.n_rows)?;
 
     let shared = job.plan.n_features().is_none();
-    let blocks = job.plan.blocks_of(0).filter(|_| shared);
+    let blocks = job.plan.shared_blocks();
     let references: Vec<_> =
         job.metrics.iter().map(|metric| Reference::new(metric, baseline, blocks)).collect();
     let by_rows = job.metrics.iter().all(|metric| matches!(metric, Metric::Rows(_)));

@@ -53,7 +53,8 @@ impl Moves {
     /// What a pass takes if it moves every row.
     pub(super) fn most_bytes(native: &Native) -> usize {
         let engine = native.engine();
-        engine.n_rows() * (size_of::<u32>() + engine.n_outputs() * size_of::<f64>())
+        let row_bytes = size_of::<u32>() + engine.n_outputs() * size_of::<f64>();
+        size_of::<Self>() + engine.n_rows() * row_bytes
     }
 
     /// Reserving the most that a pass can take avoids copies, and untouched pages cost nothing.

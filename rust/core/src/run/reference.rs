@@ -40,7 +40,7 @@ impl Reference {
                 this.influence = this.influence_after(terms, std::iter::repeat(&none));
             }
             Metric::Whole(metric) => {
-                this.influence = metric.score(baseline, Some(blocks)).influence;
+                this.influence = metric.score(baseline, Some(&metric.weigh(blocks))).influence;
             }
         }
         this

@@ -67,8 +67,11 @@ impl<'a> Terms<'a> {
         let visits = &visits[visits.partition_point(|visit| visit.part < bank.start)
             ..visits.partition_point(|visit| visit.part < bank.end)];
         let first = raw.len();
+        if visits.is_empty() {
+            return raw.resize(first + n_passes, self.totals[output]);
+        }
         // In order, the parts before this one have been added.
-        let mut added = visits.first().map_or(bank.end, |visit| visit.part);
+        let mut added = visits[0].part;
         let mut shared = [Lanes::splat(if IN_ORDER { self.trees.place(output).0 } else { 0.0 })];
         if IN_ORDER {
             self.add_to_each::<S, FLOAT32>(simd, &mut shared, bank.start..added, offset);
