@@ -126,7 +126,7 @@ impl Trees {
                 (first_slots[column] + missing_left).min(first_slots[column + 1] - 1) as u32;
         }
         let sums = Sums::prepare(&mut ensemble, keep_ties);
-        let prepared = Prepared::new(&ensemble, &slots, kernel, level)?;
+        let prepared = Prepared::new(&ensemble, &slots, sums, kernel, level)?;
         Ok(Self { ensemble, columns, slots, first_slots, sums, prepared, level, fingerprint })
     }
 
@@ -160,6 +160,7 @@ impl Prepared {
     fn new(
         ensemble: &Ensemble,
         slots: &[Slot],
+        sums: Sums,
         kernel: Option<Kernel>,
         level: Level,
     ) -> Result<Self> {
@@ -174,7 +175,7 @@ impl Prepared {
         {
             return Ok(Self::Symmetric(levels));
         }
-        match kernel.unwrap_or_else(|| faster_kernel(ensemble, slots.len(), level)) {
+        match kernel.unwrap_or_else(|| faster_kernel(ensemble, slots.len(), sums, level)) {
             Kernel::Masks => Ok(Self::Masks(Pieces::cut(ensemble, slots))),
             Kernel::Paths => Ok(Self::Paths(SparseLeaves::of(ensemble))),
             Kernel::Symmetric => Levels::of(ensemble)
@@ -190,10 +191,12 @@ fn fits(n_parts: usize, ensemble: &Ensemble) -> bool {
 }
 
 /// Compares rough costs of one row in one tree of any shape, in processor cycles.
-fn faster_kernel(ensemble: &Ensemble, n_slots: usize, level: Level) -> Kernel {
+fn faster_kernel(ensemble: &Ensemble, n_slots: usize, sums: Sums, level: Level) -> Kernel {
     let (mut masks, mut paths, mut n_pieces) = (0.0, 0.0, 0);
     let lookup = if masks::permutes_registers(level) { 2.5 } else { 11.0 };
     let (width, n_slots) = (ensemble.width as f64, n_slots.max(1) as f64);
+    // In order, a part is added for every feature: by masks in whole vectors, by paths row by row.
+    let repeated = if sums == Sums::AnyOrder { 0.0 } else { n_slots * width };
     // The distinct features among this many splits.
     let distinct = |splits: f64| n_slots * (1.0 - (-splits / n_slots).exp());
     for tree in &ensemble.trees {
@@ -204,8 +207,8 @@ fn faster_kernel(ensemble: &Ensemble, n_slots: usize, level: Level) -> Kernel {
         let splits = ensemble.splits[tree.splits.clone()].iter();
         let seen = splits.fold(0_u128, |seen, split| seen | 1 << (split.slot % 128));
         let features = distinct(leaves.min(36.0)).min(seen.count_ones().into());
-        masks += pieces as f64 * width * (lookup * features + 25.0);
-        paths += depth * (3.0 * depth + 12.0 + 8.0 * width);
+        masks += pieces as f64 * (width * (lookup * features + 25.0) + repeated);
+        paths += depth * (3.0 * depth + 12.0 + 8.0 * width) + 4.0 * repeated;
         n_pieces += pieces;
     }
     if fits(n_pieces, ensemble) && masks <= paths { Kernel::Masks } else { Kernel::Paths }
