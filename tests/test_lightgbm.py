@@ -122,6 +122,19 @@ def test_pandas_categories_in_another_order_unseen_and_ordered():
     assert_as_sklearn(model, X, y, "trees")
 
 
+@pytest.mark.parametrize("settings", [{}, {"boosting": "rf", "feature_fraction": 0.5}])
+def test_a_model_that_is_read_in_pieces(monkeypatch, settings):
+    X_train, y_train, X, y = friedman(3)
+    settings = {"objective": "multiclass", "num_class": 3, "verbose": -1, **settings}
+    booster = lightgbm.train(settings, lightgbm.Dataset(X_train, y_train), 20)
+    booster.best_iteration = 17
+    expected = importance(booster, X, y, random_state=0, engine="trees")
+    monkeypatch.setattr("permutant._models.readers.lightgbm._FIRST_TREES", 6)
+    monkeypatch.setattr("permutant._models.readers.lightgbm._PIECE_BYTES", 40_000)
+    found = importance(booster, X, y, random_state=0, engine="trees")
+    np.testing.assert_array_equal(found.importances, expected.importances)
+
+
 def test_early_stopping_with_more_trees_held():
     X_train, y_train, X, y = friedman()
     booster = lightgbm.train(

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -102,17 +103,18 @@ def refit_importance(
     folds, names, removal = folds_of(study, cv, groups), study.features.names, _REMOVALS[method]
     check_n_fits(len(folds) * (1 + len(names)))
     donors = _donors(study, method, given, check_bins(n_bins, study))
-    fits = []
-    for full in fits_of_folds(study, folds):
-        fits.append(full)
-        for name, columns, lenders in zip(names, study.features.columns, donors, strict=True):
-            label = f"{full.name} {removal.format(repr(name))}"
-            fits.append(replace(full, name=label, removed=columns, donors=lenders))
-    subject, width = study.subject(), 1 + len(names)
+    full = fits_of_folds(study, folds)
+    reduced = [
+        replace(
+            fit, name=f"{fit.name} {removal.format(repr(name))}", removed=columns, donors=lenders
+        )
+        for name, columns, lenders in zip(names, study.features.columns, donors, strict=True)
+        for fit in full
+    ]
+    subject, count = study.subject(), len(folds)
 
     def result(*scores: Measurement) -> RefitImportance:
-        firsts = range(0, len(scores), width)
-        parts = [compare_scores(scores[at], scores[at + 1 : at + width]) for at in firsts]
+        parts = [compare_scores(scores[at], scores[at + count :: count]) for at in range(count)]
         by_fold = np.hstack([part.findings.importances for part in parts])
         # Nadeau and Bengio's allowance for folds that share their training rows.
         training = np.sqrt(spread_of(by_fold) * share_held_out(folds))
@@ -122,7 +124,7 @@ def refit_importance(
         )
         return result_of_folds(parts, folds, subject, question, training, by_fold, correlation=0)
 
-    return for_each_metric(result, *refit(study, fits, _FoldScorer()))
+    return for_each_metric(result, *refit(study, full + reduced, partial(_score_fold, {})))
 
 
 def _donors(study: Study, method: str, given: Any, n_bins: int | None) -> Sequence[Rows | None]:
@@ -137,15 +139,8 @@ def _donors(study: Study, method: str, given: Any, n_bins: int | None) -> Sequen
     return [plan.donors(0, 0) for at in range(count) for plan in similar.select([at]).plans()]
 
 
-class _FoldScorer:
-    """Scores fits on their test rows. A fold's fits share the check of each metric."""
-
-    def __init__(self) -> None:
-        self._latest: tuple[Rows | None, set[Hashable]] = None, set()
-
-    def __call__(self, study: Study, fit: Fit) -> ByMetric:
-        assert fit.test_rows is not None
-        rows, matched = self._latest
-        if rows is not fit.test_rows:
-            self._latest = rows, matched = fit.test_rows, set()
-        return measure_score(replace(study.take(fit.test_rows), matched=matched))
+def _score_fold(matched: dict[int, set[Hashable]], study: Study, fit: Fit) -> ByMetric:
+    """Score a fit on its test rows. A fold's fits share the check of each metric."""
+    assert fit.test_rows is not None
+    own = matched.setdefault(id(fit.test_rows), set())
+    return measure_score(replace(study.take(fit.test_rows), matched=own))

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -159,6 +159,7 @@ class _Fits(Generic[Outcome]):
     fits: list[Fit]
     evaluate: Callable[[Study, Fit], Outcome]
     is_spread: bool
+    _latest: dict[tuple[int, ...], tuple[Any, Study, Table]] = field(default_factory=dict)
 
     def run(self, index: int) -> Outcome:
         fit = self.fits[index]
@@ -170,20 +171,11 @@ class _Fits(Generic[Outcome]):
             raise
 
     def _run(self, fit: Fit) -> Outcome:
-        study, train = self.study, self.train.table
+        estimator, study, train = self._prepare(fit)
         if self.is_spread:
             # A table's buffer is not to be shared among threads.
             study = replace(study, table=copy.copy(study.table))
-        is_one_table, estimator = train is self.study.table, None
-        if fit.removed and fit.donors is None:
-            estimator = without_columns(fit.estimator, train, fit.removed)
-        if estimator is not None:
-            study = _narrowed(study, fit.removed)
-            train = study.table if is_one_table else train.without(fit.removed)
-        elif fit.removed:
-            study = replace(study, table=_blinded(study.table, fit))
-            train = study.table if is_one_table else _blinded(train, fit)
-        estimator = copy.deepcopy(fit.estimator) if estimator is None else estimator
+        estimator = copy.deepcopy(estimator)
         rows = fit.train_rows
         if fit.new_seed is not None:
             learner.seed_parts(estimator, fit.new_seed, is_new=True)
@@ -193,6 +185,27 @@ class _Fits(Generic[Outcome]):
         fitted = learner.fit(estimator, X, targets)
         model = Model(fitted, study.model.targets, is_refit=True)
         return self.evaluate(replace(study, model=model), fit)
+
+    def _prepare(self, fit: Fit) -> tuple[Any, Study, Table]:
+        """Return the estimator, the study and the training rows without what the fit removes."""
+        estimator, study, train = fit.estimator, self.study, self.train.table
+        if not fit.removed:
+            return estimator, study, train
+        # The folds of one removal follow one another.
+        key = tuple(map(id, (estimator, fit.removed, fit.donors)))
+        if prepared := self._latest.get(key):
+            return prepared
+        self._latest.clear()
+        is_one_table = train is study.table
+        narrower = without_columns(estimator, train, fit.removed) if fit.donors is None else None
+        if narrower is None:
+            study = replace(study, table=_blinded(study.table, fit))
+            train = study.table if is_one_table else _blinded(train, fit)
+        else:
+            estimator, study = narrower, _narrowed(study, fit.removed)
+            train = study.table if is_one_table else train.without(fit.removed)
+        self._latest[key] = estimator, study, train
+        return estimator, study, train
 
 
 def _narrowed(study: Study, removed: Sequence[int]) -> Study:

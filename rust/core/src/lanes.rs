@@ -7,7 +7,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, LOG2_E};
 use std::ops::{Deref, DerefMut};
 
 pub use fearless_simd::Level;
-use fearless_simd::{Simd, SimdBase};
+use fearless_simd::{Simd, SimdBase, SimdMask, f64x8};
 
 use crate::{Error, Result};
 
@@ -64,6 +64,24 @@ impl<T: Copy + Default> Lanes<T> {
         }
         lanes
     }
+}
+
+impl Rows {
+    /// The tile of rows from `start` on, among those below `end`.
+    pub(crate) fn counting(start: usize, end: usize) -> Self {
+        Self::from_fn(|lane| (start + lane).min(end - 1) as u32)
+    }
+}
+
+/// A bit for each place where two runs of up to 64 values differ. `N` is a multiple of eight.
+#[inline(always)]
+pub(crate) fn unequal<S: Simd, const N: usize>(simd: S, one: &[f64; N], other: &[f64; N]) -> u64 {
+    let mut bits = 0;
+    for at in (0..N).step_by(8) {
+        let eight = f64x8::from_slice(simd, &one[at..at + 8]);
+        bits |= eight.simd_ne(f64x8::from_slice(simd, &other[at..at + 8])).to_bitmask() << at;
+    }
+    bits
 }
 
 /// The lanes as `N` vectors.

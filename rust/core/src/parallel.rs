@@ -27,7 +27,8 @@ pub struct Workers<'a> {
     level: Level,
     monitor: &'a Monitor<'a>,
     pool: OnceCell<Option<ThreadPool>>,
-    started: Instant,
+    /// Before this, the calling thread works alone.
+    alone_until: Cell<Instant>,
     reported: Cell<Instant>,
     shared: Shared,
 }
@@ -68,7 +69,7 @@ impl<'a> Workers<'a> {
             level,
             monitor,
             pool: OnceCell::new(),
-            started: now,
+            alone_until: Cell::new(now + ALONE_FOR),
             reported: Cell::new(now),
             shared: Shared::default(),
         }
@@ -90,6 +91,11 @@ impl<'a> Workers<'a> {
     pub(crate) fn report(&self) -> Result<()> {
         self.reported.set(Instant::now());
         (self.monitor)(self.shared.done.swap(0, Relaxed))
+    }
+
+    /// Lets helpers start at once, for work that is known to be long.
+    pub(crate) fn hurry(&self) {
+        self.alone_until.set(Instant::now());
     }
 
     /// Runs `tasks` on only as many threads as can each have `bytes` of scratch space, or on two.
@@ -173,7 +179,7 @@ impl<'a> Workers<'a> {
 
     /// Helpers for the remaining tasks, if they are worth having and the system grants them.
     fn pool_for(&self, remaining: usize) -> Option<&ThreadPool> {
-        if self.threads == 1 || remaining == 1 || self.started.elapsed() < ALONE_FOR {
+        if self.threads == 1 || remaining == 1 || Instant::now() < self.alone_until.get() {
             return None;
         }
         let build = || ThreadPoolBuilder::new().num_threads(self.threads - 1).build().ok();

@@ -22,6 +22,7 @@ from ..native import (
 )
 from ..outputs import Response
 
+_FIRST_TREES, _PIECE_BYTES, _FEW_COLUMNS = 256, 900_000, 1000
 _LINKS: dict[str, Chain] = {
     **dict.fromkeys(("regression", "regression_l1", "huber", "fair", "quantile", "mape"), ()),
     **dict.fromkeys(("lambdarank", "rank_xendcg", "custom"), ()),
@@ -36,7 +37,7 @@ def _read(model: Any, table: Table, _: Sequence[Response]) -> NativeModel:
     booster = getattr(model, "booster_", model)
     if booster is not model and model.get_params().get("pred_early_stop"):
         raise Unsupported("it stops predictions early")
-    text = booster.model_to_string()
+    text = _export(booster)
     # Arrays of anything but floats go through single precision. Frames do not.
     ensemble = _core.Ensemble.from_lightgbm(text, table.dtype not in (None, np.float64, object))
     header = text[: text.find("\ntree_sizes=")]
@@ -57,6 +58,22 @@ def _read(model: Any, table: Table, _: Sequence[Response]) -> NativeModel:
         for column, each in zip(categorical, levels, strict=True)
     }
     return tree_model(ensemble, links, table.slabs(recoded))
+
+
+def _export(booster: Any) -> str:
+    """Return the model's text. LightGBM writes one of over a megabyte twice, so ask in pieces."""
+    total = booster.current_iteration()
+    total = min(total, booster.best_iteration) if booster.best_iteration > 0 else total
+    start, step = 0, max(1, _FIRST_TREES // booster.num_model_per_iteration())
+    # Every piece repeats the header, which describes each column.
+    if total <= step or booster.num_feature() > _FEW_COLUMNS:
+        return booster.model_to_string()
+    pieces = []
+    while start < total:
+        text = booster.model_to_string(min(step, total - start), start)
+        pieces.append(text[text.index("\nTree=") if start else 0 : text.index("\nend of trees")])
+        start, step = start + step, max(1, step * _PIECE_BYTES // len(text))
+    return "".join(pieces)
 
 
 def _link(objective: str) -> Chain:

@@ -5,13 +5,6 @@ use std::ops::Range;
 use super::Plan;
 use crate::lanes::{Lanes, Rows, TILE};
 
-impl Rows {
-    /// The tile of rows from `start` on, among those below `end`.
-    pub(crate) fn counting(start: usize, end: usize) -> Self {
-        Self::from_fn(|lane| (start + lane).min(end - 1) as u32)
-    }
-}
-
 /// The donors of one tile's rows, for some features and passes.
 #[derive(Default)]
 pub struct Donors {

@@ -8,7 +8,7 @@ use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::Influence;
-use super::products::{AT_ONCE, Panels, tapering};
+use super::products::{AT_ONCE, Panels, WORTH_THREADS, tapering};
 use crate::Result;
 use crate::error::require;
 use crate::lanes::{Lanes, TILE};
@@ -38,6 +38,9 @@ pub fn bootstrap(
 ) -> Result<Resampled> {
     require!(n_resamples > 0 && (0.0..1.0).contains(&level), "no such bootstrap");
     let (n_groups, simd_level) = (influence.n_groups, workers.level());
+    if n_resamples * n_groups * influence.varying.len() > WORTH_THREADS {
+        workers.hurry();
+    }
     let tiles = workers.map(n_resamples.div_ceil(TILE), |tile, _| {
         let (mut counts, mut random) =
             (vec![Lanes::splat(0.0); n_groups], Random::new(seed, tile as u64));

@@ -23,6 +23,9 @@ pub(super) fn tapering(count: usize, size: usize, unit: usize) -> Vec<Range<usiz
     tasks
 }
 
+/// This many multiplications take long enough to start threads for.
+pub(super) const WORTH_THREADS: usize = 20_000_000;
+
 /// Vectors side by side in lanes: for each tile of vectors, their entries.
 pub(super) struct Panels(pub(super) Vec<Vec<Lanes<f32>>>);
 

@@ -7,7 +7,7 @@ use fearless_simd::{Simd, dispatch};
 use fearless_simd_macros::simd;
 
 use super::Influence;
-use super::products::{AT_ONCE, Panels, tapering};
+use super::products::{AT_ONCE, Panels, WORTH_THREADS, tapering};
 use crate::Result;
 use crate::error::require;
 use crate::lanes::{Lanes, TILE};
@@ -70,6 +70,9 @@ fn compare_pairs(
     workers: &Workers,
 ) -> Result<Vec<[usize; 2]>> {
     let (n_groups, level) = (influence.n_groups, workers.level());
+    if features.len().pow(2) * n_groups > WORTH_THREADS {
+        workers.hurry();
+    }
     let panels = Panels(workers.map(features.len().div_ceil(TILE), |tile, _| {
         let mut entries = vec![Lanes::splat(0.0); n_groups];
         for (lane, &feature) in features[tile * TILE..].iter().take(TILE).enumerate() {

@@ -12,7 +12,6 @@ pub use labels::{Average, Counted, LabelMetric};
 pub use losses::{Loss, Mean, Term};
 pub(crate) use losses::{TermTile, Totals};
 pub use ranks::{Curve, RankMetric};
-pub(crate) use standings::unequal;
 
 use crate::Result;
 use crate::donors::Blocks;

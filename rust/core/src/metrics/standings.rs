@@ -9,6 +9,7 @@ use fearless_simd::{Level, dispatch, f64x8, mask32x16, u32x16};
 use fearless_simd_macros::simd;
 
 use crate::donors::Blocks;
+use crate::lanes::unequal;
 use crate::order::best_first;
 
 /// A slot and a side: twice the slot, counted from one, plus one for positives. Gaps are odd slots.
@@ -177,17 +178,6 @@ fn differing<S: Simd>(simd: S, before: &[f64], after: &[f64], most: usize) -> Op
     let rest = (numbers[0]..).zip(before_rest.iter().zip(after_rest));
     rows.extend(rest.filter(|(_, (before, after))| before != after).map(|(row, _)| row));
     Some(rows)
-}
-
-/// A bit for each place where two runs of up to 64 values differ. `N` is a multiple of eight.
-#[inline(always)]
-pub(crate) fn unequal<S: Simd, const N: usize>(simd: S, one: &[f64; N], other: &[f64; N]) -> u64 {
-    let mut bits = 0;
-    for at in (0..N).step_by(8) {
-        let eight = f64x8::from_slice(simd, &one[at..at + 8]);
-        bits |= eight.simd_ne(f64x8::from_slice(simd, &other[at..at + 8])).to_bitmask() << at;
-    }
-    bits
 }
 
 /// Replaces the `changes` of each cell by their running sums, side by side, plus `base`.

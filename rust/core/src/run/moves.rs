@@ -7,8 +7,7 @@ use super::Job;
 use super::layers::{Current, layers};
 use crate::donors::Donors;
 use crate::engines::{Native, Pass};
-use crate::lanes::{Lanes, Rows, TILE};
-use crate::metrics::unequal;
+use crate::lanes::{Lanes, Rows, TILE, unequal};
 
 /// Whole passes that take no more than this in all are quick enough.
 const SMALL_BYTES: usize = 4 << 20;
