@@ -89,7 +89,7 @@ class Jackknife:
         self._whole = whole
         self._groups: Groups | None = None
         self._is_mean: bool | None = None
-        """Whether the score is a mean over rows or a sum, while it is known to be either."""
+        """Whether the baseline score is a mean over rows or a sum, if it is either."""
         scores = baseline(self._whole)
         self._keys = list(scores) if isinstance(scores, Mapping) else None
         self._baseline, self._no_interval = np.array(self._numbers(scores)), None
@@ -137,7 +137,23 @@ class Jackknife:
         return influence - groups.shares * influence.sum(axis=0)
 
     def _without_each(self, groups: Groups, evaluate: Evaluate, scores: Any) -> Floats:
-        """Return the score without each group. A mean or a sum needs only each group's own."""
+        """Return the score without each group."""
+        if (derived := self._from_each_alone(groups, evaluate, scores)) is not None:
+            return derived
+        without = np.array([self._numbers(evaluate(part)) for part in groups.without_each()])
+        if scores is not self._baseline or groups.feature or (without == scores).all(axis=0).any():
+            return without
+        for is_mean in (True, False):
+            if _adds_up(groups.factors(is_mean=is_mean)[1], without, (len(without) - 1) * scores):
+                self._is_mean = is_mean
+                # A pass that changes nothing must give the baseline's very bits.
+                if (derived := self._from_each_alone(groups, evaluate, scores)) is not None:
+                    return derived
+        self._is_mean = None
+        return without
+
+    def _from_each_alone(self, groups: Groups, evaluate: Evaluate, scores: Any) -> Floats | None:
+        """Derive those scores from the groups' own, if this pass's score is their mean or sum."""
         if self._is_mean is not None and groups.can_stand_alone:
             own, rest = groups.factors(is_mean=self._is_mean)
             # A metric may refuse a group that lacks a class.
@@ -145,15 +161,7 @@ class Jackknife:
                 alone = np.array([self._numbers(evaluate(part)) for part in groups.each_alone])
                 if _adds_up(own, alone, scores):
                     return (scores - own * alone) / rest
-            self._is_mean = None
-        without = np.array([self._numbers(evaluate(part)) for part in groups.without_each()])
-        if scores is self._baseline and groups.feature == 0:
-            varies = (without != scores).any(axis=0).all()
-            for is_mean in (False, True):
-                rest = groups.factors(is_mean=is_mean)[1]
-                if varies and _adds_up(rest, without, (len(without) - 1) * scores):
-                    self._is_mean = is_mean
-        return without
+        return None
 
     def _groups_of(self, feature: int) -> Groups:
         if self._groups is None or self._groups.feature != feature:
@@ -174,6 +182,7 @@ class Jackknife:
 
 def _adds_up(factors: Floats, parts: Floats, totals: Any) -> bool:
     """Tell if the weighted parts give the totals, but for far less than they differ by."""
-    with np.errstate(invalid="ignore"):
+    with np.errstate(all="ignore"):
+        rounding = 4e-7 if (parts.astype(np.float32) == parts).all() else 1e-14
         gaps = np.abs((factors * parts).sum(axis=0) - totals)
-        return bool((gaps <= 1e-7 * np.ptp(parts, axis=0) + 1e-14 * np.abs(totals)).all())
+        return bool((gaps <= 1e-7 * np.ptp(parts, axis=0) + rounding * np.abs(totals)).all())
