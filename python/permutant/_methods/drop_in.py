@@ -156,5 +156,5 @@ class _SklearnDraws:
             for each in passes:
                 # scikit-learn shuffles its index again, and applies it to the shuffled column.
                 rng.shuffle(shuffle)
-                each[:] = donors = donors[shuffle]
+                each[:] = donors = donors.take(shuffle)
             yield _core.Plan.permutations(passes)

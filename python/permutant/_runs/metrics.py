@@ -284,6 +284,8 @@ class _Binder:
         y = self.y[:, 0]
         if self.layout.width == 1 and pos_label is not None:
             return (y == pos_label).astype(np.uint32)
+        if labels is None and y.dtype.kind in "biuf":
+            return np.searchsorted(np.unique(y), y).astype(np.uint32)
         known = sorted(set(y.tolist() if labels is None else labels))
         return _positions(y, np.array(known, dtype=object)).astype(np.uint32)
 
