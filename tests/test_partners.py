@@ -48,3 +48,17 @@ def test_awkward_columns_give_shares_and_partners(seed):
     ]
     assert all(0 <= share <= 1 for share in shares)
     assert sorted(chain(*cluster_features(X).values())) == sorted(X.columns)
+
+
+@pytest.mark.parametrize(("n_rows", "share"), [(200, 0.1), (500, 0.02), (2000, 0.005)])
+def test_rare_columns_that_meet_by_chance_are_no_partners(n_rows, share):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, 1000)) * (rng.random((n_rows, 1000)) < share)
+    X[:, -1] = X[:, 0] * rng.normal(1, 0.1, n_rows)
+
+    def model(X):
+        return X[:, :20].sum(axis=1)
+
+    result = conditional_importance(model, X, model(X), features=range(20), random_state=0)
+    assert "x999" in result.partners["x0"]
+    assert result.importances_mean[1:].sum() > 0.85 * result.marginal_importances[1:].sum()

@@ -275,7 +275,9 @@ class Fussy(Ridge):
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_a_failing_fit_raises_its_own_error_with_its_fold_and_feature(n_jobs):
-    with pytest.raises(LookupError, match=r"I need c\n.*fold 1 without 'c'"):
+    # Among workers, any fold may fail first.
+    fold = "1" if n_jobs == 1 else "[1-5]"
+    with pytest.raises(LookupError, match=rf"I need c\n.*fold {fold} without 'c'"):
         refit_importance(Fussy(), pd.DataFrame(X, columns=list("abcdef")), Y, n_jobs=n_jobs)
 
 

@@ -1,5 +1,6 @@
 //! What other columns tell about a feature: a fit to its partners, and the support of real rows.
 
+mod chance;
 mod correction;
 mod encoding;
 mod matcher;

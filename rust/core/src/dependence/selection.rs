@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use fearless_simd::Level;
 
+use super::chance::holds_widely;
 use super::sample::{Column, Sample};
 use super::screen::{Screen, Search, squares};
 use super::terms::{Family, Join, Link, Source, Term};
@@ -41,6 +42,7 @@ pub(super) struct Selection<'a> {
 /// A term, what it would gain less its penalty, and an orthonormal basis of it.
 struct Trial<'f> {
     merit: f64,
+    penalty: f64,
     term: &'f Term,
     basis: Vec<&'f [f64]>,
 }
@@ -130,15 +132,19 @@ impl<'a> Selection<'a> {
         if let Some(family) = &link {
             trials.extend(self.try_family(family, 1.0, &left));
         }
-        let merits: Vec<_> = trials.iter().map(|trial| trial.merit).collect();
-        if let Some(best) = trials.get(position_of_largest(&merits)).filter(|best| best.merit > 0.0)
-        {
-            self.add(best);
+        trials.retain(|trial| trial.merit > 0.0);
+        trials.sort_by(|a, b| b.merit.total_cmp(&a.merit));
+        for trial in &trials {
+            if self.add(trial) {
+                break;
+            }
         }
     }
 
-    fn add(&mut self, trial: &Trial) {
+    /// Adds a term, unless it brings in a column only for the sake of a few rows.
+    fn add(&mut self, trial: &Trial) -> bool {
         let (level, before) = (self.level(), self.span.len());
+        let unexplained = self.residuals.scaled(|_| 1.0);
         for vector in &trial.basis {
             if self.span.push_direction(level, vector, LEAST_OUTSIDE.sqrt()) {
                 let direction = self.span.get(self.span.len() - 1);
@@ -148,13 +154,22 @@ impl<'a> Selection<'a> {
                 }
             }
         }
-        if self.span.len() > before {
+        let mut columns = trial.term.columns();
+        columns.retain(|column| !self.partners.contains(column));
+        columns.sort_unstable();
+        // Each new direction can fit a row of its own.
+        let n_few = 2 + (self.span.len() - before).min(4);
+        let holds = self.span.len() > before
+            && (columns.is_empty()
+                || holds_widely(&unexplained, &self.residuals, n_few, trial.penalty));
+        if holds {
             self.chosen.push(trial.term.clone());
-            let mut columns = trial.term.columns();
-            columns.retain(|column| !self.partners.contains(column));
-            columns.sort_unstable();
             self.partners.extend(columns);
+        } else {
+            self.span.truncate(before);
+            self.residuals = unexplained;
         }
+        holds
     }
 
     /// A Cholesky factor of what lies outside the span gives every member's gain, from dot
@@ -195,6 +210,7 @@ impl<'a> Selection<'a> {
             let has_room = !new.is_empty() && new.len() + n_spanned <= n_rows / 3;
             Trial {
                 merit: if has_room { merit } else { 0.0 },
+                penalty,
                 term,
                 basis: basis[..*size].to_vec(),
             }
