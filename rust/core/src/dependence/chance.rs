@@ -2,7 +2,7 @@
 //!
 //! Among many such columns some do by chance, which the information criterion does not allow for.
 
-use super::vectors::Vectors;
+use super::vectors::{Vectors, squares};
 
 /// A fit is looked at again if its few best rows give this share of its gain.
 const CONCENTRATED: f64 = 1.0 / 3.0;
@@ -15,7 +15,7 @@ pub(super) fn holds_widely(before: &Vectors, after: &Vectors, n_few: usize, pena
     let n_rows = before.n_rows();
     let (mut gains, mut left) = (vec![0.0; n_rows], 0.0);
     for (old, new) in before.all().into_iter().zip(after.all()) {
-        let total = old.iter().map(|entry| entry * entry).sum::<f64>().max(f64::MIN_POSITIVE);
+        let total = squares(old).max(f64::MIN_POSITIVE);
         for ((gain, old), new) in gains.iter_mut().zip(old).zip(new) {
             *gain += (old - new) * old / total;
             left += new * new / total;
@@ -46,7 +46,7 @@ fn explained(old: &[f64], new: &[f64], rows: &[usize]) -> f64 {
         of_old += residual * residual;
     }
     // On the rest, a rare column may be constant but for rounding.
-    let floor = 1e-12 * old.iter().map(|entry| entry * entry).sum::<f64>();
+    let floor = 1e-12 * squares(old);
     if shared > 0.0 && of_step.min(of_old) > floor {
         shared * shared / (of_step * of_old)
     } else {

@@ -6,7 +6,7 @@ use fearless_simd::Level;
 
 use super::encoding::Encoding;
 use super::sample::{MOST_LEVELS, Sample};
-use super::vectors::{DEPENDENT, Vectors, products, products_and_squares};
+use super::vectors::{DEPENDENT, Vectors, products, products_and_squares, squares};
 use crate::parallel::Workers;
 use crate::{Error, Result};
 
@@ -141,8 +141,4 @@ impl Search<'_> {
         }
         best.map(|(_, pair)| pair.map(|at| self.lines[at].0))
     }
-}
-
-pub(super) fn squares(values: &[f64]) -> f64 {
-    values.iter().map(|value| value * value).sum()
 }

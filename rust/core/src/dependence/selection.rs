@@ -10,9 +10,9 @@ use fearless_simd::Level;
 
 use super::chance::holds_widely;
 use super::sample::{Column, Sample};
-use super::screen::{Screen, Search, squares};
+use super::screen::{Screen, Search};
 use super::terms::{Family, Join, Link, Source, Term};
-use super::vectors::{Vectors, add_scaled, dot, products};
+use super::vectors::{Vectors, add_scaled, dot, inner, products, squares};
 use crate::Result;
 use crate::parallel::Pulse;
 
@@ -289,10 +289,6 @@ impl Source for Selection<'_> {
     fn cells<'c>(&self, _: usize, column: &'c Column) -> Cow<'c, [f64]> {
         Cow::Borrowed(&column.values)
     }
-}
-
-fn inner(first: &[f64], second: &[f64]) -> f64 {
-    first.iter().zip(second).map(|(a, b)| a * b).sum()
 }
 
 /// The first of the largest, or zero if there are none.

@@ -173,6 +173,15 @@ pub(super) fn dot(level: Level, first: &[f64], second: &[f64]) -> f64 {
     dispatch!(level, simd => block::<_, f64, 1, 1, false>(simd, &[first], &[second])[0][0][0])
 }
 
+/// The dot product of slices that need no padding, over the length of the shorter.
+pub(super) fn inner(first: &[f64], second: &[f64]) -> f64 {
+    first.iter().zip(second).map(|(a, b)| a * b).sum()
+}
+
+pub(super) fn squares(values: &[f64]) -> f64 {
+    inner(values, values)
+}
+
 /// For each padded vector of `left` in turn, its dot products with those of `right`.
 pub(super) fn products<T: Real>(level: Level, left: &[&[T]], right: &[&[T]]) -> Vec<f64> {
     let mut found = vec![0.0; left.len() * right.len()];
