@@ -1,7 +1,6 @@
 """`PermutationSelector`: screening by cross-validation, as a scikit-learn selector."""
 
 import warnings
-from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Literal, Self
 
@@ -9,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import get_tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
+from .._compat import TagsOfWrapper, check_columns
 from .._inputs.arguments import Seed, check_choice, check_count, check_fraction
 from .._inputs.features import FeatureSpec
 from .._inputs.scoring import ScoringSpec
@@ -23,7 +22,7 @@ from .._runs.study import Engine, Progress, Study, check_study
 from .screen import Given, describe_given, measure_for_screening
 
 
-class PermutationSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+class PermutationSelector(TagsOfWrapper, SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     """Keep the clusters of columns that a model relies on, with few false discoveries.
 
     A copy of the estimator is fitted on each training fold and tested, as by `screen`, on that
@@ -135,7 +134,7 @@ class PermutationSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # 
             engine=self.engine,
             progress=self.progress,
         )
-        validate_data(self, study.table.data, skip_check_array=True)
+        check_columns(self, study.table.data, reset=True)
         rule = Rule(fdr, self.adjust, describe_given(self.given, study), most)
         folds = folds_of(study, self.cv, params.get("groups"))
         parts = refit(study, fits_of_folds(study, folds), partial(_test_fold, self.given))
@@ -150,16 +149,6 @@ class PermutationSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # 
     def _get_support_mask(self) -> NDArray[np.bool_]:
         check_is_fitted(self, "screening_")
         return self.screening_.support
-
-    def __sklearn_tags__(self) -> Any:
-        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
-        is_pipeline = hasattr(self.estimator, "steps")
-        tags.input_tags = replace(inner.input_tags, pairwise=False)
-        # A pipeline does not tell whether it fills missing values.
-        tags.input_tags.allow_nan |= is_pipeline
-        tags.target_tags = replace(inner.target_tags, required=True)
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
 
 def _test_fold(given: Given, study: Study, fit: Fit) -> Measurement:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.utils import check_array
 
+from .._compat import check_array_with_missing
 from .._inputs.tables import Table
 from .bags import Bags
 from .classes import is_exactly
@@ -72,7 +72,7 @@ def _as_fitted(bags: Bags, table: Table, peeled: Peeled | None) -> Any:
         table = peeled.table
     if getattr(bags.forest, "is_categorical_", None) is not None:
         return None
-    return check_array(table.data, accept_sparse="csr", dtype=np.float32, ensure_all_finite=False)
+    return check_array_with_missing(table.data, accept_sparse="csr", dtype=np.float32)
 
 
 def _is_cross_fitted(step: Any) -> bool:

@@ -1,0 +1,58 @@
+"""The differences between the scikit-learn versions that are supported, from 1.4 on.
+
+No other module asks which version is installed.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import sklearn
+from sklearn.utils import check_array, validation
+
+SKLEARN_VERSION = tuple(int(part) for part in sklearn.__version__.split(".")[:2])
+"""The major and minor version, such as (1, 6)."""
+
+# Version 1.6 turned tags from dicts into objects, and renamed parts of input validation.
+_HAS_TAG_OBJECTS = SKLEARN_VERSION >= (1, 6)
+
+
+def check_array_with_missing(X: Any, **options: Any) -> Any:
+    """Convert X as `check_array` does, but let missing and infinite values through."""
+    keyword = "ensure_all_finite" if _HAS_TAG_OBJECTS else "force_all_finite"
+    return check_array(X, **options, **{keyword: False})
+
+
+def check_columns(estimator: Any, X: Any, *, reset: bool) -> None:
+    """Record the number and names of X's columns, or without `reset` compare with the record."""
+    if _HAS_TAG_OBJECTS:
+        validation.validate_data(estimator, X, reset=reset, skip_check_array=True)
+    else:
+        estimator._validate_data(X, reset=reset, cast_to_ndarray=False)
+
+
+class TagsOfWrapper:
+    """Tags for a supervised transformer that takes whatever input its `estimator` takes."""
+
+    estimator: Any
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        inner = sklearn.utils.get_tags(self.estimator)
+        tags.input_tags = replace(inner.input_tags, pairwise=False)
+        tags.input_tags.allow_nan |= self._may_fill_missing_values()
+        tags.target_tags = replace(inner.target_tags, required=True)
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _more_tags(self) -> dict[str, Any]:
+        """Return the same tags in the form that versions before 1.6 ask for."""
+        inner = self.estimator._get_tags() if hasattr(self.estimator, "_get_tags") else {}
+        return {
+            "allow_nan": inner.get("allow_nan", False) or self._may_fill_missing_values(),
+            "requires_y": True,
+            "preserves_dtype": ["float64", "float32"],
+        }
+
+    def _may_fill_missing_values(self) -> bool:
+        # A pipeline does not tell whether it does.
+        return hasattr(self.estimator, "steps")
