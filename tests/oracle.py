@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 from scipy import sparse
 
 
@@ -23,6 +24,8 @@ def swapped(X, columns, donors):
         parts = [X.iloc[donors if at in columns else slice(None), at] for at in range(X.shape[1])]
         frame = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
         return frame.set_axis(X.index).set_axis(X.columns, axis=1)
+    if isinstance(X, pl.DataFrame):
+        return X.with_columns(X.to_series(at).gather(donors) for at in columns)
     copy = np.array(X)
     copy[..., columns] = copy[donors][..., columns]
     return copy

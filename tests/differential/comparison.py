@@ -1,0 +1,135 @@
+"""Runs permutant on a case, and lists where it departs from the references."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import permutant
+
+from .cases import Case, draw_case
+from .reference import N_REPEATS, computes_in_float32, find_reference, model_refuses
+
+REFUSED = "the model refuses X"
+UNDEFINED = "the metric is undefined"
+REORDERED = "an error names the reordered columns"
+RAISED = "an unexpected error"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    case: Case
+    outcome: str
+    """The engine whose numbers were compared with scikit-learn's, or why none were."""
+    faults: list[str]
+
+    def __str__(self):
+        return "\n".join([str(self.case), f"  outcome: {self.outcome}", *self.faults])
+
+
+def judge(seed):
+    # Odd inputs make the libraries warn all the time. Only numbers and errors are compared.
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        case = draw_case(seed)
+        return Verdict(case, *_compare(case))
+
+
+def _compare(case):
+    drop_in = _run(permutant.permutation_importance, case, n_repeats=N_REPEATS)
+    auto = _run(permutant.importance, case, n_repeats=3)
+    if model_refuses(case):
+        results = {"the drop-in": drop_in, "importance": auto}
+        answered = [name for name, result in results.items() if not _is_error(result)]
+        return REFUSED, [f"The model refuses X, but {name} gave numbers." for name in answered]
+
+    callback = _run(permutant.importance, case, n_repeats=3, engine="callback")
+    reference = find_reference(case)
+    faults = _engine_faults(case, auto, callback)
+    if reference is None:
+        return UNDEFINED, faults
+    if _names_moved_columns(case, drop_in):
+        return REORDERED, faults
+    if _is_error(drop_in):
+        return RAISED, [f"scikit-learn gives numbers, but the drop-in raised {drop_in!r}", *faults]
+    # Without `scoring`, `importance` may find that no default metric fits the model.
+    if _is_error(callback) and not (case.scoring is None and "scoring" in str(callback)):
+        faults.append(f"The drop-in gives numbers, but importance raised {callback!r}")
+    return drop_in.engine, _drop_in_faults(case, drop_in, reference) + faults
+
+
+def _run(function, case, **keywords):
+    """Return the result, or the error."""
+    try:
+        return function(
+            case.model,
+            case.given_X,
+            case.y,
+            scoring=case.scoring,
+            sample_weight=case.weights,
+            random_state=case.seed,
+            **keywords,
+        )
+    except Exception as error:
+        return error
+
+
+def _is_error(result):
+    return isinstance(result, Exception)
+
+
+def _names_moved_columns(case, result):
+    if case.order is None or not _is_error(result):
+        return False
+    moved = [case.X.columns[source] for at, source in enumerate(case.order) if source != at]
+    return all(name in str(result) for name in moved)
+
+
+def _drop_in_faults(case, found, reference):
+    expected = reference.importances[case.order or slice(None)]
+    allowed = _allowed_error(case, expected, reference.baseline)
+    allowed_in_baseline = _allowed_error(case, [*expected.flat, reference.baseline], 0)
+    return [
+        *_differences("The drop-in's importances", found.importances, expected, allowed),
+        *_differences(
+            "The drop-in's baseline", found.baseline_score, reference.baseline, allowed_in_baseline
+        ),
+    ]
+
+
+def _engine_faults(case, auto, callback):
+    if _is_error(auto) and _is_error(callback):
+        return []
+    if _is_error(auto) or _is_error(callback):
+        engine, error = ("auto", auto) if _is_error(auto) else ("callback", callback)
+        return [f"Only engine={engine!r} raised {error!r}"]
+    allowed = _allowed_error(case, callback.importances, callback.baseline_score)
+    return [
+        fault
+        for field in ("importances_mean", "standard_error")
+        for fault in _differences(
+            f"{field} on {auto.engine}, against callback",
+            getattr(auto, field),
+            getattr(callback, field),
+            allowed,
+        )
+    ]
+
+
+def _allowed_error(case, importances, baseline):
+    """Return the documented share of the largest importance, plus the reference's own rounding.
+
+    An importance is the difference of two scores, so it is no more exact than the baseline.
+    """
+    share, dtype = (1e-4, np.float32) if computes_in_float32(case) else (1e-6, np.float64)
+    sizes = np.abs(importances)
+    largest = sizes[np.isfinite(sizes)].max(initial=0)
+    return share * largest + 16 * float(np.finfo(dtype).eps) * abs(baseline)
+
+
+def _differences(what, found, expected, allowed):
+    if np.allclose(found, expected, rtol=0, atol=allowed, equal_nan=True):
+        return []
+    gap = np.abs(np.subtract(found, expected)).max()
+    return [
+        f"{what}: off by {gap:.3g}, where {allowed:.3g} is allowed.\n"
+        f"  found    {np.ravel(found)}\n  expected {np.ravel(expected)}"
+    ]
