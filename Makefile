@@ -1,15 +1,16 @@
 PYTHON ?= python3
+OLDEST_PYTHON ?= python3.11
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 export VIRTUAL_ENV := $(abspath $(VENV))
 export PATH := $(BIN):$(PATH)
 
 PACKAGING := $(abspath .venv-packaging)
-LOWEST := $(abspath .venv-lowest)
 SOURCES := Cargo.toml Cargo.lock $(shell find rust/core rust/bindings -type f)
 FUZZ_CRATE := --manifest-path rust/fuzz/Cargo.toml
 
-.PHONY: build demo test lint format docs bench matrix calibrate fuzz wheel check-install test-lowest
+.PHONY: build demo test lint format docs bench matrix calibrate fuzz wheel check-install
+.PHONY: test-oldest test-oldest-core test-middle differential differential-oldest
 
 build: $(VENV)/.built
 
@@ -29,6 +30,33 @@ demo: build
 test: build
 	cargo test --quiet --locked --package permutant-core
 	$(BIN)/pytest --quiet
+
+.venv-oldest/.installed .venv-middle/.installed: .venv-%/.installed: tests/environments/%.txt pyproject.toml
+	$(OLDEST_PYTHON) -m venv --clear .venv-$*
+	.venv-$*/bin/pip install --quiet --upgrade "pip>=25.1"
+	.venv-$*/bin/pip install --quiet --requirement $< --group test
+	touch $@
+
+# `build` leaves the compiled core in python/, where it serves every environment.
+FROM_SOURCE := PYTHONPATH=$(CURDIR)/python:$(CURDIR)/tests
+
+test-oldest test-middle: test-%: build .venv-%/.installed
+	$(FROM_SOURCE) .venv-$*/bin/pytest --quiet $(ARGS)
+
+CORE_TESTS := callback catboost differential drop_in inputs lightgbm linear pipelines sklearn_trees xgboost
+
+test-oldest-core: build .venv-oldest/.installed
+	$(FROM_SOURCE) .venv-oldest/bin/pytest --quiet $(CORE_TESTS:%=tests/test_%.py)
+
+DIFFERENTIAL_SECONDS ?= 600
+FIRST_SEED ?= 0
+DIFFERENTIAL := -m differential --seconds $(DIFFERENTIAL_SECONDS) --first-seed $(FIRST_SEED)
+
+differential: build
+	$(FROM_SOURCE) $(BIN)/python $(DIFFERENTIAL)
+
+differential-oldest: build .venv-oldest/.installed
+	$(FROM_SOURCE) .venv-oldest/bin/python $(DIFFERENTIAL)
 
 lint: $(VENV)/.installed
 	cargo fmt --check
@@ -84,7 +112,7 @@ $(PACKAGING)/.installed: pyproject.toml
 	$(PACKAGING)/bin/pip install --quiet --group packaging
 	touch $@
 
-wheel check-install test-lowest: export PATH := $(PACKAGING)/bin:$(PATH)
+wheel check-install: export PATH := $(PACKAGING)/bin:$(PATH)
 
 # Zig links against an old glibc. The empty RUSTFLAGS overrides any `target-cpu` of this machine.
 wheel: $(PACKAGING)/.installed
@@ -94,7 +122,6 @@ wheel: $(PACKAGING)/.installed
 	abi3audit --strict dist/*.whl
 	auditwheel show dist/*.whl
 
-OLDEST_PYTHON ?= python3.11
 NEWEST_PYTHON ?= python3.13
 EXAMPLE ?= README.md
 
@@ -103,14 +130,3 @@ check-install: wheel
 	scripts/check_install.sh $(NEWEST_PYTHON) $(CURDIR)/dist/*.whl $(abspath $(EXAMPLE))
 	scripts/check_install.sh $(PYTHON) $(CURDIR)/dist/*.tar.gz $(abspath $(EXAMPLE))
 	scripts/check_install.sh $(PYTHON) git+file://$(CURDIR) $(abspath $(EXAMPLE))
-
-# Each bound is resolved on its own, so bounds that contradict each other fail the install.
-# Under later pyparsing, old matplotlib gives deprecation warnings, which the tests make errors.
-test-lowest: wheel
-	uv venv --quiet --clear --python $(OLDEST_PYTHON) $(LOWEST)
-	uv pip compile --python $(LOWEST) --resolution lowest-direct --no-deps --no-header --no-annotate \
-		--extra plot pyproject.toml --output-file $(LOWEST)/lowest.txt
-	uv pip install --quiet --python $(LOWEST) --requirement $(LOWEST)/lowest.txt --group dev \
-		'pyparsing<3.3' dist/*.whl
-	$(LOWEST)/bin/pytest --quiet tests README.md docs
-	$(LOWEST)/bin/pytest --quiet --pyargs permutant
