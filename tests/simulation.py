@@ -13,7 +13,7 @@ from scipy.special import softmax
 from scipy.stats import rankdata
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.metrics import check_scoring, make_scorer
+from sklearn.metrics import get_scorer, make_scorer
 
 
 def huber(y, predicted, sample_weight=None):
@@ -62,12 +62,16 @@ class Population:
         """Return each metric's importances, from scikit-learn's scorers on a very large sample."""
         rng = np.random.default_rng(1)
         X, y, weights = self.draw(rng, n_rows)
-        scorer, donors = check_scoring(self.model, self.scoring), rng.permutation(n_rows)
-        before = scorer(self.model, X, y, sample_weight=weights)
-        after = [
-            scorer(self.model, oracle.swapped(X, [at], donors), y, sample_weight=weights)
-            for at in range(X.shape[1] - 1)
-        ]
+        donors = rng.permutation(n_rows)
+
+        def scores(X):
+            return {
+                name: get_scorer(scorer)(self.model, X, y, sample_weight=weights)
+                for name, scorer in self.scoring.items()
+            }
+
+        before = scores(X)
+        after = [scores(oracle.swapped(X, [at], donors)) for at in range(X.shape[1] - 1)]
         return {
             name: np.array([*(before[name] - each[name] for each in after), 0]) for name in before
         }

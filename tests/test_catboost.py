@@ -42,7 +42,7 @@ def test_losses_and_shapes_of_trees(settings):
     ],
     ids=str,
 )
-@pytest.mark.filterwarnings("ignore:The y_prob values do not sum to one")
+@pytest.mark.filterwarnings("ignore:The y_(prob|pred) values do not sum to one")
 def test_classifiers(n_classes, settings):
     X_train, y_train, X, y = friedman(n_classes)
     names = np.array(["no", "yes", "maybe"])

@@ -114,7 +114,9 @@ def test_saved_groups_of_integer_and_repeated_names():
 def test_the_months_of_real_loans():
     X, y = real_data.load("loans_full_schema", "category")
     X = X.drop(columns=["grade", "sub_grade"])
-    months = {month: (rows, y[rows.index]) for month, rows in X.groupby("issue_month")}
+    months = {
+        month: (rows, y[rows.index]) for month, rows in X.groupby("issue_month", observed=True)
+    }
     model = LGBMRegressor(n_estimators=30, verbose=-1, n_jobs=1).fit(*months["Jan-2018"])
     runs = [importance(model, *months[month], random_state=0) for month in ("Feb-2018", "Mar-2018")]
     found = drift(*runs)

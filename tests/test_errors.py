@@ -48,7 +48,7 @@ BAD_VALUES = [
     ({"model": LOGISTIC, "y": ["low"] * 40, "scoring": "roc_auc"}, "y has only one class"),
     ({"model": LOGISTIC, "y": LABELS, "scoring": "f1"}, "pos_label=1"),
     (
-        {"model": LinearSVC().fit(X, LABELS), "y": LABELS, "scoring": "neg_log_loss"},
+        {"model": LinearSVC(dual="auto").fit(X, LABELS), "y": LABELS, "scoring": "neg_log_loss"},
         "predict_proba",
     ),
     ({"sample_weight": at_seven(np.ones(40), -1)}, "sample_weight is negative at position 7"),

@@ -344,7 +344,7 @@ def test_it_remembers_columns_and_the_models_hash(ridge, result):
     unknown = importance(lambda X: X["number"].fillna(0), frame, y[:4])
     columns = unknown._subject.columns
     assert (columns.types, columns.missing_shares, columns.n_levels) == (
-        ("float64", "str"),
+        ("float64", str(frame["text"].dtype)),
         (0.25, 0.5),
         (None, 2),
     )

@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from checks import assert_as_oracle, assert_as_sklearn, assert_close, friedman, halves, with_missing
+from installed import needs
 from permutant import importance, permutation_importance
 from scipy import sparse
 
@@ -58,7 +59,7 @@ def test_objectives_and_modes(settings):
     ],
     ids=str,
 )
-@pytest.mark.filterwarnings("ignore:The y_prob values do not sum to one")
+@pytest.mark.filterwarnings("ignore:The y_(prob|pred) values do not sum to one")
 def test_classifiers(n_classes, settings):
     X_train, y_train, X, y = friedman(n_classes)
     names = np.array(["no", "yes", "maybe"])
@@ -209,6 +210,7 @@ def test_no_optional_library_is_imported():
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
 
 
+@needs("lightgbm", (4, 7), "its own reader of polars frames")
 def test_polars_categories_raise_the_models_error():
     X_train, y_train, X, y = friedman()
     model = regressor(X_train.round(), y_train)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from checks import assert_as_oracle, assert_as_sklearn, assert_close, friedman, halves
+from installed import needs_multiclass_brier
 from permutant import importance, permutation_importance
 from scipy import sparse
 from sklearn import linear_model, svm
@@ -71,7 +72,10 @@ def test_classifiers(model, n_classes):
     assert_as_sklearn(model.fit(X_train, y_train), X, y, "linear", scoring=scoring)
 
 
-@pytest.mark.parametrize(("n_classes", "runs_on"), [(2, "linear"), (3, "callback")])
+@pytest.mark.parametrize(
+    ("n_classes", "runs_on"),
+    [(2, "linear"), pytest.param(3, "callback", marks=needs_multiclass_brier)],
+)
 def test_modified_huber(n_classes, runs_on):
     X_train, y_train, X, y = friedman(n_classes)
     model = linear_model.SGDClassifier("modified_huber", random_state=0).fit(X_train, y_train)
@@ -105,7 +109,7 @@ def test_rows_that_a_swap_makes_equal_tie():
 @pytest.mark.parametrize("density", [0.002, 0.03, 0.5])
 @pytest.mark.parametrize("container", [sparse.csr_matrix, sparse.csc_array])
 def test_sparse_input(density, container):
-    X = sparse.random_array((2006, 9), density=density, random_state=0).toarray()
+    X = sparse.random(2006, 9, density=density, random_state=0).toarray()
     X_train, y_train, X, y = halves(X, X @ np.arange(9) + np.sin(np.arange(2006)))
     model = linear_model.Ridge(0.1).fit(X_train, y_train)
     groups = {"pair": [1, 8], **{str(column): [column] for column in range(9)}}

@@ -2,6 +2,7 @@ import numpy as np
 import permutant._runs.measure
 import pytest
 from checks import assert_as_sklearn, assert_close, friedman
+from installed import HAS_MULTICLASS_BRIER, is_at_least, needs, needs_multiclass_brier
 from permutant import importance, permutation_importance
 from sklearn import metrics
 from sklearn.cluster import KMeans
@@ -20,15 +21,17 @@ ON_CLASSES = [
     "accuracy",
     "balanced_accuracy",
     "neg_log_loss",
-    "neg_brier_score",
     "average_precision",
     *AVERAGED,
 ]
 IN_RUST = {
     0: ["r2", "neg_mean_squared_error", "neg_mean_absolute_error", "neg_root_mean_squared_error"],
-    2: [*ON_CLASSES, "roc_auc", "precision", "recall", "f1"],
+    2: [*ON_CLASSES, "neg_brier_score", "roc_auc", "precision", "recall", "f1"],
     3: [*ON_CLASSES, "roc_auc_ovr", "roc_auc_ovr_weighted"],
 }
+if HAS_MULTICLASS_BRIER:
+    IN_RUST[3].append("neg_brier_score")
+MAX_ERROR = "neg_max_error" if is_at_least("sklearn", (1, 6)) else "max_error"
 WEIGHTS = np.random.default_rng(0).integers(4, size=300) * 0.7
 
 
@@ -142,13 +145,14 @@ def test_classes_that_are_only_true_or_only_predicted():
 @pytest.mark.parametrize(
     ("n_classes", "scoring"),
     [
-        (0, ["neg_median_absolute_error", "explained_variance", "neg_max_error", "r2"]),
+        (0, ["neg_median_absolute_error", "explained_variance", MAX_ERROR, "r2"]),
         (0, make_scorer(metrics.mean_squared_error)),
         (0, make_scorer(lambda y, p: np.mean(np.sign(np.diff(y)) == np.sign(np.diff(p))))),
         (2, ["matthews_corrcoef", "jaccard", "neg_mean_squared_error"]),
         (2, make_scorer(metrics.roc_auc_score, response_method="predict_proba", max_fpr=0.3)),
         (2, make_scorer(metrics.roc_auc_score)),
-        (3, ["roc_auc_ovo", "top_k_accuracy", "d2_log_loss_score", "adjusted_rand_score"]),
+        (3, ["roc_auc_ovo", "top_k_accuracy", "adjusted_rand_score"]),
+        pytest.param(3, "d2_log_loss_score", marks=needs("sklearn", (1, 8), "this scorer")),
         (3, make_scorer(metrics.balanced_accuracy_score, adjusted=True)),
     ],
 )
@@ -203,8 +207,8 @@ def test_metrics_share_their_predictions():
     [
         (0, None, "neg_mean_squared_error"),
         (2, None, "neg_brier_score"),
-        (3, None, "neg_brier_score"),
-        (2, LinearSVC(), "accuracy"),
+        pytest.param(3, None, "neg_brier_score", marks=needs_multiclass_brier),
+        (2, LinearSVC(dual="auto"), "accuracy"),
     ],
 )
 def test_default_metrics(n_classes, model, expected):
@@ -234,7 +238,7 @@ def test_the_default_on_several_outputs(engine):
     model = RandomForestClassifier(5).fit(X_train, np.c_[y_train, X_train[:, 5] > 0.5])
     Y = np.c_[y, X[:, 5] > 0.5]
     each = [
-        metrics.brier_score_loss(truth, chances, scale_by_half=False)
+        ((chances - np.eye(chances.shape[1])[truth]) ** 2).sum(axis=1).mean()
         for truth, chances in zip(Y.T, model.predict_proba(X), strict=True)
     ]
     assert importance(model, X, Y, engine=engine).baseline_score == pytest.approx(-np.mean(each))

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from checks import assert_as_sklearn, friedman, halves, with_missing
+from installed import needs
 from permutant import permutation_importance
 from sklearn import feature_selection, impute, preprocessing
 from sklearn.calibration import CalibratedClassifierCV
@@ -13,9 +14,8 @@ from sklearn.compose import (
 from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV
+from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline, make_union
 
@@ -153,14 +153,24 @@ def test_a_text_column(engine, runs_on):
 
 
 @pytest.mark.parametrize("scoring", [None, "neg_mean_absolute_error"])
-def test_searches_and_frozen_models_are_seen_through(scoring):
+def test_searches_are_seen_through(scoring):
     X_train, y_train, X, y = data()
     pipeline = make_pipeline(preprocessing.StandardScaler(), Ridge())
     search = GridSearchCV(pipeline, {"ridge__alpha": [1, 99]}, scoring=scoring).fit(
         X_train, y_train
     )
     assert_as_sklearn(search, X, y, "linear")
-    assert_as_sklearn(FrozenEstimator(search), X, y, "linear")
+
+
+@needs("sklearn", (1, 6), "FrozenEstimator")
+@pytest.mark.parametrize("scoring", [None, "neg_mean_absolute_error"])
+def test_frozen_models_are_seen_through(scoring):
+    from sklearn.frozen import FrozenEstimator
+
+    X_train, y_train, X, y = data()
+    pipeline = make_pipeline(preprocessing.StandardScaler(), Ridge())
+    search = GridSearchCV(pipeline, {"ridge__alpha": [1, 99]}, scoring=scoring)
+    assert_as_sklearn(FrozenEstimator(search.fit(X_train, y_train)), X, y, "linear")
 
 
 @pytest.mark.parametrize(
@@ -168,13 +178,21 @@ def test_searches_and_frozen_models_are_seen_through(scoring):
     [
         TransformedTargetRegressor(Ridge(), func=np.log1p, inverse_func=np.expm1),
         CalibratedClassifierCV(LogisticRegression()),
-        TunedThresholdClassifierCV(LogisticRegression()),
     ],
     ids=lambda model: type(model).__name__,
 )
 def test_wrappers_that_change_predictions_fall_back(model):
     X_train, y_train, X, y = data(2)
     assert_as_sklearn(model.fit(X_train, y_train), X, y, "callback")
+
+
+@needs("sklearn", (1, 5), "TunedThresholdClassifierCV")
+def test_a_tuned_threshold_falls_back():
+    from sklearn.model_selection import TunedThresholdClassifierCV
+
+    X_train, y_train, X, y = data(2)
+    model = TunedThresholdClassifierCV(LogisticRegression()).fit(X_train, y_train)
+    assert_as_sklearn(model, X, y, "callback")
 
 
 def test_an_unknown_category_raises_the_pipelines_error():

@@ -10,7 +10,7 @@ from permutant import cluster_features, importance, plot_clusters, plot_comparis
 from results import HOSTILE, KINDS, every_kind, sample
 
 # A machine need not have a font for every script.
-pytestmark = pytest.mark.filterwarnings("ignore:Glyph .* missing from font")
+pytestmark = pytest.mark.filterwarnings("ignore:Glyph .* missing from (current )?font")
 
 
 def labels(ax):

@@ -97,8 +97,8 @@ def test_shared_rows_in_each_container(container):
     [
         (Ridge(), None),
         (Ridge(), "neg_mean_absolute_error"),
-        (LinearSVC(), None),
-        (LinearSVC(), "roc_auc"),
+        (LinearSVC(dual="auto"), None),
+        (LinearSVC(dual="auto"), "roc_auc"),
         (DummyClassifier(), None),
     ],
 )

@@ -134,7 +134,7 @@ def test_nothing_selected_says_why():
 
 
 def test_too_wide_to_cluster_is_refused_with_the_way_out():
-    X = sparse.random_array((400, 60_000), density=0.002, format="lil", random_state=0)
+    X = sparse.lil_array(sparse.random(400, 60_000, density=0.002, random_state=0))
     X[::2, 5] = 1
     y = X[:, [5]].toarray()[:, 0] + np.random.default_rng(0).normal(0, 0.3, 400)
     model = Ridge().fit(X[:200].tocsr(), y[:200])

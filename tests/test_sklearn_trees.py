@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-import sklearn
 from checks import assert_as_oracle, assert_as_sklearn, assert_close, friedman, halves, with_missing
+from installed import is_at_least, needs
 from permutant import permutation_importance
 from scipy import sparse
 from sklearn import ensemble, tree
@@ -21,6 +21,12 @@ SETTINGS = {
 }
 
 
+def refuses_missing_values(stem):
+    if stem.startswith("ExtraTree"):
+        return not is_at_least("sklearn", (1, 6))
+    return stem == "GradientBoosting"
+
+
 def make(stem, task, **changes):
     kind = getattr(ensemble, stem + task, None) or getattr(tree, stem + task)
     return kind(random_state=0, **{**SETTINGS[stem], **changes})
@@ -34,7 +40,7 @@ def test_each_model(stem, n_classes, missing):
     model = make(stem, "Classifier" if n_classes else "Regressor")
     if missing != "none":
         X = with_missing(X)
-        if stem == "GradientBoosting":
+        if refuses_missing_values(stem):
             with pytest.raises(ValueError, match="NaN"):
                 permutation_importance(model.fit(X_train, y_train), X, y)
             return
@@ -158,7 +164,7 @@ def test_categorical_splits(n_levels, max_leaf_nodes):
 @pytest.mark.parametrize("container", [sparse.csr_array, sparse.csc_matrix])
 @pytest.mark.parametrize("density", [0.01, 0.4])
 def test_sparse_input(container, density):
-    X = sparse.random_array((2000, 8), density=density, random_state=0).toarray()
+    X = sparse.random(2000, 8, density=density, random_state=0).toarray()
     X_train, y_train, X, y = halves(X, X @ np.arange(8))
     model = make("RandomForest", "Regressor").fit(X_train, y_train)
     assert_as_oracle(model, model.predict, container(X), y, "trees")
@@ -214,7 +220,7 @@ def test_a_reading_that_disagrees_falls_back(monkeypatch):
     assert "did not reproduce" in assert_as_sklearn(model, X, y, "callback").engine_reason
 
 
-@pytest.mark.skipif(sklearn.__version__.startswith("1.9."), reason="needs scikit-learn 1.10")
+@needs("sklearn", (1, 10), "categories in trees")
 @pytest.mark.parametrize("stem", ["DecisionTree", "RandomForest"])
 def test_categorical_trees_fall_back(stem):
     X_train, y_train, X, y = friedman()

@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 import xgboost
 from checks import assert_as_oracle, assert_as_sklearn, assert_close, friedman, halves, with_missing
+from installed import is_at_least, needs
 from permutant import importance, permutation_importance
 from scipy import sparse
 from sklearn.pipeline import make_pipeline
@@ -156,6 +157,7 @@ def test_categories_are_recoded_by_value():
     assert_as_sklearn(model, X, y, "trees", FLOAT32)
 
 
+@needs("xgboost", (3, 1), "polars categories")
 def test_polars_categories():
     _, X, y = categorical(list("qwertyu"))
     X = pl.from_pandas(X.drop(columns="integers").astype({"text": "str"})).cast(
@@ -185,8 +187,12 @@ def test_doubtful_categories_are_left_to_the_model(names, reason):
     model, X, y = categorical(names)
     if reason == "never saw":
         X = X.assign(text=X["text"].cat.rename_categories({"q": "f"}))
-    with pytest.raises(ValueError, match=reason):
-        permutation_importance(model, X, y, engine="trees")
+    if is_at_least("xgboost", (3, 1)):
+        with pytest.raises(ValueError, match=reason):
+            permutation_importance(model, X, y, engine="trees")
+    else:
+        # These releases read the frame's codes and never the names, so nothing is in doubt.
+        assert_as_sklearn(model, X, y, "trees", FLOAT32)
 
 
 @pytest.mark.parametrize(
@@ -207,7 +213,7 @@ def test_several_quantiles_fall_back():
     assert_as_sklearn(model, X, np.c_[y, y], "callback", FLOAT32)
 
 
-@pytest.mark.skipif(xgboost.__version__.startswith("3.2."), reason="needs XGBoost 3.3")
+@needs("xgboost", (3, 3), "expectiles")
 def test_expectiles_fall_back():
     X_train, y_train, X, y = friedman()
     model = regressor(X_train, y_train, objective="reg:expectileerror", expectile_alpha=0.3)
