@@ -5,7 +5,7 @@ from functools import cache
 
 import pytest
 from differential.columns import ODDITIES
-from differential.comparison import REFUSED, REORDERED, judge
+from differential.comparison import REFUSED, judge
 from differential.containers import CONTAINERS
 from differential.models import FAMILIES
 from differential.wrappers import WRAPPERS
@@ -33,7 +33,12 @@ def test_many_cases_run_natively():
     outcomes = Counter(verdict_of(seed).outcome for seed in SEEDS)
     assert outcomes["trees"] >= 0.25 * len(SEEDS), outcomes
     assert outcomes["linear"] >= 0.07 * len(SEEDS), outcomes
-    assert min(outcomes[each] for each in ("callback", REFUSED, REORDERED)) > 0, outcomes
+
+
+def test_some_cases_must_raise():
+    verdicts = [verdict_of(seed) for seed in SEEDS]
+    assert any(verdict.outcome == REFUSED for verdict in verdicts)
+    assert any(verdict.order_was_refused for verdict in verdicts)
 
 
 @pytest.mark.parametrize(

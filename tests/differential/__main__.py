@@ -1,6 +1,7 @@
 """Tries one seed after another for some time. `make differential` runs this."""
 
 import argparse
+import faulthandler
 import itertools
 import sys
 import time
@@ -17,10 +18,14 @@ def main():
     parser.add_argument("--first-seed", type=int, default=0)
     arguments = parser.parse_args()
     np.set_printoptions(linewidth=200)
+    # If compiled code crashes, this shows whose it was, and the progress shows roughly where.
+    faulthandler.enable()
 
     deadline = time.monotonic() + arguments.seconds
     outcomes, failing = Counter(), []
     for seed in itertools.count(arguments.first_seed):
+        if seed % 500 == 0:
+            print(f"At seed {seed}", end="\n\n", flush=True)
         verdict = judge(seed)
         outcomes[verdict.outcome] += 1
         if verdict.faults:

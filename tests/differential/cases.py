@@ -1,11 +1,14 @@
 """Draws a whole case from one seed: a fitted model, test rows and a metric."""
 
+import copy
 import pickle
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import check_scoring
 
+from .bare_boosters import as_estimator
 from .columns import LABELS, ODDITIES, TEST, TRAINING, draw_columns, draw_target
 from .containers import CONTAINERS, DTYPES
 from .dice import Dice
@@ -29,6 +32,11 @@ class Case:
     """Another order, in which permutant gets the columns."""
     scoring: Any
     weights: np.ndarray | None
+
+    @property
+    def estimator(self):
+        """The model, in a form that scikit-learn can score."""
+        return as_estimator(self.model, self.drawn["task"])
 
     @property
     def given_X(self):
@@ -93,8 +101,9 @@ def _attempt(seed, dice, family_name):
 
     # Nobody can tell that the order has changed, if the model did not keep the names.
     can_reorder = is_frame and columns[0].name.encode() in pickle.dumps(model)
-    order = _draw_order(dice, len(columns)) if can_reorder and dice.chance(0.3) else None
-    scoring = draw_scoring(dice, task, is_bare)
+    order = _draw_order(dice, kinds) if can_reorder and dice.chance(0.5) else None
+    estimator = as_estimator(model, task)
+    scoring = draw_scoring(dice, task, is_bare, lambda each: _scores(each, estimator, X, y[TEST]))
     weights_name, weights = draw_weights(dice, n_rows)
     drawn = {
         "family": family_name,
@@ -115,6 +124,15 @@ def _attempt(seed, dice, family_name):
     return Case(seed, drawn, model, X, y[TEST], order, scoring, weights)
 
 
+def _scores(scoring, estimator, X, y):
+    try:
+        # CatBoost would make the case's own array read-only.
+        check_scoring(estimator, scoring)(estimator, copy.deepcopy(X), y)
+    except Exception:
+        return False
+    return True
+
+
 def _draw_wrapper(dice, family, task):
     return dice.pick(
         name
@@ -130,7 +148,7 @@ def _draw_kinds(dice, container, wants_category):
         return [dice.pick(["duration", "date"])] * 3
     others = ["number", "number", "count", "flag", "flag", "large", "category"]
     kinds = ["number", "category" if wants_category else "number"]
-    kinds += [dice.pick(others) for _ in range(dice.pick([1, 2, 3]))]
+    kinds += [dice.pick(others), *dice.pick([[], [dice.pick(others)], ["flag", "flag"]])]
     return dice.rng.permutation(kinds).tolist()
 
 
@@ -141,11 +159,12 @@ def _add_oddities(dice, columns, takes_missing):
     return [name for name in chosen if ODDITIES[name](dice, columns)]
 
 
-def _draw_order(dice, n_columns):
-    if dice.chance(0.5):
-        return np.roll(range(n_columns), 1).tolist()
-    # A swap of two columns is the hardest to notice.
-    order = list(range(n_columns))
-    first, second = dice.rng.choice(n_columns, 2, replace=False)
+def _draw_order(dice, kinds):
+    order = list(range(len(kinds)))
+    if dice.chance(0.3):
+        return np.roll(order, 1).tolist()
+    # A swap of two columns is the hardest to notice, above all of two that are nearly always zero.
+    flags = [at for at, kind in enumerate(kinds) if kind == "flag"]
+    first, second = dice.rng.choice(flags if len(flags) > 1 else order, 2, replace=False)
     order[first], order[second] = order[second], order[first]
     return order

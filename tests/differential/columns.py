@@ -10,7 +10,7 @@ import numpy as np
 
 N_TRAINING_ROWS = 240
 TRAINING, TEST = slice(N_TRAINING_ROWS), slice(N_TRAINING_ROWS, None)
-LEVELS = ("oak", "elm", "yew", "ash", "fir", "box")
+LEVELS = ("oak", "elm", "yew", "ash", "box", "fir")
 RARE_LEVEL, UNSEEN_LEVEL = 4, 5
 
 
@@ -108,6 +108,15 @@ def _stretch(rows):
     return apply
 
 
+def _drop_first_level(dice, columns):
+    """Shift a frame's codes: the level that sorts first is absent from the test rows."""
+    suitable = [column for column in columns if column.kind == "category"]
+    for column in suitable:
+        codes = column.values[TEST]
+        codes[codes == LEVELS.index(min(LEVELS))] = 0
+    return bool(suitable)
+
+
 # Each changes the columns in place, and tells whether any column suited it.
 ODDITIES = {
     "missing values": _put([np.nan], KINDS, in_training=True),
@@ -117,6 +126,7 @@ ODDITIES = {
     "learnt sentinels": _put([-999], ["number", "count"], in_training=True),
     "zeros and tiny values": _put([0.0, -0.0, 1e-36, -1e-40], ["number"], in_training=True),
     "unseen categories": _put([UNSEEN_LEVEL], ["category"]),
+    "absent categories": _drop_first_level,
     "large scale": _stretch(slice(None)),
     "large scale in test rows": _stretch(TEST),
 }

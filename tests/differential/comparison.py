@@ -1,7 +1,7 @@
 """Runs permutant on a case, and lists where it departs from the references."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import permutant
@@ -21,16 +21,24 @@ class Verdict:
     outcome: str
     """The engine whose numbers were compared with scikit-learn's, or why none were."""
     faults: list[str]
+    order_was_refused: bool = False
+    """Then the outcome and the faults are those of the fitted order."""
 
     def __str__(self):
-        return "\n".join([str(self.case), f"  outcome: {self.outcome}", *self.faults])
+        outcome = self.outcome + (", in the fitted order" if self.order_was_refused else "")
+        return "\n".join([str(self.case), f"  outcome: {outcome}", *self.faults])
 
 
 def judge(seed):
     # Odd inputs make the libraries warn all the time. Only numbers and errors are compared.
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         case = draw_case(seed)
-        return Verdict(case, *_compare(case))
+        outcome, faults = _compare(case)
+        if outcome != REORDERED or faults:
+            return Verdict(case, outcome, faults)
+        # The error was right. Do as it says, so that the case still has numbers to compare.
+        outcome, faults = _compare(replace(case, order=None))
+        return Verdict(case, outcome, faults, order_was_refused=True)
 
 
 def _compare(case):

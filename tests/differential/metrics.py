@@ -46,7 +46,8 @@ _BY_TASK = {
 }
 
 
-def draw_scoring(dice, task, is_bare_booster):
+def draw_scoring(dice, task, is_bare_booster, is_defined):
+    """Return a metric for which `is_defined` holds, if a few draws find one."""
     choices = _BY_TASK[task]
     if is_bare_booster:
         choices = [scoring for scoring in choices if scoring is not None]
@@ -54,7 +55,9 @@ def draw_scoring(dice, task, is_bare_booster):
         choices = [*choices, _opaque_accuracy]
     # Old releases of scikit-learn lack some of the names.
     known = get_scorer_names()
-    return dice.pick(each for each in choices if not isinstance(each, str) or each in known)
+    choices = [each for each in choices if not isinstance(each, str) or each in known]
+    draws = [dice.pick(choices) for _ in range(3)]
+    return next(filter(is_defined, draws), draws[0])
 
 
 def draw_weights(dice, n_rows):

@@ -38,6 +38,14 @@ class Family:
     """From the frames of these libraries."""
 
 
+class CapsByBatch(linear_model.Ridge):
+    """A row's prediction depends on the other rows, but only if it is among the very largest."""
+
+    def predict(self, X):
+        predictions = super().predict(X)
+        return np.minimum(predictions, np.quantile(predictions, 0.999))
+
+
 def _recipe(build, tasks, *shared, **settings):
     return Recipe(build, tasks, {k: v for each in (*shared, settings) for k, v in each.items()})
 
@@ -182,7 +190,7 @@ _LIGHTGBM_MODELS = [
     ),
     _recipe(LGBMRegressor, POSITIVE, _LIGHTGBM, objective=["poisson", "gamma", "tweedie"]),
     _recipe(LGBMRegressor, NUMBERS, _LIGHTGBM_FOREST),
-    _recipe(LGBMRegressor, NUMBERS, _LIGHTGBM, linear_tree=True),
+    _recipe(LGBMRegressor, NUMBERS, _LIGHTGBM, linear_tree=True, zero_as_missing=False),
     _recipe(LGBMClassifier, CLASSES, _LIGHTGBM, _BALANCE, sigmoid=[1.0, 0.5]),
     _recipe(LGBMClassifier, CLASSES, _LIGHTGBM_FOREST),
     _recipe(LGBMClassifier, ("multiclass",), _LIGHTGBM, objective="multiclassova"),
@@ -227,6 +235,7 @@ _CATBOOST_MODELS = [
 ]
 _CALLBACK_ONLY = [
     _recipe(GaussianNB, CLASSES),
+    _recipe(CapsByBatch, NUMBERS),
     _recipe(PLSRegression, NUMBERS + OUTPUTS),
     _recipe(MLPRegressor, NUMBERS, hidden_layer_sizes=(4,), max_iter=10, random_state=0),
     _recipe(ensemble.AdaBoostRegressor, NUMBERS, n_estimators=3, random_state=0),

@@ -4,13 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import oracle
-import xgboost
 from sklearn import inspection
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import check_scoring
 
 from .containers import CONTAINERS
-from .models import CLASSES
 
 N_REPEATS = 2
 
@@ -21,49 +18,9 @@ class Reference:
     importances: np.ndarray
 
 
-class _Booster(BaseEstimator):
-    """Lets scikit-learn's scorers call a bare booster."""
-
-    def __init__(self, booster):
-        self.booster = booster
-
-    def fit(self, X, y):
-        raise NotImplementedError("The booster is already fitted.")
-
-    def output(self, X):
-        if isinstance(self.booster, xgboost.Booster):
-            return self.booster.predict(xgboost.DMatrix(X, enable_categorical=True))
-        return self.booster.predict(X)
-
-
-class _BoosterRegressor(RegressorMixin, _Booster):
-    def predict(self, X):
-        return self.output(X)
-
-
-class _BoosterClassifier(ClassifierMixin, _Booster):
-    def __init__(self, booster, classes_):
-        self.booster, self.classes_ = booster, classes_
-
-    def predict_proba(self, X):
-        chances = self.output(X)
-        return chances if chances.ndim == 2 else np.column_stack([1 - chances, chances])
-
-    def predict(self, X):
-        return self.predict_proba(X).argmax(axis=1)
-
-
-def as_estimator(case):
-    if case.drawn["wrapper"] != "bare booster":
-        return case.model
-    if case.drawn["task"] in CLASSES:
-        return _BoosterClassifier(case.model, np.unique(case.y))
-    return _BoosterRegressor(case.model)
-
-
 def model_refuses(case):
     try:
-        as_estimator(case).predict(oracle.swapped(case.X, [], np.arange(len(case.y))))
+        case.estimator.predict(oracle.swapped(case.X, [], np.arange(len(case.y))))
     except Exception:
         return True
     return False
@@ -77,7 +34,7 @@ def computes_in_float32(case):
 
 def find_reference(case):
     """Return scikit-learn's numbers, or None if the metric has no finite value on this case."""
-    model = as_estimator(case)
+    model = case.estimator
     scorer = check_scoring(model, case.scoring)
     weights = {} if case.weights is None else {"sample_weight": case.weights}
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 from sklearn import preprocessing
 from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
@@ -16,6 +17,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from .bare_boosters import fit_bare_booster
 from .models import CLASSES, LABEL_SETS, NUMBERS, OUTPUTS
 
 
@@ -122,18 +124,15 @@ def _voting(model, kinds, dice):
 
 
 def _fit_with_early_stopping(model, X, y):
+    # LightGBM can crash on a validation set in CSC format.
+    X = X.tocsr() if sparse.issparse(X) else X
     # Targets in reverse order make the later rounds look worse than the first.
     model.set_params(early_stopping_rounds=2)
     quiet = {} if type(model).__name__.startswith("LGBM") else {"verbose": False}
     return model.fit(X, y, eval_set=[(X, y[::-1].copy())], **quiet)
 
 
-def _fit_bare_booster(model, X, y):
-    if model.objective in ("binary:logitraw", "binary:hinge", "multi:softmax"):
-        raise ValueError("The reference needs a booster that predicts probabilities.")
-    model.fit(X, y)
-    return model.get_booster() if hasattr(model, "get_booster") else model.booster_
-
+_BOOSTERS = ("LightGBM", "XGBoost", "CatBoost")
 
 WRAPPERS = {
     "none": Wrapper(weight=7),
@@ -145,10 +144,8 @@ WRAPPERS = {
     "calibration": Wrapper(_calibration, tasks=CLASSES),
     "target transform": Wrapper(_target_transform, tasks=NUMBERS + OUTPUTS),
     "voting": Wrapper(_voting, tasks=NUMBERS + CLASSES),
-    "early stopping": Wrapper(
-        fit=_fit_with_early_stopping, families=("LightGBM", "XGBoost", "CatBoost"), weight=2
-    ),
+    "early stopping": Wrapper(fit=_fit_with_early_stopping, families=_BOOSTERS, weight=2),
     "bare booster": Wrapper(
-        fit=_fit_bare_booster, tasks=NUMBERS + CLASSES, families=("LightGBM", "XGBoost"), weight=5
+        fit=fit_bare_booster, tasks=NUMBERS + CLASSES, families=_BOOSTERS, weight=5
     ),
 }
