@@ -17,5 +17,6 @@ def needs(library, version, feature):
     return pytest.mark.skipif(not is_at_least(library, version), reason=reason)
 
 
+MAX_ERROR = "neg_max_error" if is_at_least("sklearn", (1, 6)) else "max_error"
 HAS_MULTICLASS_BRIER = is_at_least("sklearn", (1, 7))
 needs_multiclass_brier = needs("sklearn", (1, 7), "the Brier score of three or more classes")

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 import xgboost
 from checks import friedman
+from installed import MAX_ERROR
 from permutant import importance, permutation_importance
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -96,8 +97,8 @@ BAD_TYPES = [
     ({"y": "price"}, "y must hold a value for each row"),
     ({"sample_weight": ["heavy"] * 40}, "sample_weight must hold numbers"),
     (
-        {"scoring": ["r2", "neg_max_error"], "sample_weight": np.ones(40)},
-        "'neg_max_error' does not take",
+        {"scoring": ["r2", MAX_ERROR], "sample_weight": np.ones(40)},
+        f"'{MAX_ERROR}' does not take",
     ),
     ({"scoring": 3}, "scoring must be"),
     ({"scoring": lambda model, X, y: "good"}, "scoring '<lambda>' must return a number"),

@@ -87,7 +87,8 @@ def test_shapes_of_coefficients():
     for model in (linear_model.LinearRegression(), linear_model.Ridge()):
         assert_as_sklearn(model.fit(X_train, y_train[:, None]), X, y[:, None], "linear")
     model = linear_model.MultiTaskLasso(0.01).fit(X_train, np.c_[y_train, X_train[:, 5]])
-    assert_as_sklearn(model, X, np.c_[y, X[:, 5]], "linear")
+    # scikit-learn 1.6 cannot make a scorer of this model's own `score`.
+    assert_as_sklearn(model, X, np.c_[y, X[:, 5]], "linear", scoring="r2")
     model = linear_model.LogisticRegression().fit(X_train, y_train > 14).sparsify()
     assert_as_sklearn(model, X, y > 14, "linear")
 

@@ -2,7 +2,7 @@ import numpy as np
 import permutant._runs.measure
 import pytest
 from checks import assert_as_sklearn, assert_close, friedman
-from installed import HAS_MULTICLASS_BRIER, is_at_least, needs, needs_multiclass_brier
+from installed import HAS_MULTICLASS_BRIER, MAX_ERROR, needs, needs_multiclass_brier
 from permutant import importance, permutation_importance
 from sklearn import metrics
 from sklearn.cluster import KMeans
@@ -31,7 +31,6 @@ IN_RUST = {
 }
 if HAS_MULTICLASS_BRIER:
     IN_RUST[3].append("neg_brier_score")
-MAX_ERROR = "neg_max_error" if is_at_least("sklearn", (1, 6)) else "max_error"
 WEIGHTS = np.random.default_rng(0).integers(4, size=300) * 0.7
 
 

@@ -215,7 +215,9 @@ def test_a_reading_that_disagrees_falls_back(monkeypatch):
         tree.DecisionTreeRegressor.predict,
     )
     monkeypatch.setattr(
-        tree.DecisionTreeRegressor, "predict", lambda self, X: predict(self, X) * 1.001
+        tree.DecisionTreeRegressor,
+        "predict",
+        lambda self, X, check_input=True: predict(self, X) * 1.001,
     )
     assert "did not reproduce" in assert_as_sklearn(model, X, y, "callback").engine_reason
 

@@ -35,11 +35,10 @@ def computes_in_float32(case):
 def find_reference(case):
     """Return scikit-learn's numbers, or None if the metric has no finite value on this case."""
     model = case.estimator
-    scorer = check_scoring(model, case.scoring)
     weights = {} if case.weights is None else {"sample_weight": case.weights}
 
     def score(X):
-        return scorer(model, X, case.y, **weights)
+        return check_scoring(model, case.scoring)(model, X, case.y, **weights)
 
     try:
         baseline = score(oracle.swapped(case.X, [], np.arange(len(case.y))))
