@@ -32,7 +32,9 @@ def spread(
     """Yield each task's outcome in order. `shared` travels to each worker only once."""
     parcel = _send(shared)
     calls = (delayed(_work_alone)(work, parcel, task) for task in tasks)
-    yield from Parallel(n_jobs, return_as="generator")(calls)
+    # Some backends, such as multiprocessing, can only return all outcomes at the end.
+    can_stream = getattr(get_active_backend()[0], "supports_return_generator", False)
+    yield from Parallel(n_jobs, return_as="generator" if can_stream else "list")(calls)
 
 
 class _Parcel:
