@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 from checks import assert_close, friedman, with_missing
 from permutant import oob_importance
+from permutant._compat import SKLEARN_VERSION
 from permutant._inputs.arguments import draw_seed
 from permutant._runs.donors import RandomBlocks
-from scipy import sparse
+from scipy import optimize, sparse, special
 from sklearn import metrics
 from sklearn.decomposition import PCA
 from sklearn.ensemble import (
@@ -62,6 +63,18 @@ def by_name(name):
     )
 
 
+def probabilities_of_being_left_out(forest):
+    """Return None unless this version of scikit-learn drew the rows by their weights."""
+    weights = getattr(forest, "_sample_weight", None)
+    if weights is None:
+        return None
+    shares, n_draws = weights / weights.sum(), len(forest.estimators_samples_[0])
+    if forest.bootstrap:
+        return (1 - shares) ** n_draws
+    n_tries = optimize.brentq(lambda n: np.sum(1 - np.exp(-n * shares)) - n_draws, 0, 1e6)
+    return np.exp(-n_tries * shares)
+
+
 def plain_loop(forest, X, y, score, weights=None, groups=None, transform=np.asarray):
     """Return the members' mean score, and their mean fall for each feature and pass."""
     (plan,) = RandomBlocks.of(len(y), N_REPEATS, draw_seed(0)).plans()
@@ -72,6 +85,8 @@ def plain_loop(forest, X, y, score, weights=None, groups=None, transform=np.asar
             swapped[:, columns] = X[plan.donors(0, at)][:, columns]
             tables.append(transform(swapped))
     own_columns = getattr(forest, "estimators_features_", [slice(None)] * forest.n_estimators)
+    if (left_out := probabilities_of_being_left_out(forest)) is not None:
+        weights = (1 if weights is None else weights) / left_out
     scores = []
     for member, drawn, own in zip(forest, forest.estimators_samples_, own_columns, strict=True):
         rows = np.setdiff1d(np.arange(len(y)), drawn)
@@ -167,11 +182,11 @@ def test_scorers_see_only_out_of_bag_rows():
     X, y = data()
     forest = RandomForestRegressor(2, random_state=0).fit(X, y)
     scoring = {
-        "metric": "neg_max_error",
+        "metric": metrics.make_scorer(metrics.max_error, greater_is_better=False),
         "opaque": lambda model, X, y: -np.abs(model.predict(X) - y).max(),
     }
     results = run(forest, X, y, scoring=scoring, features=[3])
-    expected = plain_loop(forest, X, y, by_name("neg_max_error"), groups=[3])
+    expected = plain_loop(forest, X, y, by_name(scoring["metric"]), groups=[3])
     assert_as_loop(results["metric"], expected)
     assert_as_loop(results["opaque"], expected, "callback")
 
@@ -221,6 +236,8 @@ def test_several_labels(class_weight):
 @pytest.mark.parametrize("kind", [RandomForestRegressor, ExtraTreesRegressor, BaggingRegressor])
 def test_missing_values(kind):
     X, y = data()
+    if kind is ExtraTreesRegressor and SKLEARN_VERSION < (1, 6):
+        pytest.skip("Extra trees take missing values from scikit-learn 1.6 on.")
     X = with_missing(X)
     forest = kind(**FEW, bootstrap=True).fit(X, y)
     assert_as_loop(run(forest, X, y), plain_loop(forest, X, y, squared_error))
@@ -394,3 +411,91 @@ def test_members_share_what_a_pipeline_transforms(monkeypatch, name, engine):
     )
     assert_as_loop(run(model, X, y, scoring=name, features=[3], engine=engine), expected, engine)
     assert len(calls) < len(forest)
+
+
+def draws_by_weight():
+    """Tell if this version of scikit-learn applies a forest's weights by drawing with them."""
+    forest = RandomForestRegressor(1, random_state=0).fit(*data(), sample_weight=WEIGHTS)
+    return WEIGHTS[forest.estimators_samples_[0]].all()
+
+
+def imbalanced(intercept):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(24000, 3))
+    y = 1 * (rng.random(len(X)) < special.expit(intercept + X @ [1.5, 0.7, 0]))
+    return X[:4000], y[:4000], X[4000:], y[4000:]
+
+
+@pytest.mark.parametrize("by", ["class_weight", "sample_weight", "bagging", "pasting"])
+@pytest.mark.filterwarnings("ignore:When fitting Bagging")
+def test_a_weighted_fit_still_gives_the_members_mean_on_new_rows(by):
+    X, y, X_new, y_new = imbalanced(-1.8)
+    forest = {
+        "class_weight": RandomForestClassifier(**FEW, class_weight="balanced"),
+        "sample_weight": RandomForestClassifier(**FEW),
+        "bagging": BaggingClassifier(**FEW),
+        "pasting": BaggingClassifier(**FEW, bootstrap=False, max_samples=2000),
+    }[by].fit(X, y, sample_weight=None if by == "class_weight" else 1.0 + 3 * y)
+    shuffled = np.c_[X_new[::-1, 0], X_new[:, 1:]]
+    before, after = (
+        np.mean([brier(2)(member, each, y_new, None) for member in forest])
+        for each in (X_new, shuffled)
+    )
+    result = run(forest, X, y, features=[0])
+    assert result.baseline_score == pytest.approx(before, abs=0.012)
+    assert result.importances_mean[0] == pytest.approx(before - after, abs=0.012)
+
+
+def test_rows_that_are_almost_never_out_of_bag_are_refused():
+    if not draws_by_weight():
+        pytest.skip("This version draws all rows alike.")
+    X, y = imbalanced(-3.5)[:2]
+    forest = RandomForestClassifier(**FEW, class_weight="balanced").fit(X, y)
+    with pytest.raises(ValueError, match=r"class_weight.*class 1 are almost never out of bag"):
+        run(forest, X, y)
+    forest = RandomForestRegressor(**FEW).fit(X, X[:, 0], sample_weight=1 + 99 * (X[:, 0] > 2))
+    with pytest.raises(ValueError, match=r"sample_weight.*almost never out of bag"):
+        run(forest, X, X[:, 0])
+
+
+@pytest.mark.parametrize("n_classes", [0, 3])
+def test_other_data_is_refused_after_a_weighted_fit(n_classes):
+    X, y, X_new, y_new = friedman(n_classes)
+    kind = RandomForestClassifier if n_classes else RandomForestRegressor
+    forest = kind(**FEW).fit(X, y, sample_weight=WEIGHTS)
+    for pair in [(X_new, y), (X, y_new), (X[::-1], y[::-1])]:
+        with pytest.raises(ValueError, match="not the training set"):
+            run(forest, *pair)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_imbalanced_learn():
+    ensemble = pytest.importorskip("imblearn.ensemble")
+    X, y = data(2)
+    bagging = ensemble.BalancedBaggingClassifier(**FEW).fit(X, y)
+    result = run(bagging, X, y, scoring="neg_brier_score")
+    assert_as_loop(result, plain_loop(bagging, X, y, brier(2)), "callback")
+    for model in (
+        ensemble.BalancedRandomForestClassifier(**FEW, bootstrap=True),
+        ensemble.BalancedRandomForestClassifier(**FEW, bootstrap=False),
+        ensemble.EasyEnsembleClassifier(2, estimator=LogisticRegression()),
+    ):
+        with pytest.raises(TypeError, match="resamples the classes"):
+            run(model.fit(X, y), X, y)
+
+
+def test_subclasses():
+    class Renamed(RandomForestRegressor):
+        pass
+
+    class Reversing(BaggingRegressor):
+        def fit(self, X, y):
+            return super().fit(X[::-1], y[::-1])
+
+    X, y = data()
+    forest = Renamed(**FEW).fit(X, y)
+    assert_close(run(forest, X, y).importances, plain_loop(forest, X, y, squared_error)[1])
+    with pytest.raises(ValueError, match="not the training set"):
+        run(Reversing(**FEW).fit(X, y), X, y)
+    with pytest.raises(TypeError, match="fit method of its own"):
+        run(Reversing(Ridge(), **FEW).fit(X, y), X, y)

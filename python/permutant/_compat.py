@@ -3,10 +3,13 @@
 No other module asks which version is installed.
 """
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import sklearn
+from sklearn.model_selection import GroupKFold
 from sklearn.utils import check_array, validation
 
 SKLEARN_VERSION = tuple(int(part) for part in sklearn.__version__.split(".")[:2])
@@ -14,6 +17,43 @@ SKLEARN_VERSION = tuple(int(part) for part in sklearn.__version__.split(".")[:2]
 
 # Version 1.6 turned tags from dicts into objects, and renamed parts of input validation.
 _HAS_TAG_OBJECTS = SKLEARN_VERSION >= (1, 6)
+
+TREES_RETRACE_MISSING_VALUES = SKLEARN_VERSION >= (1, 9)
+"""Whether a training row with missing values is sure to reach the leaf that it was fitted in."""
+
+
+def shuffled_group_folds(n_folds: int) -> Any:
+    """Return `GroupKFold(shuffle=True)`, which came with version 1.6, or its like."""
+    if SKLEARN_VERSION >= (1, 6):
+        return GroupKFold(n_folds, shuffle=True)
+    return _ShuffledGroupFolds(n_folds)
+
+
+@dataclass
+class _ShuffledGroupFolds:
+    n_folds: int
+    random_state: int | None = None
+
+    def split(self, X: Any, y: Any, groups: Any) -> Iterator[tuple[Any, Any]]:
+        labels = np.unique(groups)
+        if len(labels) < self.n_folds:
+            raise ValueError(
+                f"cv asks for {self.n_folds} folds, but there are {len(labels)} groups."
+            )
+        labels = np.random.RandomState(self.random_state).permutation(labels)
+        for held_out in np.array_split(labels, self.n_folds):
+            is_test = np.isin(groups, held_out)
+            yield np.flatnonzero(~is_test), np.flatnonzero(is_test)
+
+
+def draw_weights(ensemble: Any) -> Any:
+    """Return the weights by which a fitted forest or bagging model drew rows, or None."""
+    return getattr(ensemble, "_sample_weight", None)
+
+
+def may_hide_fit_weights(ensemble: Any) -> bool:
+    """Tell if it is of a version that hands weights on to its members, and keeps no record."""
+    return not hasattr(ensemble, "_sample_weight")
 
 
 def check_array_with_missing(X: Any, **options: Any) -> Any:

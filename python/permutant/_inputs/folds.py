@@ -10,6 +10,7 @@ import numpy as np
 from sklearn import model_selection
 from sklearn.utils.multiclass import type_of_target
 
+from .._compat import shuffled_group_folds
 from .arguments import check_count
 from .tables import Table
 from .tables.base import Rows
@@ -36,7 +37,10 @@ def make_folds(
         has_classes = is_classifier and type_of_target(targets.y) in ("binary", "multiclass")
         name = "Stratified" * has_classes + "Group" * (groups is not None) + "KFold"
         # Shuffled, as rows that are sorted by a feature would hide its effect.
-        splitter = getattr(model_selection, name)(n_folds, shuffle=True)
+        if name == "GroupKFold":
+            splitter = shuffled_group_folds(n_folds)
+        else:
+            splitter = getattr(model_selection, name)(n_folds, shuffle=True)
     elif isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
         raise TypeError(f"cv must be a number of folds, a splitter or a list of splits: {cv!r}.")
     else:

@@ -8,17 +8,20 @@ import numpy as np
 from .. import _core
 from .._inputs.arguments import Seed
 from .._inputs.features import FeatureSpec
-from .._inputs.scoring import ScoringSpec
+from .._inputs.scoring import ScoringSpec, check_takes_weights
+from .._inputs.targets import Targets
 from .._models.bags import Bags
+from .._models.model import Model
 from .._models.pipelines import peel
 from .._models.training_data import check_training_data
+from .._models.unequal_draws import weights_for_new_rows
 from .._results.findings import Findings, Measurement
 from .._results.importance import Importance
 from .._results.notes import warn_if_all_zero
 from .._runs.donors import RandomBlocks
 from .._runs.measure import for_each_metric
 from .._runs.members import measure_members
-from .._runs.study import Engine, Progress, check_study
+from .._runs.study import Engine, Progress, Study, check_study
 
 
 def oob_importance(
@@ -79,7 +82,8 @@ def oob_importance(
     Raises
     ------
     ValueError
-        If the model has no out-of-bag rows, or X and y are detectably not its training set.
+        If the model has no out-of-bag rows, or X and y are detectably not its training set. Also
+        if class or sample weights drew some rows into nearly every bag.
 
     Examples
     --------
@@ -112,7 +116,7 @@ def oob_importance(
     with study.bounded_threads():
         peeled = peel(forest, study.table)
         check_training_data(bags, study.table, peeled, study.model.targets.values)
-        measured = measure_members(study, bags, donors)
+        measured = measure_members(_weighted_for_new_rows(study, bags), bags, donors)
     warn_if_all_zero(measured)
     subject = study.subject()
 
@@ -126,6 +130,22 @@ def oob_importance(
         return Importance(replace(measurement, findings=findings), subject, question)
 
     return for_each_metric(result, measured)
+
+
+def _weighted_for_new_rows(study: Study, bags: Bags) -> Study:
+    targets = study.model.targets
+    if (weights := weights_for_new_rows(bags, targets)) is None:
+        return study
+    for scorer in study.scorers.values():
+        try:
+            check_takes_weights(scorer)
+        except TypeError:
+            raise TypeError(
+                f"This {bags.name} drew its rows in proportion to class_weight or sample_weight. "
+                f"Undoing that needs a scorer that takes sample_weight, which {scorer.name!r} "
+                "does not."
+            ) from None
+    return replace(study, model=Model(study.model.given, Targets(targets.y, weights)))
 
 
 def _allow_for_shared_rows(findings: Findings) -> Findings:

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .classes import is_exactly, unwrap
+from .._compat import draw_weights
+from .classes import is_exactly, library_of, unwrap
+from .parts import inherits_from
 
 
 class Bags:
@@ -28,6 +30,7 @@ class Bags:
         self.forest, self.name, self.n_rows = forest, type(forest).__name__, n_rows
         self._is_forest = isinstance(forest, forests)
         bagging = (ensemble.BaggingClassifier, ensemble.BaggingRegressor)
+        self._check_not_resampled()
         if not isinstance(forest, forests + bagging):
             raise TypeError(
                 "forest must be a random forest, extra trees or bagging from scikit-learn, alone "
@@ -37,7 +40,14 @@ class Bags:
         if not hasattr(forest, "estimators_"):
             raise ValueError(f"forest ({self.name}) is not fitted. Call its fit method first.")
         self.members: list[Any] = forest.estimators_
+        self._check_own_fit()
         self._check_draws()
+        weights = draw_weights(forest)
+        is_unequal = weights is not None and np.ptp(weights) > 0
+        self.draw_weights = np.asarray(weights, np.float64) if is_unequal else None
+        """The rows were drawn in proportion to these, or if None all with one probability."""
+        self.n_draws = len(next(self._draws()))
+        """How many rows each member drew, counting repeats."""
         count = len(self.members)
         self.bits = np.full((-(-count // 8), n_rows), 255, np.uint8)
         """For each eight members and each row: a bit for each member that left the row out."""
@@ -48,6 +58,30 @@ class Bags:
             self.bits[index // 8] ^= (counts > 0).view(np.uint8) << index % 8
             if index in (0, count // 2, count - 1):
                 self.counts[index] = counts
+
+    def _check_not_resampled(self) -> None:
+        """Refuse imbalanced-learn's models whose bags are not draws from the rows of X."""
+        steps = [step for _, step in getattr(self.forest, "steps", ())]
+        classes = ("BalancedRandomForestClassifier", "EasyEnsembleClassifier")
+        if inherits_from(self.forest, classes) or any(hasattr(s, "fit_resample") for s in steps):
+            raise TypeError(
+                f"This {self.name} resamples the classes before its members draw their rows, so "
+                "the rows that they left out do not stand for new rows. Use importance on "
+                "held-out rows instead."
+            )
+
+    def _check_own_fit(self) -> None:
+        """Refuse a subclass that may have reordered the rows, unless trees can show it did not."""
+        owner = next(base for base in type(self.forest).__mro__ if "fit" in vars(base))
+        is_known = owner.__module__.partition(".")[0] in ("sklearn", "imblearn")
+        has_trees = all(
+            library_of(member) == "sklearn" and hasattr(member, "tree_") for member in self.members
+        )
+        if not hasattr(self.forest, "_n_samples") or not (is_known or has_trees):
+            raise TypeError(
+                f"{self.name} has a fit method of its own, so it is not known which rows its "
+                "members left out. Use importance on held-out rows instead."
+            )
 
     def _check_draws(self) -> None:
         forest = self.forest
@@ -82,7 +116,7 @@ class Bags:
             generator.seed(member.random_state)
             return generator.randint(0, self.n_rows, len(first))
 
-        is_plain = forest._sample_weight is None and np.array_equal(draw(self.members[0]), first)
+        is_plain = draw_weights(forest) is None and np.array_equal(draw(self.members[0]), first)
         yield from map(draw, self.members) if is_plain else forest._get_estimators_indices()
 
     def left_out(self, index: int) -> NDArray[np.bool_]:

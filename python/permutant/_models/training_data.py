@@ -1,7 +1,8 @@
 """Refuses data that a forest was detectably not fitted on.
 
 A tree's nodes keep the weight and the mean target of the rows that it drew. The same rows of the
-same data reproduce both, and hardly any others do.
+same data reproduce both, and hardly any others do. Where an older scikit-learn has kept no record
+of the rows' weights, only the number of rows in each leaf and the range of their y can be compared.
 """
 
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import accuracy_score, r2_score
 
-from .._compat import check_array_with_missing
+from .._compat import TREES_RETRACE_MISSING_VALUES, check_array_with_missing, may_hide_fit_weights
 from .._inputs.tables import Table
 from .bags import Bags
 from .classes import is_exactly
@@ -34,6 +35,8 @@ def check_training_data(bags: Bags, table: Table, peeled: Peeled | None, y: NDAr
     if truth.shape[1] != bags.members[0].n_outputs_:
         raise _refusal(bags, f"y has {truth.shape[1]} columns, not {bags.members[0].n_outputs_}")
     X = _as_fitted(bags, table, peeled)
+    if not TREES_RETRACE_MISSING_VALUES and isinstance(X, np.ndarray) and np.isnan(X).any():
+        X = None
     for index, counts in bags.counts.items():
         member, rows = bags.members[index], np.flatnonzero(counts)
         drawn, roots = counts[rows], np.zeros(len(rows), np.intp)
@@ -45,11 +48,16 @@ def check_training_data(bags: Bags, table: Table, peeled: Peeled | None, y: NDAr
             getattr(member, "class_weight", None) is not None
         )
         weights = member.tree_.weighted_n_node_samples
-        if not by_class and not np.array_equal(np.bincount(leaves, drawn)[leaves], weights[leaves]):
-            raise _refusal(bags, f"the rows of X that tree {index} drew reach other leaves")
+        has_drawn_weights = np.array_equal(np.bincount(leaves, drawn)[leaves], weights[leaves])
         # A constraint clips the values of all nodes but the root.
         nodes = leaves if member.monotonic_cst is None else roots
-        if hasattr(member, "classes_"):
+        if not has_drawn_weights and may_hide_fit_weights(forest):
+            if not _matches_row_counts(member, leaves):
+                raise _refusal(bags, f"the rows of X that tree {index} drew reach other leaves")
+            matches = _matches_under_some_weights(member, nodes, truth[rows])
+        elif not has_drawn_weights and not by_class:
+            raise _refusal(bags, f"the rows of X that tree {index} drew reach other leaves")
+        elif hasattr(member, "classes_"):
             matches = _matches_classes(member, nodes, drawn, truth[rows], by_class)
         else:
             matches = _matches_numbers(member, nodes, drawn, truth[rows])
@@ -138,6 +146,33 @@ def _matches_classes(
             found *= expected.sum(axis=0) / np.maximum(found.sum(axis=0), 1)
         if not np.allclose(found, expected, rtol=_TOLERANCE, atol=_TOLERANCE * weights.max()):
             return False
+    return True
+
+
+def _matches_row_counts(member: Any, nodes: NDArray[np.intp]) -> bool:
+    """Compare the number of distinct rows in each leaf. A tree does not count weightless ones."""
+    tree = member.tree_
+    found = np.bincount(nodes, minlength=tree.node_count)
+    compared = tree.children_left < 0 if nodes.any() else slice(1)
+    return bool((found[compared] >= tree.n_node_samples[compared]).all())
+
+
+def _matches_under_some_weights(member: Any, nodes: NDArray[np.intp], y: NDArray[Any]) -> bool:
+    """Tell if any weights on the rows could give the nodes their values."""
+    tree, reached = member.tree_, np.unique(nodes)
+    for output, values in enumerate(y.T):
+        if hasattr(member, "classes_"):
+            seen = member.classes_[output] if member.n_outputs_ > 1 else member.classes_
+            for at, label in enumerate(seen):
+                has_label = np.bincount(nodes, values == label)[reached] > 0
+                if (tree.value[reached, output, at] > _TOLERANCE)[~has_label].any():
+                    return False
+        else:
+            residuals = values - tree.value[nodes, output, 0]
+            tolerance = _TOLERANCE * np.abs(values).max()
+            for is_on_side in (residuals <= tolerance, residuals >= -tolerance):
+                if not np.bincount(nodes, is_on_side)[reached].all():
+                    return False
     return True
 
 
