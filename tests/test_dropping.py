@@ -9,16 +9,32 @@ from checks import assert_close
 from lightgbm import LGBMRegressor
 from permutant import cv_importance, refit_importance
 from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA
-from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingRegressor, VotingRegressor
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.ensemble import (
+    ExtraTreesRegressor,
+    HistGradientBoostingRegressor,
+    StackingRegressor,
+    VotingRegressor,
+)
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF
 from sklearn.impute import SimpleImputer
+from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.metrics import get_scorer
+from sklearn.metrics import get_scorer, make_scorer, mean_pinball_loss
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from xgboost import XGBRegressor
+
+pytestmark = pytest.mark.filterwarnings(
+    # LightGBM 4.5 is older than scikit-learn 1.6, which warns of it.
+    "ignore:.*_more_tags:DeprecationWarning",
+    "ignore:'force_all_finite' was renamed:FutureWarning",
+)
 
 FOLDS = KFold(3, shuffle=True, random_state=0)
 
@@ -94,6 +110,18 @@ def catboost(**settings):
     return CatBoostRegressor(10, verbose=0, allow_writing_files=False, thread_count=1, **settings)
 
 
+def positions_of_numbers(columns):
+    return [at for at, column in enumerate(columns) if column in "ac"]
+
+
+def signs(columns):
+    return [int(column == "c") for column in columns]
+
+
+def lightgbm(**settings):
+    return LGBMRegressor(n_estimators=5, verbose=-1, n_jobs=1, min_data_per_group=5, **settings)
+
+
 def encoder(selection, **settings):
     return make_column_transformer((OneHotEncoder(**settings), selection), remainder="passthrough")
 
@@ -121,13 +149,51 @@ ADAPTED = {
     "histogram": lambda columns: HistGradientBoostingRegressor(
         max_iter=5, categorical_features=mask(columns)
     ),
-}
-HELD_CONSTANT = {
+    "lightgbm alias": lambda columns: lightgbm(cat_column=positions(columns)),
+    "lightgbm alias of constraints": lambda columns: lightgbm(mc=signs(columns)),
+    "lightgbm interactions": lambda columns: lightgbm(
+        interaction_constraints=[positions(columns), positions_of_numbers(columns)]
+    ),
+    "catboost dict": lambda columns: catboost(
+        feature_weights=dict.fromkeys(positions(columns), 0.1)
+    ),
+    "grid of column lists": lambda columns: GridSearchCV(
+        lightgbm(), {"cat_feature": [positions(columns), []]}, cv=2
+    ),
+    "grid of counts": lambda columns: GridSearchCV(
+        PLSRegression(), {"n_components": [1, len(columns)]}, cv=2
+    ),
+    "grid of steps": lambda columns: GridSearchCV(
+        Pipeline([("first", "passthrough"), ("last", trees())]),
+        {"first": [encoder(positions(columns))]},
+        cv=2,
+    ),
+    "catboost in a search": lambda columns: GridSearchCV(
+        catboost(cat_features=tuple(positions(columns))), {"depth": [2]}, cv=2
+    ),
+    "count": lambda columns: PLSRegression(len(columns)),
+    "count after a step": lambda columns: make_pipeline(
+        StandardScaler(), PLSRegression(len(columns))
+    ),
+    "count that is no width": lambda _: make_pipeline(
+        Nystroem(n_components=4, random_state=0), Ridge()
+    ),
+    "count in a branch": lambda columns: make_pipeline(
+        make_column_transformer((PCA(len(names(columns))), names(columns)), remainder=PCA()),
+        trees(),
+    ),
+    "positions after an encoder": lambda columns: make_pipeline(
+        encoder(["b"] * ("b" in columns), sparse_output=False),
+        lightgbm(cat_feature=[len(columns) - 1 + 4 * ("b" in columns)] * ("d" in columns)),
+    ),
+    "stack": lambda columns: StackingRegressor(
+        [("a", lightgbm(mc=signs(columns))), ("b", Ridge())], lightgbm(mc=[1, 1]), cv=2
+    ),
+    "kernel": lambda columns: GaussianProcessRegressor(
+        RBF([1.0 + sign for sign in signs(columns)]), alpha=0.1, optimizer=None
+    ),
     "categories": lambda columns: make_pipeline(
         encoder(names(columns), categories=[range(5)] * len(names(columns))), LinearRegression()
-    ),
-    "function": lambda columns: make_pipeline(
-        FunctionTransformer(lambda X: X[columns] ** 2), Ridge()
     ),
     "components": lambda columns: make_pipeline(PCA(len(columns)), Ridge()),
     "after a step": lambda columns: make_pipeline(
@@ -137,9 +203,18 @@ HELD_CONSTANT = {
         n_estimators=5, n_jobs=1, monotone_constraints=tuple(int(each == "c") for each in columns)
     ),
 }
+HELD_CONSTANT = {
+    "function": lambda columns: make_pipeline(
+        FunctionTransformer(lambda X: X[columns] ** 2), Ridge()
+    ),
+    "constraints as text": lambda columns: XGBRegressor(
+        n_estimators=5, n_jobs=1, monotone_constraints=str(tuple(signs(columns)))
+    ),
+}
 
 
 @pytest.mark.parametrize("name", ADAPTED | HELD_CONSTANT)
+@pytest.mark.filterwarnings("ignore::UserWarning:lightgbm")
 def test_estimators_that_refer_to_columns(name):
     assert_as_by_hand((ADAPTED | HELD_CONSTANT)[name], tolerance=1e-6)
 
@@ -163,3 +238,58 @@ def test_catboost_with_categories_is_copied_and_left_unfitted():
     assert cv_importance(model, X, Y, cv=2, random_state=0).top(1) == ["a"]
     assert not model.is_fitted()
     assert model.get_params() == catboost(cat_features=["b", "d"]).get_params()
+
+
+def test_a_column_that_can_be_neither_dropped_nor_constant_is_shuffled():
+    model = make_pipeline(FunctionTransformer(lambda X: X), PLSRegression(4))
+    found, expected = (
+        refit_importance(each, X, Y, cv=FOLDS, random_state=0) for each in (model, PLSRegression(4))
+    )
+    np.testing.assert_allclose(found.importances_mean, expected.importances_mean, atol=0.05)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning:lightgbm")
+def test_a_column_that_stays_does_not_shift_the_positions_behind_an_encoder():
+    table = X.assign(b=np.random.default_rng(1).integers(2, size=len(X)))
+    steps = FunctionTransformer(lambda X: X), encoder(["b"], sparse_output=False)
+    model = make_pipeline(*steps, lightgbm(cat_feature=[4], cat_smooth=1))
+    found = refit_importance(model, table, 5 * (X.d % 2), cv=FOLDS, features=["b"], random_state=0)
+    assert found.importances_mean[0] == pytest.approx(0, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [catboost(), make_pipeline(make_column_transformer(("passthrough", ["a"])), catboost())],
+)
+def test_without_columns_each_metric_gets_its_best_constant(model):
+    pinball = make_scorer(mean_pinball_loss, alpha=0.9, greater_is_better=False)
+    cases = {
+        "squared": ("neg_mean_squared_error", DummyRegressor()),
+        "absolute": ("neg_mean_absolute_error", DummyRegressor(strategy="median")),
+        "pinball": (pinball, DummyRegressor(strategy="quantile", quantile=0.9)),
+    }
+    scoring = {name: scorer for name, (scorer, _) in cases.items()}
+    table = X if hasattr(model, "steps") else X[["a"]]
+    found = refit_importance(model, table, Y, cv=FOLDS, scoring=scoring, features=["a"])
+    for name, (scorer, constant) in cases.items():
+        full, none = (
+            cross_val_score(each, table, Y, cv=FOLDS, scoring=scorer) for each in (model, constant)
+        )
+        assert_close(found[name].importances[0], full - none)
+
+
+@pytest.mark.parametrize(
+    ("scoring", "constant"),
+    [
+        ("neg_log_loss", DummyClassifier()),
+        ("accuracy", DummyClassifier()),
+        ("f1", DummyClassifier(strategy="constant", constant=1)),
+    ],
+)
+def test_the_best_constant_class_depends_on_the_metric(scoring, constant):
+    model, y = LogisticRegression(), (Y > 1.5).astype(int)
+    found = refit_importance(model, X[["a"]], y, cv=FOLDS, scoring=scoring)
+    full, none = (
+        cross_val_score(each, X[["a"]], y, cv=FOLDS, scoring=scoring) for each in (model, constant)
+    )
+    assert_close(found.importances[0], full - none)

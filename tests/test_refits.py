@@ -2,6 +2,7 @@
 
 import pickle
 
+import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -19,8 +20,7 @@ from permutant._runs import metrics
 from scipy import sparse, stats
 from sklearn import config_context
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.ensemble import ExtraTreesRegressor
-from sklearn.frozen import FrozenEstimator
+from sklearn.ensemble import ExtraTreesRegressor, VotingRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.metrics import make_scorer, mean_squared_error, median_absolute_error
 from sklearn.model_selection import (
@@ -137,12 +137,12 @@ SCORERS = {
 
 @pytest.mark.parametrize("container", [np.asarray, pd.DataFrame, pl.DataFrame, sparse.coo_array])
 def test_dropping_equals_cross_val_score(container):
-    model, groups = Ridge(tol=1e-12), {"pair": [0, 3], "one": [4], "all": range(6)}
+    model, groups = Ridge(tol=1e-12), {"pair": [0, 3], "one": [4]}
     found = refit_importance(model, container(X), Y, cv=FOLDS, scoring=SCORERS, features=groups)
     for name, scorer in SCORERS.items():
         full, *reduced = (
             cross_val_score(model, each, Y, cv=FOLDS, scoring=scorer)
-            for each in (X, np.delete(X, [0, 3], 1), np.delete(X, 4, 1), np.ones((len(Y), 1)))
+            for each in (X, np.delete(X, [0, 3], 1), np.delete(X, 4, 1))
         )
         assert_close(found[name].importances, full - np.array(reduced), 1e-6)
         assert found[name].baseline_score == pytest.approx(full.mean())
@@ -266,6 +266,14 @@ def test_one_seed_gives_one_result_and_leaves_the_estimator_alone(method, seed):
     assert pickle.dumps((model, X, Y)) == before
 
 
+@pytest.mark.parametrize("backend", ["multiprocessing", "threading", "sequential"])
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_any_joblib_backend_gives_the_same_result(backend):
+    expected = run(refit_importance, Ridge(), random_state=0)
+    with joblib.parallel_config(backend):
+        assert_close(run(refit_importance, Ridge(), random_state=0, n_jobs=2), expected)
+
+
 class Fussy(Ridge):
     def fit(self, X, y):
         if "c" not in X:
@@ -305,7 +313,7 @@ def test_progress_counts_fits(capsys):
     [
         (lambda: cv_importance(np.sum, X, Y), TypeError, "can be fitted again"),
         (lambda: cv_importance(Ridge, X, Y), TypeError, "Pass an instance"),
-        (lambda: cv_importance(FrozenEstimator(Ridge().fit(X, Y)), X, Y), TypeError, "again"),
+        (lambda: cv_importance(Ridge(), X, Y, params=[1]), TypeError, "params must be a dict"),
         (lambda: cv_importance(Ridge(), X, Y, cv=1), ValueError, "cv must be between"),
         (lambda: cv_importance(Ridge(), X, Y, cv="five"), TypeError, "cv must be"),
         (lambda: cv_importance(Ridge(), X, Y, cv=[]), ValueError, "cv must give"),
@@ -334,6 +342,17 @@ def test_progress_counts_fits(capsys):
 def test_bad_input(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_a_frozen_model_is_neither_fitted_again_nor_changed():
+    frozen = pytest.importorskip("sklearn.frozen")
+    forest = ExtraTreesRegressor(2, n_jobs=2).fit(X, Y)
+    with pytest.raises(TypeError, match="fitted again"):
+        cv_importance(frozen.FrozenEstimator(forest), X, Y)
+    before = forest.get_params()
+    voting = VotingRegressor([("old", frozen.FrozenEstimator(forest)), ("new", Ridge())])
+    learner_importance(voting, X, Y, X_TEST, Y_TEST, n_refits=2, n_jobs=1)
+    assert forest.get_params() == before
 
 
 def test_a_class_that_training_lacks_has_a_probability_of_zero():

@@ -2,17 +2,27 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import real_data
 import sensors
 from lightgbm import LGBMRegressor
 from permutant import PermutationSelector, importance
 from scipy import sparse
+from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.feature_selection import SelectFdr, f_regression
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, RepeatedKFold
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.estimator_checks import check_estimator
+
+pytestmark = pytest.mark.filterwarnings(
+    # LightGBM 4.5 is older than scikit-learn 1.6, which warns of it.
+    "ignore:.*_more_tags:DeprecationWarning",
+    "ignore:'force_all_finite' was renamed:FutureWarning",
+)
 
 X, Y = sensors.twelve_sensors()
 STRONG_AND_WEAK = [True] * 8 + [False] * 4
@@ -21,8 +31,7 @@ STRONG_AND_WEAK = [True] * 8 + [False] * 4
 @pytest.mark.parametrize("model", [Ridge(), LogisticRegression()])
 @pytest.mark.filterwarnings("ignore")
 def test_estimator_checks(model):
-    outcomes = check_estimator(PermutationSelector(model, random_state=0))
-    assert sum(each["status"] == "passed" for each in outcomes) > 40
+    check_estimator(PermutationSelector(model, random_state=0))
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
@@ -117,3 +126,28 @@ def test_genes_with_classes_of_one_row():
 def test_several_metrics_are_refused():
     with pytest.raises(ValueError, match="one metric"):
         PermutationSelector(Ridge(), scoring=["r2"]).fit(X, Y)
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_frame_with_categories_stays_a_frame(library):
+    signs = np.where(X[:, 4] > 0, "up", "down")
+    frame = library.DataFrame({"number": X[:, 0], "noise": X[:, 8], "sign": signs})
+    if library is pd:
+        frame = frame.astype({"sign": "category"})
+        model = LGBMRegressor(n_estimators=20, verbose=-1, n_jobs=1)
+    else:
+        encoder = make_column_transformer(
+            (OneHotEncoder(sparse_output=False), [-1]), remainder="passthrough"
+        )
+        model = make_pipeline(encoder, Ridge())
+    selector = PermutationSelector(model, fdr=None, max_features=2, cv=2, random_state=0)
+    pipeline = make_pipeline(selector, clone(model)).fit(frame, Y)
+    kept = frame[["number", "sign"]]
+    assert selector.transform(frame).equals(kept)
+    np.testing.assert_allclose(pipeline.predict(frame), model.fit(kept, Y).predict(kept))
+
+
+def test_a_frame_of_numbers_becomes_an_array():
+    frame = pd.DataFrame(X).astype({0: int})
+    kept = PermutationSelector(Ridge(), random_state=0).fit_transform(frame, Y)
+    assert isinstance(kept, np.ndarray)

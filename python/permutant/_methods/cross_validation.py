@@ -1,5 +1,6 @@
 """`cv_importance`: shuffles on the held-out rows of each fold."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,6 +10,8 @@ import numpy as np
 from .._inputs.arguments import Seed
 from .._inputs.features import FeatureSpec
 from .._inputs.scoring import ScoringSpec
+from .._models.fit_arguments import check_params
+from .._models.learner import with_known_task
 from .._results.findings import Measurement
 from .._results.notes import warn_if_all_zero
 from .._results.refit import RefitImportance
@@ -29,6 +32,7 @@ def cv_importance(
     features: FeatureSpec = None,
     n_repeats: int = 7,
     sample_weight: Any = None,
+    params: Mapping[str, Any] | None = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
     engine: Engine = "auto",
@@ -48,9 +52,14 @@ def cv_importance(
     cv : int, splitter or iterable of (train, test), default=5
         An integer means shuffled folds, stratified for classifiers, that keep `groups` together.
     groups : array-like of shape (n_rows,), optional
-        Labels of rows that belong together, for the splitter.
+        Labels of rows that belong together, for the splitter. An estimator that asks for them,
+        such as a search with `GroupKFold`, gets those of its training rows.
     sample_weight : array-like of shape (n_rows,), optional
         The weight of each row, in both fitting and scoring.
+    params : dict, optional
+        Keyword arguments for the estimator's `fit`, as in scikit-learn's `cross_validate`. A value
+        with an entry for each row is cut to the rows of each fit. Others, such as an `eval_set`,
+        go to every fit. The categorical columns of a fitted boosting model need not be repeated.
     n_jobs : int, optional
         How many fits joblib runs at once. By default one, unless `joblib.parallel_config` says
         otherwise.
@@ -71,8 +80,9 @@ def cv_importance(
     >>> sorted(cv_importance(Ridge(alpha=0.1), X, y, random_state=0).top(2))
     ['bmi', 's5']
     """
+    params = check_params(params)
     study = check_study(
-        estimator,
+        with_known_task(estimator),
         X,
         y,
         role="learner",
@@ -85,12 +95,13 @@ def cv_importance(
         engine=engine,
         progress=progress,
     )
-    folds = folds_of(study, cv, groups)
+    folds = folds_of(study, cv, groups, params)
     is_used = np.zeros(study.table.n_rows, bool)
     for fold in folds:
         is_used[fold.train] = is_used[fold.test] = True
     measure_fold = partial(_measure_fold, None if is_used.all() else np.flatnonzero(is_used))
-    held_out, on_all = zip(*refit(study, fits_of_folds(study, folds), measure_fold), strict=True)
+    outcomes = refit(study, fits_of_folds(study, folds, groups, params), measure_fold)
+    held_out, on_all = zip(*outcomes, strict=True)
     subject, count = study.subject(), len(folds)
 
     def result(*measurements: Measurement) -> RefitImportance:

@@ -1,5 +1,6 @@
 """`learner_importance`: whether another training run would agree."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -8,13 +9,15 @@ import numpy as np
 from .._inputs.arguments import Seed, check_choice, check_count
 from .._inputs.features import FeatureSpec
 from .._inputs.scoring import ScoringSpec
+from .._models.fit_arguments import Params, check_params
+from .._models.learner import with_known_task
 from .._results.findings import Measurement
 from .._results.importance import Importance
 from .._results.notes import warn_if_all_zero
 from .._results.pooling import add_variation
 from .._results.refit import RefitImportance, Refits
 from .._runs.measure import for_each_metric
-from .._runs.refits import MOST_REFITS, Fit, Sample, measure_fit, refit, resampled_fits, template
+from .._runs.refits import MOST_REFITS, Sample, fit_of_all_rows, measure_fit, refit, resampled_fits
 from .._runs.study import Engine, Progress, Study, check_study
 
 
@@ -32,6 +35,7 @@ def learner_importance(
     n_repeats: int = 7,
     sample_weight: Any = None,
     train_weight: Any = None,
+    params: Mapping[str, Any] | None = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
     engine: Engine = "auto",
@@ -58,6 +62,9 @@ def learner_importance(
         The weight of each test row in the score.
     train_weight : array-like of shape (n_training_rows,), optional
         The weight of each training row in the fits.
+    params : dict, optional
+        Keyword arguments for the estimator's `fit`. A value with an entry for each training row
+        is resampled with the rows.
     scoring, features, n_repeats, random_state, n_jobs, engine, progress
         As in `cv_importance`.
 
@@ -80,8 +87,9 @@ def learner_importance(
     """
     n_refits = check_count("n_refits", n_refits, 2, MOST_REFITS)
     check_choice("resample", resample, (True, False))
+    params = check_params(params)
     study = check_study(
-        estimator,
+        with_known_task(estimator),
         X_test,
         y_test,
         role="learner",
@@ -95,14 +103,13 @@ def learner_importance(
         progress=progress,
     )
     train = Sample.check(X_train, y_train, train_weight, study.table, "X_train")
-    return measure_learner(study, train, n_refits, resample=resample, warns=True)
+    return measure_learner(study, train, params, n_refits, resample=resample, warns=True)
 
 
 def measure_learner(
-    study: Study, train: Sample, n_refits: int, *, resample: bool, warns: bool
+    study: Study, train: Sample, params: Params, n_refits: int, *, resample: bool, warns: bool
 ) -> Any:
-    estimator = template(study, study.model.given, train)
-    first = Fit("all training rows", estimator, train.table.all_rows)
+    first = fit_of_all_rows(study, study.model.given, train, params)
     refits = resampled_fits(study, first, n_refits, "refit", resample=resample)
     measured = refit(study, [first, *refits], measure_fit, train)
     if warns:

@@ -12,6 +12,8 @@ from .._inputs.arguments import Seed, check_choice
 from .._inputs.features import FeatureSpec
 from .._inputs.scoring import ScoringSpec
 from .._inputs.tables.base import Rows
+from .._models.fit_arguments import check_params
+from .._models.learner import with_known_task
 from .._results.findings import Measurement
 from .._results.refit import RefitImportance
 from .._runs.donors import RandomBlocks, SimilarRows
@@ -42,6 +44,7 @@ def refit_importance(
     scoring: ScoringSpec = None,
     features: FeatureSpec = None,
     sample_weight: Any = None,
+    params: Mapping[str, Any] | None = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
     engine: Engine = "auto",
@@ -59,9 +62,13 @@ def refit_importance(
     method : {"drop", "permute", "condition"}, default="drop"
         Leave the feature out, shuffle it, or shuffle it among rows whose partners are alike.
         Lists of columns in the estimator are adapted to a drop. Where it may depend on a column
-        in a way that cannot be adapted, the column is held constant instead.
+        in a way that cannot be adapted, the column is held constant instead. With no column left,
+        the model is the constant that scores best on the training rows.
     given, n_bins
         For "condition", as in `conditional_importance`.
+    params : dict, optional
+        As in `cv_importance`. A feature is also removed from validation data such as an
+        `eval_set`, and from arguments that list columns.
     scoring, features, sample_weight, random_state, n_jobs, progress
         As in `cv_importance`.
     engine : {"auto", "callback"}, default="auto"
@@ -87,8 +94,9 @@ def refit_importance(
     is_conditioned = n_bins is not None or not isinstance(given, str) or given != "auto"
     if is_conditioned and method != "condition":
         raise ValueError(f"given and n_bins are for method='condition', not for {method!r}.")
+    params = check_params(params)
     study = check_study(
-        estimator,
+        with_known_task(estimator),
         X,
         y,
         role="learner",
@@ -100,13 +108,18 @@ def refit_importance(
         engine=engine,
         progress=progress,
     )
-    folds, names, removal = folds_of(study, cv, groups), study.features.names, _REMOVALS[method]
+    folds = folds_of(study, cv, groups, params)
+    names, removal = study.features.names, _REMOVALS[method]
     check_n_fits(len(folds) * (1 + len(names)))
     donors = _donors(study, method, given, check_bins(n_bins, study))
-    full = fits_of_folds(study, folds)
+    full = fits_of_folds(study, folds, groups, params)
     reduced = [
         replace(
-            fit, name=f"{fit.name} {removal.format(repr(name))}", removed=columns, donors=lenders
+            fit,
+            name=f"{fit.name} {removal.format(repr(name))}",
+            removed=columns,
+            donors=lenders,
+            has_like_donors=method == "condition",
         )
         for name, columns, lenders in zip(names, study.features.columns, donors, strict=True)
         for fit in full

@@ -12,6 +12,7 @@ from .._inputs.arguments import Seed, check_count
 from .._inputs.features import FeatureSpec
 from .._inputs.scoring import ScoringSpec
 from .._models.column_order import check_column_order
+from .._models.fit_arguments import Params, check_params
 from .._models.learner import can_refit
 from .._models.model import Model, check_model
 from .._results.findings import Measurement
@@ -22,10 +23,10 @@ from .._runs.refits import (
     Fit,
     Sample,
     check_n_fits,
+    fit_of_all_rows,
     measure_fit,
     refit,
     resampled_fits,
-    template,
 )
 from .._runs.study import Engine, Progress, Study, check_study
 
@@ -42,6 +43,7 @@ def reliance_range(
     features: FeatureSpec = None,
     n_repeats: int = 7,
     sample_weight: Any = None,
+    params: Mapping[str, Any] | None = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
     engine: Engine = "auto",
@@ -65,6 +67,9 @@ def reliance_range(
         Adds candidates: each estimator is refitted on resamples, and without each feature.
     n_refits : int, default=10
         How many resamples each estimator is refitted on.
+    params : dict, optional
+        Keyword arguments for each estimator's `fit`, as in `learner_importance`. If the models
+        need different ones, pass a dict of each model's name to its own.
     scoring, features, n_repeats, sample_weight, random_state, n_jobs, engine, progress
         As in `importance`. The default metric is that of the first model.
 
@@ -89,6 +94,9 @@ def reliance_range(
     if not 0 <= tolerance < math.inf:
         raise ValueError(f"tolerance must be a finite share of zero or more, got {tolerance}.")
     n_refits, named = check_count("n_refits", n_refits, 0, MOST_REFITS), _name_models(models)
+    params = check_params(params)
+    if params and train is None:
+        raise ValueError("params is for refits, which need the training rows, as train=(X, y).")
     study = check_study(
         next(iter(named.values())),
         X,
@@ -103,7 +111,7 @@ def reliance_range(
         progress=progress,
     )
     sample = None if train is None else Sample.check_pair(train, study.table)
-    fits = _candidates(study, named, sample, n_refits) if sample else []
+    fits = _candidates(study, named, sample, params, n_refits) if sample else []
     measured = []
     for given in named.values():
         model = Model(given, study.model.targets)
@@ -142,12 +150,16 @@ def _name_models(models: Any) -> dict[str, Any]:
     return named
 
 
-def _candidates(study: Study, named: dict[str, Any], train: Sample, n_refits: int) -> list[Fit]:
+def _candidates(
+    study: Study, named: dict[str, Any], train: Sample, params: Params, n_refits: int
+) -> list[Fit]:
     check_n_fits(len(named) * (n_refits + len(study.features.names)))
     fits = []
+    is_by_model = all(key in named and isinstance(params[key], Mapping) for key in params)
     for name, model in named.items():
         if can_refit(model):
-            whole = Fit(name, template(study, model, train), train.table.all_rows)
+            own_params = check_params(params.get(name)) if is_by_model else params
+            whole = fit_of_all_rows(study, model, train, own_params)
             fits += resampled_fits(study, whole, n_refits, f"{name} on resample")
             for feature, columns in zip(study.features.names, study.features.columns, strict=True):
                 fits.append(replace(whole, name=f"{name} without {feature!r}", removed=columns))

@@ -1,5 +1,6 @@
 """`report`: the careful analysis in one call."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +10,7 @@ from .._inputs.arguments import Seed, check_choice
 from .._inputs.features import Features, FeatureSpec
 from .._inputs.overlap import count_shared_rows
 from .._inputs.scoring import ScoringSpec
+from .._models.fit_arguments import Params, check_params
 from .._models.impurity import impurity_shares
 from .._models.learner import check_learner
 from .._models.model import Model
@@ -46,6 +48,7 @@ def report(
     n_repeats: int = 7,
     max_samples: float | None = None,
     sample_weight: Any = None,
+    params: Mapping[str, Any] | None = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
     engine: Engine = "auto",
@@ -67,6 +70,9 @@ def report(
     refits : bool, default=False
         With `train`, add each cluster's drop-column importance over five folds of the training
         rows, and its training variation. That takes 21 fits, and five more for each cluster.
+    params : dict, optional
+        With `refits`, keyword arguments for the model's `fit`, as in `cv_importance`. Values for
+        each row belong to the training rows.
     features : "clusters", list, dict or None, default="clusters"
         The groups to take as clusters, such as an earlier report's `groups`.
     scoring
@@ -89,6 +95,9 @@ def report(
     True
     """
     check_choice("refits", refits, (True, False))
+    params = check_params(params)
+    if params and not refits:
+        raise ValueError("params is for the estimator's fit, which only runs with refits=True.")
     if refits:
         if train is None:
             raise ValueError("refits=True needs the training rows, as train=(X, y).")
@@ -118,8 +127,10 @@ def report(
             _on_training_rows(singles, sample),
             _impurities(singles),
             count_shared_rows(whole, sample.table) if whole.n_axes == 2 else None,
-            _drop(study, sample, clusters, scoring) if refits else None,
-            measure_learner(study, sample, _REFITS, resample=True, warns=False) if refits else None,
+            _drop(study, sample, params, clusters, scoring) if refits else None,
+            measure_learner(study, sample, params, _REFITS, resample=True, warns=False)
+            if refits
+            else None,
         )
     ranks = np.full((len(clusters.feature_names), 2), np.nan)
     # The report says itself if there is no interval.
@@ -220,7 +231,9 @@ def _impurities(singles: Study) -> Any:
     return None if shares is None else shares[np.ravel(singles.features.columns)]
 
 
-def _drop(study: Study, sample: Sample, clusters: Importance, scoring: ScoringSpec) -> Any:
+def _drop(
+    study: Study, sample: Sample, params: Params, clusters: Importance, scoring: ScoringSpec
+) -> Any:
     return refit_importance(
         study.model.given,
         sample.table.data,
@@ -228,6 +241,7 @@ def _drop(study: Study, sample: Sample, clusters: Importance, scoring: ScoringSp
         scoring=scoring,
         features=clusters._subject.groups,
         sample_weight=sample.targets.weights,
+        params=params,
         random_state=study.seed,
         n_jobs=study.n_jobs,
         progress=study.progress,

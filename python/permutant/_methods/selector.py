@@ -4,16 +4,19 @@ import warnings
 from functools import partial
 from typing import Any, ClassVar, Literal, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_is_fitted
 
 from .._compat import TagsOfWrapper, check_columns
 from .._inputs.arguments import Seed, check_choice, check_count, check_fraction
 from .._inputs.features import FeatureSpec
 from .._inputs.scoring import ScoringSpec
+from .._models.learner import with_known_task
 from .._results.findings import Measurement
 from .._results.screening import Rule, Screening
 from .._runs.fold_results import pool_measurements
@@ -105,7 +108,8 @@ class PermutationSelector(TagsOfWrapper, SelectorMixin, MetaEstimatorMixin, Base
             As in `cv_importance`.
         **params
             `groups` for the splitter, and `sample_weight` for fitting and scoring. A row counts as
-            one observation in the test, whatever its weight.
+            one observation in the test, whatever its weight. All others go to the estimator's
+            `fit`, as `params` does in `cv_importance`.
 
         Returns
         -------
@@ -115,20 +119,19 @@ class PermutationSelector(TagsOfWrapper, SelectorMixin, MetaEstimatorMixin, Base
         most = self.max_features
         most = None if most is None else check_count("max_features", most, 1, 2**62)
         check_choice("adjust", self.adjust, ("bh", "by"))
-        if unknown := params.keys() - {"groups", "sample_weight"}:
-            raise TypeError(f"fit takes groups and sample_weight, but not {sorted(unknown)}.")
+        groups, sample_weight = params.pop("groups", None), params.pop("sample_weight", None)
         if y is None:
             raise ValueError(
                 "PermutationSelector requires y to be passed, but the target y is None."
             )
         study = check_study(
-            self.estimator,
+            with_known_task(self.estimator),
             X,
             y,
             role="learner",
             scoring=self.scoring,
             features=self.features,
-            sample_weight=params.get("sample_weight"),
+            sample_weight=sample_weight,
             random_state=self.random_state,
             n_jobs=self.n_jobs,
             engine=self.engine,
@@ -136,8 +139,9 @@ class PermutationSelector(TagsOfWrapper, SelectorMixin, MetaEstimatorMixin, Base
         )
         check_columns(self, study.table.data, reset=True)
         rule = Rule(fdr, self.adjust, describe_given(self.given, study), most)
-        folds = folds_of(study, self.cv, params.get("groups"))
-        parts = refit(study, fits_of_folds(study, folds), partial(_test_fold, self.given))
+        folds = folds_of(study, self.cv, groups, params)
+        fits = fits_of_folds(study, folds, groups, params)
+        parts = refit(study, fits, partial(_test_fold, self.given))
         self.screening_ = Screening.of(
             pool_measurements(parts, folds), study.subject(), rule, folds=parts
         )
@@ -146,9 +150,52 @@ class PermutationSelector(TagsOfWrapper, SelectorMixin, MetaEstimatorMixin, Base
             warnings.warn(note, UserWarning, stacklevel=2)
         return self
 
+    def transform(self, X: Any) -> Any:
+        """Reduce X to the chosen columns.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (n_rows, n_features_in_)
+
+        Returns
+        -------
+        array, frame or sparse matrix of shape (n_rows, n_chosen)
+            A frame that has categories, text or dates stays a frame, as an array would lose their
+            types. A frame of numbers becomes an array, unless `set_output` says otherwise.
+        """
+        if not _is_frame_of_more_than_numbers(X):
+            return super().transform(X)
+        chosen = self.get_support(indices=True)
+        check_columns(self, X, reset=False)
+        if hasattr(X, "iloc"):
+            return X.take(chosen, axis=1)
+        frame = nw.from_native(X, eager_only=True)
+        return frame.select([frame.columns[at] for at in chosen]).to_native()
+
+    def get_metadata_routing(self) -> Any:
+        """Tell scikit-learn that `fit` also takes whatever the estimator's `fit` asks for.
+
+        Returns
+        -------
+        MetadataRouter
+        """
+        fit_calls_fit = MethodMapping().add(caller="fit", callee="fit")
+        fit_calls_fit.add(caller="fit_transform", callee="fit")
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        return router.add(estimator=self.estimator, method_mapping=fit_calls_fit)
+
     def _get_support_mask(self) -> NDArray[np.bool_]:
         check_is_fitted(self, "screening_")
         return self.screening_.support
+
+
+def _is_frame_of_more_than_numbers(X: Any) -> bool:
+    if hasattr(X, "iloc"):
+        return X.ndim == 2 and any(dtype.kind not in "biuf" for dtype in X.dtypes)
+    frame = nw.from_native(X, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
+        return False
+    return not all(dtype.is_numeric() or dtype == nw.Boolean for dtype in frame.schema.values())
 
 
 def _test_fold(given: Given, study: Study, fit: Fit) -> Measurement:

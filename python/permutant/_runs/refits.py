@@ -1,22 +1,26 @@
 """The loop that all methods which refit share."""
 
 import copy
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 
-from .._inputs.features import Features
 from .._inputs.folds import Fold, make_folds
 from .._inputs.tables import Batch, Table, as_like
-from .._inputs.tables.base import Rows, is_missing
+from .._inputs.tables.base import Rows
 from .._inputs.targets import Targets, check_targets
-from .._models import learner
-from .._models.dropping import new_positions, without_columns
+from .._models import fit_arguments, learner
+from .._models.fit_arguments import Params
 from .._models.model import Model
+from .._models.recorded import carry_over
+from . import removal
+from .best_constant import fit_best_constant
 from .measure import ByMetric, measure_marginally
 from .progress import ProgressBar
+from .removal import Training
 from .study import Study
 from .workers import count_workers, spread
 
@@ -65,6 +69,8 @@ class Fit:
     """For messages. It continues "while fitting and scoring"."""
     estimator: Any
     """Unfitted. Each fit takes a copy."""
+    params: Params
+    """The keyword arguments of `fit`, for all rows that may be trained on."""
     train_rows: Rows
     test_rows: Rows | None = None
     new_seed: int | None = None
@@ -75,15 +81,26 @@ class Fit:
     """Ascending."""
     donors: Rows | None = None
     """The rows that lend the removed columns their values. Without any, they are dropped."""
+    has_like_donors: bool = False
+    """Whether each row's donor was chosen to resemble it."""
 
 
-def template(study: Study, model: Any, train: Sample | None = None) -> Any:
-    """Return the unfitted estimator that a study's fits copy."""
+def fit_of_all_rows(
+    study: Study, model: Any, train: Sample, params: Params, groups: Any = None
+) -> Fit:
+    """Return the fit that trains the user's model again. All other fits are variants of it."""
     estimator = learner.unfitted(model)
     learner.seed_parts(estimator, study.seed, is_new=False)
-    if (train or study.model).targets.weights is not None:
-        learner.weight_keyword(estimator)
-    return estimator
+    params = carry_over(model, estimator, train.table, params)
+    params = fit_arguments.with_groups(estimator, params, _groups(groups, params))
+    if train.targets.weights is not None:
+        params = {fit_arguments.weight_keyword(estimator): train.targets.weights, **params}
+    return Fit("all training rows", estimator, params, train.table.all_rows)
+
+
+def _groups(groups: Any, params: Params) -> Any:
+    """With metadata routing, scikit-learn's users pass the groups among the other arguments."""
+    return params.get("groups") if groups is None and fit_arguments.is_routing() else groups
 
 
 def check_n_fits(count: int) -> None:
@@ -94,15 +111,18 @@ def check_n_fits(count: int) -> None:
         )
 
 
-def folds_of(study: Study, cv: Any, groups: Any) -> list[Fold]:
-    is_classifier = study.model.task == "classifier"
+def folds_of(study: Study, cv: Any, groups: Any, params: Params) -> list[Fold]:
+    is_classifier, groups = study.model.task == "classifier", _groups(groups, params)
     return make_folds(cv, groups, study.table, study.model.targets, is_classifier, study.seed)
 
 
-def fits_of_folds(study: Study, folds: list[Fold]) -> list[Fit]:
-    estimator = template(study, study.model.given)
-    numbered = enumerate(folds, start=1)
-    return [Fit(f"fold {number}", estimator, fold.train, fold.test) for number, fold in numbered]
+def fits_of_folds(study: Study, folds: list[Fold], groups: Any, params: Params) -> list[Fit]:
+    train = Sample(study.table, study.model.targets)
+    whole = fit_of_all_rows(study, study.model.given, train, params, groups)
+    return [
+        replace(whole, name=f"fold {number}", train_rows=fold.train, test_rows=fold.test)
+        for number, fold in enumerate(folds, start=1)
+    ]
 
 
 def resampled_fits(
@@ -159,7 +179,7 @@ class _Fits(Generic[Outcome]):
     fits: list[Fit]
     evaluate: Callable[[Study, Fit], Outcome]
     is_spread: bool
-    _latest: dict[tuple[int, ...], tuple[Any, Study, Table]] = field(default_factory=dict)
+    _latest: dict[tuple[int, ...], Training] = field(default_factory=dict)
 
     def run(self, index: int) -> Outcome:
         fit = self.fits[index]
@@ -171,55 +191,58 @@ class _Fits(Generic[Outcome]):
             raise
 
     def _run(self, fit: Fit) -> Outcome:
-        estimator, study, train = self._prepare(fit)
+        training = self._training(fit)
+        study, rows = training.study, fit.train_rows
         if self.is_spread:
             # A table's buffer is not to be shared among threads.
             study = replace(study, table=copy.copy(study.table))
-        estimator = copy.deepcopy(estimator)
-        rows = fit.train_rows
+        estimator = copy.deepcopy(training.estimator)
         if fit.new_seed is not None:
             learner.seed_parts(estimator, fit.new_seed, is_new=True)
             if fit.resamples:
                 rows = self.train.resample(study.model.task == "classifier", fit.new_seed)
-        X, targets = train.build(Batch.untouched(rows)), self.train.targets.take(rows)
-        fitted = learner.fit(estimator, X, targets)
+        if training.has_no_column and (outcome := self._run_constants(study, fit, rows)):
+            return outcome
+        X = training.table.build(Batch.untouched(rows))
+        params = fit_arguments.for_rows(training.params, rows, training.table.n_rows)
+        try:
+            estimator.fit(X, self.train.targets.take(rows).y, **params)
+        except Exception as error:
+            if not params and re.search("validation|eval.?set|'groups'", str(error)):
+                error.add_note("To give fit further arguments, pass them as params.")
+            raise
+        return self._evaluate(study, estimator, fit)
+
+    def _evaluate(self, study: Study, fitted: Any, fit: Fit) -> Outcome:
         model = Model(fitted, study.model.targets, is_refit=True)
         return self.evaluate(replace(study, model=model), fit)
 
-    def _prepare(self, fit: Fit) -> tuple[Any, Study, Table]:
-        """Return the estimator, the study and the training rows without what the fit removes."""
-        estimator, study, train = fit.estimator, self.study, self.train.table
+    def _run_constants(self, study: Study, fit: Fit, rows: Rows) -> Outcome | None:
+        """Evaluate each metric with its own best constant. Return None if one has none."""
+        table, targets = self.train.table.take(rows), self.train.targets.take(rows)
+        by_metric: dict[str, Any] = {}
+        for key, scorer in study.scorers.items():
+            single = replace(study, scorers={key: scorer}, is_several=False, engine="auto")
+            if (constant := fit_best_constant(single, table, targets)) is None:
+                return None
+            by_metric[key] = self._evaluate(single, constant, fit)
+        # The methods that remove features all evaluate to one measurement for each metric.
+        return cast(Outcome, by_metric if study.is_several else by_metric.popitem()[1])
+
+    def _training(self, fit: Fit) -> Training:
+        """Return the estimator and the data without what the fit removes."""
+        whole = Training(fit.estimator, fit.params, self.train.table, self.study)
         if not fit.removed:
-            return estimator, study, train
+            return whole
         # The folds of one removal follow one another.
-        key = tuple(map(id, (estimator, fit.removed, fit.donors)))
-        if prepared := self._latest.get(key):
-            return prepared
+        key = tuple(map(id, (fit.estimator, fit.removed, fit.donors)))
+        if training := self._latest.get(key):
+            return training
         self._latest.clear()
-        is_one_table = train is study.table
-        narrower = without_columns(estimator, train, fit.removed) if fit.donors is None else None
-        if narrower is None:
-            study = replace(study, table=_blinded(study.table, fit))
-            train = study.table if is_one_table else _blinded(train, fit)
+        if fit.donors is None:
+            training = removal.dropped(whole, self.train.targets.y, fit.removed)
         else:
-            estimator, study = narrower, _narrowed(study, fit.removed)
-            train = study.table if is_one_table else train.without(fit.removed)
-        self._latest[key] = estimator, study, train
-        return estimator, study, train
-
-
-def _narrowed(study: Study, removed: Sequence[int]) -> Study:
-    columns = [new_positions(each, removed) for each in study.features.columns]
-    features = Features(study.features.names, columns)
-    return replace(study, table=study.table.without(removed), features=features)
-
-
-def _blinded(table: Table, fit: Fit) -> Table:
-    """Take the information out of the removed columns, but leave them in their places."""
-    donors = fit.donors
-    if donors is None:
-        fullest = 0
-        if table.n_axes == 2:
-            fullest = int(np.argmin(sum(is_missing(table.cells(at)) for at in fit.removed)))
-        donors = np.full(table.n_rows, fullest, np.uint32)
-    return type(table)(table.build(Batch.swapping(table.all_rows, donors, list(fit.removed))))
+            freely = not fit.has_like_donors
+            training = removal.shuffled(whole, fit.removed, fit.donors, freely=freely)
+        self._latest[key] = training
+        return training
