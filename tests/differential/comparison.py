@@ -58,8 +58,7 @@ def _compare(case):
         return REORDERED, faults
     if _is_error(drop_in):
         return RAISED, [f"scikit-learn gives numbers, but the drop-in raised {drop_in!r}", *faults]
-    # Without `scoring`, `importance` may find that no default metric fits the model.
-    if _is_error(callback) and not (case.scoring is None and "scoring" in str(callback)):
+    if _is_error(callback) and not _has_no_default_metric(case, callback):
         faults.append(f"The drop-in gives numbers, but importance raised {callback!r}")
     return drop_in.engine, _drop_in_faults(case, drop_in, reference) + faults
 
@@ -82,6 +81,12 @@ def _run(function, case, **keywords):
 
 def _is_error(result):
     return isinstance(result, Exception)
+
+
+def _has_no_default_metric(case, error):
+    """Tell if `importance` found no metric that fits, or the model's probabilities are NaN."""
+    causes = ("scoring", "predict_proba returned non-finite")
+    return case.scoring is None and any(cause in str(error) for cause in causes)
 
 
 def _names_moved_columns(case, result):
@@ -126,11 +131,12 @@ def _allowed_error(case, importances, baseline):
     """Return the documented share of the largest importance, plus the reference's own rounding.
 
     An importance is the difference of two scores, so it is no more exact than the baseline.
+    A score such as R2 is itself a difference from 1.
     """
     share, dtype = (1e-4, np.float32) if computes_in_float32(case) else (1e-6, np.float64)
     sizes = np.abs(importances)
     largest = sizes[np.isfinite(sizes)].max(initial=0)
-    return share * largest + 16 * float(np.finfo(dtype).eps) * abs(baseline)
+    return share * largest + 16 * float(np.finfo(dtype).eps) * max(abs(baseline), 1)
 
 
 def _differences(what, found, expected, allowed):
