@@ -1,8 +1,9 @@
-"""The differences between the scikit-learn versions that are supported, from 1.4 on.
+"""The differences between the supported versions of scikit-learn, from 1.4 on, and matplotlib.
 
 No other module asks which version is installed.
 """
 
+import inspect
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -68,6 +69,12 @@ def check_columns(estimator: Any, X: Any, *, reset: bool) -> None:
         validation.validate_data(estimator, X, reset=reset, skip_check_array=True)
     else:
         estimator._validate_data(X, reset=reset, cast_to_ndarray=False)
+
+
+def boxes_on_their_side(ax: Any) -> dict[str, Any]:
+    """Return the argument for horizontal box plots, which matplotlib 3.10 renamed."""
+    is_renamed = "orientation" in inspect.signature(ax.boxplot).parameters
+    return {"orientation": "horizontal"} if is_renamed else {"vert": False}
 
 
 class TagsOfWrapper:

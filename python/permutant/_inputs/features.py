@@ -22,6 +22,14 @@ class Features:
     def take(self, chosen: Sequence[int]) -> "Features":
         return Features([self.names[at] for at in chosen], [self.columns[at] for at in chosen])
 
+    def without(self, column: int, *, keep_empty: bool) -> "Features":
+        """Take out a column that must stay in place, and the features that then have none."""
+        rest = Features(self.names, [[at for at in each if at != column] for each in self.columns])
+        kept = [at for at, columns in enumerate(rest.columns) if columns or keep_empty]
+        if not kept:
+            raise ValueError("features names only the query ids, which are not a feature.")
+        return rest.take(kept)
+
 
 def resolve_features(features: FeatureSpec, table: Table, argument: str = "features") -> Features:
     if features is None:

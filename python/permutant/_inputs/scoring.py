@@ -2,16 +2,21 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
+from sklearn import get_config
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.metrics._scorer import _PassthroughScorer, _Scorer
 
-from .targets import Part
+from .targets import Part, Targets
 
 ScoringSpec = str | Callable[..., Any] | list[str] | tuple[str, ...] | Mapping[str, Any] | None
+
+Reading = Literal["as given", "logits", "negated"]
+"""How a model's output is read. Logits of two classes become their difference, and of more
+classes probabilities."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,10 @@ class MetricScorer:
     keywords: Mapping[str, Any] = field(default_factory=dict)
     pos_label: Any = None
     is_default: bool = False
+    reading: Reading = "as given"
+    undoes_shifted_odds: bool = False
+    declines_weights: bool = False
+    """Whether metadata routing keeps `sample_weight` from it."""
     part: Part | None = None
     """The only rows that it is to see, which makes it run in Python."""
 
@@ -39,9 +48,27 @@ class OpaqueScorer:
 
     name: str
     function: Callable[..., Any]
+    declines_weights: bool = False
 
 
 Scorer = MetricScorer | OpaqueScorer
+
+
+def targets_for(scorer: Scorer, targets: Targets) -> Targets:
+    """Return the targets as this scorer is to see them."""
+    return Targets(targets.y, None) if scorer.declines_weights else targets
+
+
+def is_routing() -> bool:
+    return bool(get_config()["enable_metadata_routing"])
+
+
+def declines_weights(scoring: Any) -> bool:
+    """Tell if metadata routing is on, and this scorer or model has asked not to get weights."""
+    if not is_routing() or not hasattr(scoring, "get_metadata_routing"):
+        return False
+    requests = getattr(getattr(scoring.get_metadata_routing(), "score", None), "requests", {})
+    return requests.get("sample_weight") not in (True, None, "sample_weight")
 
 
 def own_score(model: Any, X: Any, y: Any, **weights: Any) -> Any:
@@ -67,17 +94,23 @@ def parse_scoring(scoring: ScoringSpec, default: Callable[[], Scorer]) -> dict[s
     if len(set(scoring)) < len(scoring):
         raise ValueError(f"scoring names a scorer twice: {scoring!r}.")
     given = scoring if isinstance(scoring, Mapping) else {name: name for name in scoring}
-    return {key: parse_scorer(each, default) for key, each in given.items()}
+    scorers = {key: parse_scorer(each, default) for key, each in given.items()}
+    for key, each in given.items():
+        # Routing cannot reach a plain function among several scorers.
+        if is_routing() and callable(each) and not hasattr(each, "get_metadata_routing"):
+            scorers[key] = replace(scorers[key], declines_weights=True)
+    return scorers
 
 
 def parse_scorer(scoring: Any, default: Callable[[], Scorer] | None = None) -> Scorer:
     if default and (scoring is None or type(scoring) is _PassthroughScorer):
-        return default()
+        return replace(default(), declines_weights=declines_weights(scoring))
     if isinstance(scoring, str):
         return _named_scorer(scoring)
     if type(scoring) is _Scorer:
         prefix = "neg_" if scoring._sign < 0 else ""
-        return _metric_scorer(prefix + _name_of(scoring._score_func), scoring)
+        scorer = _metric_scorer(prefix + _name_of(scoring._score_func), scoring)
+        return replace(scorer, declines_weights=declines_weights(scoring))
     if not callable(scoring):
         raise TypeError(f"scoring must be a name, a scorer, a list or a dict, got {scoring!r}.")
     if _is_bare_metric(scoring):
@@ -92,7 +125,7 @@ def parse_scorer(scoring: Any, default: Callable[[], Scorer] | None = None) -> S
 def check_takes_weights(scorer: Scorer) -> None:
     parameters = _parameters(scorer.function)
     takes = (each.name == "sample_weight" or each.kind is each.VAR_KEYWORD for each in parameters)
-    if parameters and not any(takes):
+    if parameters and not any(takes) and not scorer.declines_weights:
         raise TypeError(
             f"sample_weight was given, but the scorer {scorer.name!r} does not take it."
         )

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from .classes import is_exactly
+from .._inputs.tables import Table
+from .classes import final_step, is_exactly
 
 Predict = Callable[[Any], NDArray[Any]]
 
@@ -52,6 +53,12 @@ def as_estimator(model: Any) -> Any:
 def is_classifier(model: Any) -> bool:
     """Tell if a booster, bare or wrapped, predicts labels."""
     return type(as_estimator(model)).__name__.endswith("Classifier")
+
+
+def query_column(model: Any, table: Table) -> int | None:
+    """Return the column of X that an XGBoost ranker takes for query ids, and not for a feature."""
+    is_ranker = _is_instance(final_step(model), "xgboost", "XGBRanker")
+    return table.names.index("qid") if is_ranker and "qid" in (table.labels or ()) else None
 
 
 def catboost_loss(model: Any) -> str:

@@ -1,10 +1,8 @@
 """Sets up the callback engine, after testing whether the model's rows may be stacked."""
 
 import time
-from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +12,8 @@ from .. import _core
 from .._inputs.tables import Batch, PolarsTable, Table
 from .classes import library_of
 from .model import Model
-from .outputs import Channels, Outputs
+from .outputs import Channels, Outputs, typical_spread
+from .stacking import seconds_of_call
 
 _INPUT_BYTES, _ENSEMBLE_BYTES = 8 << 20, 32 << 20
 _MANY_MEMBERS = 16
@@ -26,7 +25,6 @@ _CACHE_BYTES = 4 << 20
 _FEW_ROWS, _USUAL_ROWS, _MANY_ROWS = 2048, 8192, 32768
 # These only check their input for NaN, and compute nothing that a later step would check.
 _PLAIN_MODULES = ("linear_model", "svm", "neural_network", "discriminant_analysis", "naive_bayes")
-_PROBE_ROWS = 512
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ def prepare_callback(model: Model, table: Table, outputs: Outputs) -> Callback:
     baseline = outputs.predict(model, table, Batch.untouched(table.all_rows))
     seconds = time.perf_counter() - started
     rounding = _rounding(baseline, outputs)
-    call_seconds = _probe(model, table, outputs, baseline)
+    call_seconds = seconds_of_call(model, table, outputs, baseline)
     if call_seconds is None:
         return Callback(
             _core.Callback(predict, table.codes, baseline, None, 0), baseline, False, seconds
@@ -99,35 +97,5 @@ def _rounding(baseline: Channels, outputs: Outputs) -> float:
     """Return how far the order of a sum may move a prediction."""
     step = float(np.finfo(np.float32 if outputs.is_float32 else np.float64).eps)
     finite = baseline[np.isfinite(baseline)]
-    return min(8 * step * np.abs(finite).max(), 1e-5 * finite.std())
-
-
-def _probe(model: Model, table: Table, outputs: Outputs, baseline: Channels) -> float | None:
-    """Return the seconds of a tiny call, or None unless rows are independent and repeatable.
-
-    A shuffled sample with repeats exposes order and chance, and two rows alone expose statistics
-    of the batch.
-    """
-    rng = np.random.default_rng(0)
-    sample = rng.integers(table.n_rows, size=min(_PROBE_ROWS, table.n_rows // 2 + 2))
-    seconds = 0.0
-    for rows in (np.append(sample, sample[0]), rng.choice(table.n_rows, 2, replace=False)):
-        started = time.perf_counter()
-        found = _unless_refused(partial(outputs.predict, model, table, Batch.untouched(rows)))
-        seconds = time.perf_counter() - started
-        if found is None or not outputs.agree(found, baseline[:, rows], baseline):
-            return None
-    return seconds
-
-
-def _unless_refused(predict: Callable[[], Channels]) -> Channels | None:
-    """Return None if the model insists on all its rows, which it then does every time."""
-    with np.errstate(all="ignore"):
-        try:
-            return predict()
-        except Exception:
-            try:
-                predict()
-            except Exception:
-                return None
-            raise
+    spread = typical_spread(finite[np.newaxis]).item()
+    return float(min(8 * step * np.abs(finite).max(), 1e-5 * spread))

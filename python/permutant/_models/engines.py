@@ -1,12 +1,13 @@
 """Chooses the engine for each feature, and checks it against the model's own output."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from .. import _core
 from .._inputs.tables import Batch, Table
+from .agreement import Shortcut, agrees, count_unusual_rows, rows_with_rare_values
 from .callback import prepare_callback
 from .classes import unwrap
 from .model import Model
@@ -17,8 +18,6 @@ from .readers import find_reader
 from .threads import limit_model_threads
 
 ENGINES = ("auto", "callback", "trees", "linear")
-
-_SAMPLE_ROWS = 64
 
 
 @dataclass(frozen=True)
@@ -53,6 +52,8 @@ class Request:
     responses: Sequence[Response]
     engine: str
     keep_ties: bool
+    sees_tails: bool
+    """Whether a metric depends on how close to zero or one a probability is."""
     context: _core.Context
 
 
@@ -97,6 +98,8 @@ def _native_choice(request: Request, peeled: Peeled | None) -> Choice:
         raise Unsupported(f"{name} runs on engine={engine!r}")
     if table.n_axes != 2:
         raise Unsupported("X has more than two axes")
+    if any(response.reading != "as given" for response in request.responses):
+        raise Unsupported(f"the default metric transforms the output of {name}")
     outputs = Outputs(request.responses)
     try:
         native_model = read(estimator, table, outputs.responses)
@@ -107,18 +110,12 @@ def _native_choice(request: Request, peeled: Peeled | None) -> Choice:
         # A changed format, or input that is not numbers. The model raises its own error next.
         raise Unsupported(f"{name} could not be read with this X ({error})") from None
     baseline = native.baseline()
+    unusual = native.unusual_rows(count_unusual_rows(table))
+    shortcut = Shortcut(baseline, native.sample, unusual, native_model.float32)
     # One thread is enough for the sample, and OpenMP's others hang after a fork.
     with limit_model_threads(1, "openmp"):
-        agrees = _agrees(
-            request,
-            peeled,
-            outputs,
-            native.sample,
-            baseline,
-            native.suspect_rows(),
-            native_model.float32,
-        )
-    if not agrees:
+        is_right = _agrees(request, peeled, outputs, shortcut)
+    if not is_right:
         raise Unsupported(f"the native reading of {name} did not reproduce its predictions")
     how = f"{name} is evaluated natively, and agreed with its own predictions on a sample"
     routes, note = _routes(request, peeled, outputs, native, baseline, 0.0)
@@ -137,7 +134,8 @@ def _peeled_callback_choice(request: Request, peeled: Peeled, why: str) -> Choic
     def sample(rows: np.ndarray, donors: np.ndarray, columns: list[int]) -> Channels:
         return outputs.predict(inner, peeled.table, Batch.swapping(rows, donors, columns))
 
-    if not callback.is_stacked or not _agrees(request, peeled, outputs, sample, callback.baseline):
+    shortcut = Shortcut(callback.baseline, sample, rows_with_rare_values(request.table))
+    if not callback.is_stacked or not _agrees(request, peeled, outputs, shortcut):
         return None
     routes, note = _routes(
         request, peeled, outputs, callback.source, callback.baseline, callback.pass_seconds
@@ -175,34 +173,8 @@ def _routes(
     return routes, note
 
 
-def _agrees(
-    request: Request,
-    peeled: Peeled | None,
-    outputs: Outputs,
-    sample: Callable[[np.ndarray, np.ndarray, list[int]], Channels],
-    baseline: Channels,
-    suspects: Sequence[int] = (),
-    float32: bool = False,
-) -> bool:
-    """Compare with the user's own model, on real rows and on rows with half the columns swapped."""
-    table, rng = request.table, np.random.default_rng(0)
-    rows, donors = rng.integers(table.n_rows, size=(2, 3, _SAMPLE_ROWS), dtype=np.uint32)
-    rows[0, : len(suspects)] = suspects
-    raw = np.arange(table.n_columns)
-    if peeled:
-        raw = raw[[columns is not None for columns in peeled.derived]]
-    halves: list[list[int]] = [
-        [],
-        *(np.sort(half).tolist() for half in np.array_split(rng.permutation(raw), 2)),
-    ]
-    batch = Batch(
-        rows.ravel(), donors.ravel(), np.arange(3, dtype=np.uint32).repeat(_SAMPLE_ROWS), halves
-    )
-    expected = outputs.predict(request.model, table, batch)
-    found = [baseline[:, rows[0]]]
-    for at in (1, 2):
-        columns = peeled.columns_of(halves[at]) if peeled else halves[at]
-        found.append(sample(rows[at], donors[at], columns or []))
-    return bool(np.isfinite(baseline).all()) and outputs.agree(
-        np.hstack(found), expected, expected, float32
-    )
+def _agrees(request: Request, peeled: Peeled | None, outputs: Outputs, shortcut: Shortcut) -> bool:
+    model, table, tails = request.model, request.table, request.sees_tails
+    # Metrics of a regression's `predict` compare values, and those of scores compare rows.
+    ranks = request.keep_ties and any(each.method != "predict" for each in outputs.responses)
+    return agrees(shortcut, model, table, peeled, outputs, sees_tails=tails, sees_ranks=ranks)

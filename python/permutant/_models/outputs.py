@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.special import softmax
 
+from .._inputs.scoring import Reading
 from .._inputs.tables import Batch, Table
 from .model import Model
 
@@ -23,6 +25,7 @@ class Response:
     positive: int | None = None
     """The class that a binary score is about, or -1 for the last class of each output."""
     is_labels: bool = False
+    reading: Reading = "as given"
 
 
 class Codebook(dict[Any, int]):
@@ -58,18 +61,21 @@ class Layout:
     dtype: np.dtype[Any]
     codebooks: list[Codebook]
     """One for each channel, if the response is labels."""
+    list_widths: list[int]
+    """The width of each array, if the response is a list with one for each output."""
 
     @property
     def width(self) -> int:
         return self.channels.stop - self.channels.start
 
-    def restore(self, channels: Channels) -> NDArray[Any]:
+    def restore(self, channels: Channels) -> Any:
         """Return the predictions as the model gives them."""
         own = channels[self.channels]
         if self.codebooks:
             labels = [book.decode(codes) for book, codes in zip(self.codebooks, own, strict=True)]
             return np.column_stack(labels).reshape(-1, *self.shape)
-        return own.T.astype(self.dtype, order="C").reshape(-1, *self.shape)
+        values = own.T.astype(self.dtype, order="C").reshape(-1, *self.shape)
+        return np.hsplit(values, np.cumsum(self.list_widths[:-1])) if self.list_widths else values
 
 
 class Outputs:
@@ -93,7 +99,10 @@ class Outputs:
                     f"The model's {method} returned shape {values.shape} for {len(batch.rows)} "
                     "rows of X. It must return one prediction for each row."
                 )
-            parts.append(self._encode(model, response, values, sum(map(len, parts))))
+            if response not in self.layouts:
+                first = sum(map(len, parts))
+                self.layouts[response] = _layout_of(model, response, output, values, first)
+            parts.append(self._encode(response, values))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     @property
@@ -101,40 +110,92 @@ class Outputs:
         return any(layout.dtype == np.float32 for layout in self.layouts.values())
 
     def agree(
-        self, found: Channels, expected: Channels, typical: Channels, float32: bool = False
+        self,
+        found: Channels,
+        expected: Channels,
+        *,
+        typical: Channels | None = None,
+        float32: bool = False,
+        sees_tails: bool = False,
     ) -> bool:
-        """Tell if two sets of predictions differ only by rounding, next to `typical` ones."""
+        """Tell if two sets of predictions differ only by rounding, next to `typical` ones.
+
+        With `sees_tails`, probabilities must also agree in their distance from zero and from one,
+        as log loss and the ranks of ROC AUC depend on that.
+        """
         if found.shape != expected.shape:
             return False
-        of_size, of_spread = (1e-6, 1e-4) if float32 or self.is_float32 else (1e-13, 1e-8)
-        with np.errstate(invalid="ignore"):
-            spread = np.abs(typical - typical.mean(axis=1, keepdims=True)).mean(
-                axis=1, keepdims=True
-            )
-            close = np.abs(found - expected) <= of_size * np.abs(expected) + of_spread * spread
-        return bool((close | (found == expected)).all())
+        if np.array_equal(found, expected):
+            return True
+        is_single = float32 or self.is_float32
+        of_size, of_spread = (1e-6, 1e-4) if is_single else (1e-13, 1e-8)
+        with np.errstate(invalid="ignore", over="ignore"):
+            spread = typical_spread(expected if typical is None else typical)
+            allowed = of_size * np.abs(expected) + of_spread * spread
+        for response, layout in self.layouts.items():
+            own = expected[layout.channels]
+            if response.method == "predict_proba" and own.min() >= 0 and own.max() <= 1:
+                in_tails = _allowed_in_tails(own, is_single)
+                loosely = np.maximum(in_tails, allowed[layout.channels])
+                allowed[layout.channels] = in_tails if sees_tails else loosely
+        with np.errstate(invalid="ignore", over="ignore"):
+            return bool(((np.abs(found - expected) <= allowed) | (found == expected)).all())
 
-    def _encode(self, model: Model, response: Response, values: NDArray[Any], at: int) -> Channels:
+    def _encode(self, response: Response, values: NDArray[Any]) -> Channels:
         """Copy the values, which the model may overwrite later, into channels."""
         columns = values.reshape(len(values), -1).T
-        if response not in self.layouts:
-            is_labels = response.is_labels or values.dtype.kind not in "biuf"
-            books = _codebooks(model, len(columns)) if is_labels else []
-            channels = slice(at, at + len(columns))
-            self.layouts[response] = Layout(channels, values.shape[1:], values.dtype, books)
         layout = self.layouts[response]
         if len(columns) != layout.width:
             raise ValueError(f"The model's {response.method} changes its number of outputs.")
         is_checked = values.dtype.kind == "f" and response.method != "predict_log_proba"
         if is_checked and not np.isfinite(values).all():
-            raise ValueError(
-                f"The model's {response.method} returned non-finite predictions (NaN or "
-                "infinity) for rows of X or for rows with swapped values."
-            )
+            raise non_finite_error(response.method)
         if layout.codebooks:
             pairs = zip(layout.codebooks, columns, strict=True)
             return np.array([book.encode(labels) for book, labels in pairs], dtype=np.float64)
         return np.array(columns, dtype=np.float64, order="C")
+
+
+def non_finite_error(method: str) -> ValueError:
+    return ValueError(
+        f"The model's {method} returned non-finite predictions (NaN or infinity) for rows of X or "
+        "for rows with swapped values."
+    )
+
+
+def typical_spread(predictions: Channels) -> Channels:
+    """Return each channel's median distance from its median, which a few huge values do not move.
+
+    Rows that lie on the median are left out, or a mostly constant channel would have no spread.
+    """
+    some = np.sort(predictions[:, :: max(1, predictions.shape[1] // 1024)], axis=1)
+    count = some.shape[1]
+    distances = np.sort(np.abs(some - some[:, [count // 2]]), axis=1)
+    n_zero = (distances == 0).sum(axis=1, keepdims=True)
+    return np.take_along_axis(distances, (n_zero + count - 1) // 2, axis=1)
+
+
+def _allowed_in_tails(probabilities: Channels, float32: bool) -> Channels:
+    """Return how far a probability may be off, given that its logit is off only by rounding."""
+    kind, of_logit = (np.finfo(np.float32), 1e-3) if float32 else (np.finfo(np.float64), 1e-7)
+    distance = np.abs(np.minimum(probabilities, 1 - probabilities))
+    steps = 4 * (float(kind.eps) * np.abs(probabilities) + float(kind.smallest_subnormal))
+    return of_logit * distance + steps
+
+
+def _layout_of(
+    model: Model, response: Response, output: Any, values: NDArray[Any], first: int
+) -> Layout:
+    width = values[0].size
+    is_labels = response.is_labels or values.dtype.kind not in "biuf"
+    books = _codebooks(model, width) if is_labels else []
+    is_whole_list = _is_by_output(output) and response.positive is None
+    widths = [np.shape(each)[1] for each in output] if is_whole_list else []
+    return Layout(slice(first, first + width), values.shape[1:], values.dtype, books, widths)
+
+
+def _is_by_output(output: Any) -> bool:
+    return isinstance(output, list) and bool(output) and np.ndim(output[0]) == 2
 
 
 def _codebooks(model: Model, count: int) -> list[Codebook]:
@@ -146,10 +207,15 @@ def _codebooks(model: Model, count: int) -> list[Codebook]:
 
 def _select(output: Any, response: Response) -> NDArray[Any]:
     """Pick from a method's output what scikit-learn would hand to the metric."""
-    if isinstance(output, list) and output and np.ndim(output[0]) == 2:
+    if _is_by_output(output):
         columns = slice(None) if response.positive is None else slice(-1, None)
         return np.hstack([_as_array(each)[:, columns] for each in output])
     values = _as_array(output)
+    if response.reading == "negated":
+        return -values
+    if response.reading == "logits" and values.ndim == 2 and values.shape[1] > 1:
+        logits = values.astype(np.float64)
+        return logits[:, 1] - logits[:, 0] if logits.shape[1] == 2 else softmax(logits, axis=1)
     if response.positive not in (0, 1):
         return values
     if values.shape[1:] == (2,):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._inputs.tables import Batch, Table, as_table
-from .classes import is_exactly, unwrap
+from .classes import TEXT_VECTORIZERS, is_exactly, unwrap
 
 MIXED = -1
 
@@ -63,7 +63,10 @@ def peel(model: Any, table: Table) -> Peeled | None:
         return None
     inner = table
     if any(map(_is_active, steps)):
-        values = table.build(Batch.untouched(table.all_rows))
+        # Some steps select by name and others go by position. In the fitted order both are right.
+        is_moved = MIXED not in fitted.sources and (np.diff(fitted.sources) < 0).any()
+        ordered = table.with_columns(fitted.sources) if is_moved else table
+        values = ordered.build(Batch.untouched(table.all_rows))
         for step in filter(_is_active, steps):
             values = step.transform(values)
         inner = as_table(values)
@@ -172,7 +175,7 @@ _TRACERS: dict[str, Callable[[Any, NDArray[np.intp]], Trace | NDArray[np.intp] |
         ),
         lambda step, inputs: inputs[step.get_support()],
     ),
-    **dict.fromkeys(("CountVectorizer", "TfidfVectorizer", "HashingVectorizer"), _trace_text),
+    **dict.fromkeys(TEXT_VECTORIZERS, _trace_text),
     "OneHotEncoder": lambda step, inputs: inputs.repeat(step._n_features_outs),
     "KBinsDiscretizer": lambda step, inputs: inputs.repeat(
         1 if step.encode == "ordinal" else step.n_bins_

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._compat import boxes_on_their_side
 from .._inputs.arguments import check_choice, check_count
 from .._results.chart import Chart
 from .._results.findings import Floats
@@ -24,7 +25,7 @@ def draw_chart(chart: Chart, ax: Any, kind: str, top: int) -> Any:
         ax.boxplot(
             list(shown.repeats),
             positions=rows,
-            orientation="horizontal",
+            **boxes_on_their_side(ax),
             manage_ticks=False,
             widths=0.6,
             medianprops={"color": BLUE, "linewidth": 2},

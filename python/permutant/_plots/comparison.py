@@ -67,6 +67,8 @@ def plot_comparison(results: Mapping[str, Result], ax: Any = None, *, top: int =
         parts = heights, chart.centres[rows], chart.intervals[rows]
         handles.append(draw_points(ax, *parts, color=f"C{at}", marker=marker))
         ax.axvline(chart.reference, color="0.3", linewidth=0.8, zorder=1)
-    for text in ax.legend(handles, list(charts), loc="lower right", frameon=False).get_texts():
-        text.set(**plain_text(*charts))
+    # The labels are set afterwards, as some releases drop one that starts with an underscore.
+    legend = ax.legend(handles, ["label"] * len(charts), loc="lower right", frameon=False)
+    for text, label in zip(legend.get_texts(), charts, strict=True):
+        text.set(text=label, **plain_text(*charts))
     return ax

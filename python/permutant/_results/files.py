@@ -49,7 +49,7 @@ def _plain(value: Any) -> Any:
 
 def write_atomically(path: FilePath, text: str) -> None:
     """Replace the file only once all of the new one is on the disk."""
-    target = Path(path).resolve()
+    target = Path(path).expanduser().resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"The folder {str(target.parent)!r} does not exist.")
     if target.exists() and not target.is_file():
@@ -68,7 +68,7 @@ def write_atomically(path: FilePath, text: str) -> None:
 
 
 def read_document(path: FilePath) -> dict[str, Any]:
-    name, file = repr(os.fspath(path)), Path(path)
+    name, file = repr(os.fspath(path)), Path(path).expanduser()
     if file.exists() and not file.is_file():
         raise ValueError(f"{name} is not a regular file.")
     if file.stat().st_size > MOST_BYTES:

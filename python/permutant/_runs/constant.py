@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from sklearn.utils.multiclass import type_of_target
 
-from .._inputs.scoring import MetricScorer
+from .._inputs.scoring import MetricScorer, Scorer
 from .._models.model import Model
 from .._results import statistics
 from .._results.findings import Measurement
@@ -21,6 +21,7 @@ def compare_with_constant(study: Study) -> Constant | None:
     targets, (scorer,) = study.model.targets, study.scorers.values()
     if not isinstance(scorer, MetricScorer) or targets.values.dtype.names:
         return None
+    as_given: dict[str, Scorer] = {scorer.name: replace(scorer, reading="as given")}
     dummies = [DummyRegressor(), DummyRegressor(strategy="median")]
     if study.model.task == "classifier" or (
         study.model.task is None and type_of_target(targets.y) in ("binary", "multiclass")
@@ -30,7 +31,7 @@ def compare_with_constant(study: Study) -> Constant | None:
     for dummy in dummies:
         try:
             dummy.fit(np.empty((len(y), 0)), y, **targets.keywords)
-            scored.append(_score(replace(study, model=Model(dummy, targets))))
+            scored.append(_score(replace(study, model=Model(dummy, targets), scorers=as_given)))
         except (TypeError, ValueError):
             # The metric does not take this kind of prediction.
             continue

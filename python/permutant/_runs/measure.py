@@ -9,19 +9,18 @@ from functools import partial
 from typing import Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import _core
 from .._inputs.arguments import core_context
-from .._inputs.scoring import MetricScorer, OpaqueScorer
+from .._inputs.scoring import MetricScorer, OpaqueScorer, targets_for
 from .._inputs.tables import Batch
 from .._inputs.targets import Part
 from .._models.engines import Choice, Request, Route, choose_engine
-from .._models.outputs import Channels, Layout
+from .._models.outputs import Channels, Layout, non_finite_error
 from .._results.findings import MOST_GROUPS, Findings, Measurement
 from .donors import Advance, Donors, Found, RandomBlocks, RunPlan
 from .jackknife import Jackknife
-from .metrics import bind_metric, response_of, sees_ties
+from .metrics import bind_metric, response_of, sees_tails, sees_ties
 from .opaque import score_opaquely
 from .progress import ProgressBar
 from .racing import race
@@ -85,7 +84,8 @@ def choose_for(
 ) -> Choice:
     responses = [response_of(scorer, study.model) for scorer in scorers]
     keep_ties = keep_ties or any(map(sees_ties, scorers))
-    asked = (study.features.columns, responses, study.engine, keep_ties, context)
+    in_tails = any(map(sees_tails, scorers))
+    asked = (study.features.columns, responses, study.engine, keep_ties, in_tails, context)
     return choose_engine(Request(study.model, study.table, *asked))
 
 
@@ -185,7 +185,7 @@ class _Run:
                     plan,
                     len(columns),
                     self.n_groups,
-                    scorers[key].part or Part(None, model.targets),
+                    scorers[key].part or Part(None, targets_for(scorers[key], model.targets)),
                     evaluator(key, route.baseline),
                 )
                 for key in scorers.keys() - in_rust
@@ -205,6 +205,11 @@ class _Run:
                 observer,
                 context,
             )
+            if any(
+                not np.isfinite(each["importances"]).all() and math.isfinite(each["baseline_score"])
+                for each in arrays
+            ):
+                raise non_finite_error("predict")
             n_blocks = np.array(plan.n_blocks(len(columns)))
             found: Found = {
                 (key, None): Findings(**each, n_blocks=n_blocks, shares_blocks=plan.is_shared)
@@ -229,7 +234,7 @@ class _Run:
     def _measure_opaque(self, key: str, scorer: OpaqueScorer) -> Measured:
         study, seconds = self.study, 0.0
         if self._may_spread:
-            targets, started = study.model.targets, time.perf_counter()
+            targets, started = targets_for(scorer, study.model.targets), time.perf_counter()
             X = study.table.build(Batch.untouched(study.table.all_rows))
             scorer.function(study.model.given, X, targets.y, **targets.keywords)
             seconds = time.perf_counter() - started
@@ -284,9 +289,11 @@ class _Run:
         return {key: measurement.findings for key, measurement in measured.items()}
 
 
-def _evaluate(scorer: MetricScorer, predictions: NDArray[Any], part: Part) -> Any:
+def _evaluate(scorer: MetricScorer, predictions: Any, part: Part) -> Any:
     rows, targets = part
-    if rows is not None:
+    if rows is not None and isinstance(predictions, list):
+        predictions = [output.take(rows, axis=0) for output in predictions]
+    elif rows is not None:
         predictions = predictions.take(rows, axis=0)
     return scorer(targets.y, predictions, **targets.keywords)
 

@@ -31,6 +31,13 @@ from .study import Study
 
 def measure_members(study: Study, bags: Bags, donors: RandomBlocks) -> ByMetric:
     given = study.model.targets.weights
+    if given is not None and any(each.declines_weights for each in study.scorers.values()):
+        raise ValueError("A scorer declines sample_weight. Call it without the weights instead.")
+    # Each member would get a correction of its own, from rows that it was partly fitted on.
+    as_they_are = {
+        key: replace(each, undoes_shifted_odds=False) for key, each in study.metrics.items()
+    }
+    study = replace(study, scorers=study.scorers | as_they_are)
     weights = np.ones(bags.n_rows) if given is None else given
     members = bags.leaving_out(weights > 0)
     if not members:

@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import config_context, metrics
+from sklearn.utils.multiclass import type_of_target
 
 from .. import _core
 from .._inputs.arguments import core_context
-from .._inputs.scoring import MetricScorer
+from .._inputs.scoring import MetricScorer, targets_for
 from .._inputs.targets import Targets
+from .._models.default_scorers import pinball_loss
 from .._models.model import Model
 from .._models.outputs import Channels, Layout, Response
+from .odds import fit_odds
 
 # The loss, how its mean becomes a score, and whether each output is a term of its own.
 _ERRORS = {
@@ -31,7 +34,12 @@ _ON_LABELS = (
     *_TRUTH_SHARES,
 )
 _ON_CHANCES = (metrics.log_loss, metrics.brier_score_loss)
-_LOSSES = (*_ON_CHANCES, *(function for function in _ERRORS if function is not metrics.r2_score))
+_PINBALL = (metrics.mean_pinball_loss, pinball_loss)
+_LOSSES = (
+    *_ON_CHANCES,
+    *_PINBALL,
+    *(function for function in _ERRORS if function is not metrics.r2_score),
+)
 _MOST_GUESSED_CLASSES = 50
 
 
@@ -43,16 +51,18 @@ def response_of(scorer: MetricScorer, model: Model) -> Response:
             f"scoring {scorer.name!r} needs the model's {' or '.join(scorer.methods)} method, "
             f"which {type(model.given).__name__} does not have."
         )
-    if method == "predict":
+    if scorer.reading != "as given":
+        return Response(method, reading=scorer.reading)
+    # The default Brier score and ROC AUC also read the `predict` of a model that has no other.
+    if method == "predict" and (len(scorer.methods) == 1 or model.task == "classifier"):
         return Response(
             method, is_labels=model.task == "classifier" or scorer.function in _ON_LABELS
         )
     classes = model.classes if model.task in ("classifier", None) else None
-    if scorer.is_default and model.targets.values.shape[1] > 1:
-        return Response(method)
-    if isinstance(classes, list):
+    has_outputs = model.targets.values.shape[1] > 1
+    if isinstance(classes, list) and not scorer.is_default and _are_indicators(classes):
         return Response(method, -1)
-    if classes is None or len(classes) != 2:
+    if has_outputs or classes is None or isinstance(classes, list) or len(classes) != 2:
         return Response(method)
     if scorer.pos_label is None:
         return Response(method, 1)
@@ -64,9 +74,20 @@ def response_of(scorer: MetricScorer, model: Model) -> Response:
     return Response(method, classes.tolist().index(scorer.pos_label))
 
 
+def _are_indicators(classes: list[NDArray[Any]]) -> bool:
+    """Tell if each output is one label, for which scikit-learn keeps only the last probability."""
+    is_table = len({len(each) for each in classes}) == 1
+    return is_table and type_of_target(np.array(classes)) == "multilabel-indicator"
+
+
+def sees_tails(scorer: MetricScorer) -> bool:
+    """Tell if the score depends on how close to zero or one a probability is."""
+    return scorer.function not in (*_ERRORS, metrics.brier_score_loss)
+
+
 def sees_ties(scorer: MetricScorer) -> bool:
     """Tell if the score may jump when a prediction moves by one rounding step."""
-    return scorer.function not in (*_ERRORS, *_ON_CHANCES)
+    return scorer.function not in (*_ERRORS, *_PINBALL, *_ON_CHANCES)
 
 
 def bind_metric(
@@ -82,7 +103,7 @@ def bind_metric(
     """
     if scorer.part:
         return None
-    binder, targets = _Binder(scorer, model, layout, baseline), model.targets
+    binder, targets = _Binder(scorer, model, layout, baseline), targets_for(scorer, model.targets)
     if scorer.is_default and scorer.function is metrics.brier_score_loss:
         return binder.brier_over_classes()
     if scorer.is_default:
@@ -130,6 +151,10 @@ def _score_in_sklearn(scorer: MetricScorer, targets: Targets, predictions: NDArr
     is_plain = isinstance(getattr(targets.y, "dtype", None), np.dtype) and hasattr(
         targets.y, "iloc"
     )
+    if scorer.function is metrics.log_loss and getattr(predictions, "ndim", 0) == 2:
+        # An engine's sums can be a few steps further from one than older releases let pass.
+        totals = predictions.sum(axis=1, keepdims=True)
+        predictions = predictions / totals if np.abs(totals - 1).max() < 1e-12 else predictions
     with config_context(skip_parameter_validation=None if scorer.keywords else True):
         return scorer(
             np.asarray(targets.y) if is_plain else targets.y, predictions, **targets.keywords
@@ -166,7 +191,7 @@ class _Binder:
         self, scorer: MetricScorer, model: Model, layout: Layout, baseline: Channels
     ) -> None:
         self.scorer, self.model, self.layout = scorer, model, layout
-        self.y, weights = model.targets.values, model.targets.weights
+        self.y, weights = model.targets.values, targets_for(scorer, model.targets).weights
         self.basis = (baseline, np.ones(len(self.y)) if weights is None else weights)
         self.channels = (layout.channels.start, layout.channels.stop)
 
@@ -179,6 +204,16 @@ class _Binder:
         if by_output:
             terms = [(first + at, first + at + 1, truth[at : at + 1]) for at in range(len(truth))]
         return _core.Metric.of_losses(loss, mean, terms, self.basis)
+
+    def pinball(
+        self, alpha: float = 0.5, levels: Any = None, **unknown: Any
+    ) -> _core.Metric | None:
+        if unknown or self.layout.codebooks:
+            return None
+        shape = (self.layout.width, len(self.y))
+        terms = [(*self.channels, np.broadcast_to(self.y.T.astype(np.float64), shape))]
+        levels = [alpha] * self.layout.width if levels is None else levels
+        return _core.Metric.of_losses("pinball", "negated", terms, self.basis, levels=levels)
 
     def accuracy(self, **unknown: Any) -> _core.Metric | None:
         if unknown or len(self.layout.codebooks) != self.y.shape[1]:
@@ -254,8 +289,15 @@ class _Binder:
         classes, (first, stop) = self.model.classes, self.channels
         if not isinstance(classes, list) and self.y.shape[1] == self.layout.width > 1:
             # One probability for each of several labels.
-            terms = [(first, stop, self.y.T.astype(np.float64))]
-            return _core.Metric.of_losses("squared", "negated", terms, self.basis)
+            truth = self.y.T.astype(np.float64)
+            by_label = [(first + at, first + at + 1, truth[[at]]) for at in range(len(truth))]
+            return self._without_shift(by_label) or _core.Metric.of_losses(
+                "squared", "negated", [(first, stop, truth)], self.basis
+            )
+        has_own_classes = hasattr(self.model.estimator, "classes_")
+        if not has_own_classes and set(classes.tolist()) <= set(range(max(2, stop - first))):
+            # The labels are positions among the probabilities, and some may not occur.
+            classes = np.arange(max(2, stop - first))
         by_output = classes if isinstance(classes, list) else [classes]
         is_binary = self.layout.width == 1 and len(by_output[0]) == 2
         if len(by_output) != self.y.shape[1] or not (
@@ -275,9 +317,23 @@ class _Binder:
             positions = _positions(labels, np.array([*known.tolist(), *unseen], dtype=object))
             terms.append((first, end, positions[np.newaxis]))
             first += len(known)
-        return _core.Metric.of_losses(
+        return self._without_shift(terms) or _core.Metric.of_losses(
             "squared" if is_binary else "brier", "negated", terms, self.basis
         )
+
+    def _without_shift(self, terms: list[Any]) -> _core.Metric | None:
+        """Return the Brier score with shifted odds undone, or None if they are not shifted."""
+        baseline, weights = self.basis
+        if not self.scorer.undoes_shifted_odds:
+            return None
+        fits = [
+            fit_odds(baseline[first:stop], truth[0].astype(np.intp), weights)
+            for first, stop, truth in terms
+        ]
+        if not any(fit.is_shifted for fit in fits):
+            return None
+        odds = [(fit.factors.tolist(), fit.sensitivity.ravel().tolist()) for fit in fits]
+        return _core.Metric.of_losses("brier", "negated", terms, self.basis, odds=odds)
 
     def _classes(self, labels: Any, pos_label: Any) -> NDArray[np.uint32]:
         """Encode y as scikit-learn's metrics do: in sorted order, or by being the positive."""
@@ -304,6 +360,7 @@ _BINDERS: dict[Any, Callable[..., _core.Metric | None]] = {
     **dict.fromkeys(_ERRORS, _Binder.error),
     **dict.fromkeys(_ON_LABELS, _Binder.counts),
     **dict.fromkeys(_ON_CHANCES, _Binder.chances),
+    **dict.fromkeys(_PINBALL, _Binder.pinball),
     metrics.accuracy_score: _Binder.accuracy,
     metrics.roc_auc_score: _Binder.ranks,
     metrics.average_precision_score: _Binder.ranks,

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._inputs.scoring import OpaqueScorer
+from .._inputs.scoring import OpaqueScorer, targets_for
 from .._inputs.tables import Batch
 from .._inputs.targets import Part
 from .._results.findings import Findings
@@ -37,7 +37,8 @@ def score_opaquely(
     most_groups: int,
     advance: Callable[[int], None],
 ) -> dict[str | None, Findings]:
-    table, whole, mode = study.table, Part(None, study.model.targets), _Mode.MODEL
+    table, mode = study.table, _Mode.MODEL
+    whole = Part(None, targets_for(scorer, study.model.targets))
     if n_groups := count_groups(most_groups):
         mode = _cheapest_mode(study, scorer, Groups(plan, 0, n_groups, whole).without(0))
     evaluate, n_features = _Evaluator(study, scorer, mode), len(study.features.columns)
@@ -81,7 +82,8 @@ class _Evaluator:
 
 def _cheapest_mode(study: Study, scorer: OpaqueScorer, part: Part) -> _Mode:
     """Return the first mode in which the scorer gives the scores that it gives with the model."""
-    direct, whole = _Evaluator(study, scorer, _Mode.MODEL), Part(None, study.model.targets)
+    direct = _Evaluator(study, scorer, _Mode.MODEL)
+    whole = Part(None, targets_for(scorer, study.model.targets))
     all_rows = direct(whole)
     for mode in (_Mode.NO_X, _Mode.REPLAY):
         replayed = _Evaluator(study, scorer, mode)

@@ -28,10 +28,12 @@ from .._inputs.scoring import (
     is_several,
     parse_scoring,
 )
-from .._inputs.tables import Table, as_table
+from .._inputs.tables import Table, as_documents, as_table
 from .._inputs.targets import check_targets
+from .._models.boosters import query_column
+from .._models.classes import takes_documents
 from .._models.column_order import check_column_order
-from .._models.default_scorers import models_own_scorer, recommended_scorer
+from .._models.default_scorers import drop_in_scorer, fitting_scorer
 from .._models.engines import ENGINES
 from .._models.learner import check_learner
 from .._models.model import Model, check_model
@@ -124,27 +126,37 @@ def check_study(
     check_choice("engine", engine, ENGINES)
     check_choice("progress", progress, ("auto", True, False))
     threads = count_threads(n_jobs)
-    table = as_table(X)
+    table = as_documents(as_table(X)) if takes_documents(model) else as_table(X)
     n_samples = count_samples(max_samples, table.n_rows)
     check = check_learner if role == "learner" else check_model
     check(model, "model" if role == "model" else "estimator")
     wrapped = Model(model, check_targets(y, sample_weight, table.n_rows))
     seed = draw_seed(random_state)
     resolved = check_features(features, table, threads)
+    if (query := query_column(model, table)) is not None:
+        resolved = resolved.without(query, keep_empty=role == "drop-in")
     if n_repeats * len(resolved.names) > _MAX_IMPORTANCES:
         raise ValueError(
             f"n_repeats={n_repeats} on {len(resolved.names)} features gives more than "
             f"{_MAX_IMPORTANCES:,} importances. Use fewer repeats."
         )
-    default = models_own_scorer if role == "drop-in" else recommended_scorer
-    scorers = parse_scoring(scoring, lambda: default(wrapped))
+    if role != "learner":
+        check_column_order(wrapped, table)
+
+    def default() -> Scorer:
+        if role == "drop-in":
+            return drop_in_scorer(wrapped, table)
+        return fitting_scorer(wrapped, None if role == "learner" else table)
+
+    scorers = parse_scoring(scoring, default)
+    if role == "drop-in" and not is_several(scoring):
+        # scikit-learn hands a single scorer the weights without asking the routing.
+        scorers = {key: replace(each, declines_weights=False) for key, each in scorers.items()}
     for scorer in scorers.values():
         if sample_weight is not None:
             check_takes_weights(scorer)
         if y is None and isinstance(scorer, MetricScorer):
             raise ValueError(f"y is None, but the metric {scorer.name!r} needs true values.")
-    if role != "learner":
-        check_column_order(wrapped, table)
     return Study(
         wrapped,
         table,

@@ -3,7 +3,7 @@
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use permutant_core::engines::Pass;
 use permutant_core::metrics::{
-    Average, Counted, Curve, LabelMetric, Loss, Mean, Metric, RankMetric, Term,
+    Average, Counted, Curve, LabelMetric, Loss, Mean, Metric, OddsCorrection, RankMetric, Term,
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -44,17 +44,20 @@ impl PyMetric {
     }
 
     #[staticmethod]
-    #[pyo3(signature = (loss, mean, terms, basis, margin = 0.0))]
+    #[pyo3(signature = (loss, mean, terms, basis, margin = 0.0, levels = Vec::new(), odds = Vec::new()))]
     fn of_losses(
         loss: &str,
         mean: &str,
         terms: Vec<(usize, usize, PyReadonlyArray2<f64>)>,
         basis: Basis,
         margin: f64,
+        levels: Vec<f64>,
+        odds: Vec<(Vec<f64>, Vec<f64>)>,
     ) -> PyResult<Self> {
         let loss = match loss {
             "squared" => Loss::Squared,
             "absolute" => Loss::Absolute,
+            "pinball" => Loss::Pinball(levels),
             "mismatch" => Loss::Mismatch,
             "brier" => Loss::Brier,
             "log" => Loss::Log(margin),
@@ -68,11 +71,22 @@ impl PyMetric {
             other => return Err(unknown("mean", other)),
         };
         let baseline = pass_of(&basis.0)?;
-        let term = |(start, stop, truth): &(usize, usize, PyReadonlyArray2<f64>)| {
+        let term = |(at, (start, stop, truth)): (usize, &(usize, usize, PyReadonlyArray2<f64>))| {
+            let loss = match odds.get(at).cloned() {
+                None => loss.clone(),
+                Some((factors, sensitivity)) => {
+                    let own = baseline.values.chunks(baseline.n_rows).take(*stop).skip(*start);
+                    let own = own.map(<[f64]>::to_vec).collect();
+                    Loss::CorrectedBrier(OddsCorrection::new(factors, sensitivity, own)?)
+                }
+            };
             let truth = truth.as_array().rows().into_iter().map(|values| values.to_vec()).collect();
             Term::new(loss, mean, *start..*stop, truth, basis.1.as_array().to_vec(), baseline)
         };
-        Self::of(terms.iter().map(term).collect::<Result<_, _>>().map(Metric::Rows), baseline)
+        Self::of(
+            terms.iter().enumerate().map(term).collect::<Result<_, _>>().map(Metric::Rows),
+            baseline,
+        )
     }
 
     #[staticmethod]

@@ -180,8 +180,8 @@ impl PyNative {
         (0..engine.n_columns()).filter(|&column| engine.reads(column)).collect()
     }
 
-    fn suspect_rows(&self) -> Vec<u32> {
-        self.0.engine().suspect_rows()
+    fn unusual_rows(&self, most: usize) -> Vec<u32> {
+        self.0.engine().unusual_rows(most)
     }
 
     fn fingerprint(&self) -> u64 {

@@ -10,6 +10,7 @@ use crate::Result;
 use crate::error::require;
 use crate::lanes::{Lanes, Rows, TILE};
 use crate::parallel::{Pulse, Workers};
+use crate::unusual::{Survey, Unusual, most_unusual, unusual_bytes};
 
 /// Columns transposed together: they share cache lines in a row-major array.
 const BAND: usize = 16;
@@ -47,6 +48,9 @@ impl Slab<'_> {
 pub trait Encoding: Sync {
     type Value: Copy + Default + Send + Sync;
 
+    /// Whether a value between a column's extremes can be read in a way of its own.
+    const HAS_LEVELS: bool;
+
     fn reads(&self, column: usize) -> bool;
 
     /// What an entry that a sparse input does not store stands for.
@@ -71,8 +75,9 @@ pub(crate) struct Column<T> {
     pub(crate) sparse: Option<(Stored, T)>,
     /// The largest magnitude before encoding.
     pub(crate) largest: f64,
-    missing_row: Option<u32>,
-    huge_row: Option<u32>,
+    /// Empty if the engine does not read the column.
+    unusual: Vec<Unusual>,
+    doubtful_rows: [Option<u32>; 2],
 }
 
 /// The rows of a sparse column's values.
@@ -169,12 +174,15 @@ impl<T: Copy + Default + Send + Sync> Columns<T> {
         &self.columns
     }
 
-    /// A row with NaN and a row with a value beyond float32, where there are any. Only the model
-    /// itself can say whether it accepts them.
-    pub(crate) fn suspect_rows(&self) -> Vec<u32> {
-        let missing = self.columns.iter().find_map(|column| column.missing_row);
-        let huge = self.columns.iter().find_map(|column| column.huge_row);
-        missing.into_iter().chain(huge).collect()
+    /// The rows with the most unusual values of the columns that are read, those first.
+    ///
+    /// There are more than `most` only if that is needed to hold each column's missing values.
+    pub(crate) fn unusual_rows(&self, most: usize) -> Vec<u32> {
+        // A model may refuse a value even in a column that it does not read.
+        let doubtful = |kind: usize| self.columns.iter().find_map(|each| each.doubtful_rows[kind]);
+        let doubtful = [0, 1].into_iter().filter_map(doubtful).map(|row| (row, f64::INFINITY));
+        let read = self.columns.iter().flat_map(|column| column.unusual.iter().copied());
+        most_unusual(doubtful.chain(read).collect(), most)
     }
 }
 
@@ -202,6 +210,7 @@ impl<E: Encoding> Band<'_, E> {
                 column.values.reserve_exact(n_rows);
             }
         }
+        let mut surveys: Vec<_> = (0..columns.len()).map(|offset| self.survey(offset)).collect();
         let mut stretch = vec![[0.0; STRETCH]; BAND];
         for start in (0..n_rows).step_by(STRETCH) {
             let len = STRETCH.min(n_rows - start);
@@ -220,11 +229,15 @@ impl<E: Encoding> Band<'_, E> {
                 }
             }
             for (offset, column) in columns.iter_mut().enumerate() {
-                self.absorb(offset, column, &stretch[offset][..len], |row| (start + row) as u32);
+                surveys[offset].add(&stretch[offset][..len], |row| (start + row) as u32);
+                self.encode(offset, column, &stretch[offset][..len]);
             }
             if start % (256 * STRETCH) == 0 {
                 pulse.beat(0)?;
             }
+        }
+        for (offset, (column, survey)) in columns.iter_mut().zip(&surveys).enumerate() {
+            self.note(offset, column, survey, n_rows);
         }
         Ok(columns)
     }
@@ -232,7 +245,8 @@ impl<E: Encoding> Band<'_, E> {
     fn read_bytes(&self, slab: &ArrayView2<u8>, numbers: &[f64; 256]) -> Vec<Column<E::Value>> {
         let mut columns = vec![Column::default(); self.within.len()];
         for (offset, column) in columns.iter_mut().enumerate() {
-            self.absorb(offset, column, numbers, |_| 0);
+            self.encode(offset, column, numbers);
+            column.largest = numbers.iter().fold(0.0, |top, number| number.abs().max(top));
             column.bytes.reserve_exact(if column.values.is_empty() { 0 } else { slab.nrows() });
         }
         for part in slab.slice(s![.., self.within.clone()]).axis_chunks_iter(Axis(0), STRETCH) {
@@ -241,6 +255,9 @@ impl<E: Encoding> Band<'_, E> {
                     column.bytes.extend((0..bytes.len()).map(|row| bytes[row]));
                 }
             }
+        }
+        for column in columns.iter_mut().filter(|column| !column.bytes.is_empty()) {
+            column.unusual = unusual_bytes(&column.bytes);
         }
         columns
     }
@@ -262,8 +279,16 @@ impl<E: Encoding> Band<'_, E> {
                 "X is not a valid sparse matrix"
             );
             let mut column = Column::default();
-            self.absorb(offset, &mut column, values, |entry| rows[entry]);
+            let mut survey = self.survey(offset).around_zero();
+            survey.add(values, |entry| rows[entry]);
+            self.encode(offset, &mut column, values);
+            self.note(offset, &mut column, &survey, n_rows);
             if self.encoding.reads(self.first + offset) {
+                if 2 * rows.len() > n_rows && rows.len() < n_rows {
+                    // To some models an absent entry is missing, and here few are absent.
+                    let n_leading = (0..).zip(rows).take_while(|&(at, &row)| at == row).count();
+                    column.unusual.push((n_leading as u32, f64::INFINITY));
+                }
                 let mut absent = Vec::new();
                 self.encoding.encode(self.first + offset, &[self.encoding.absent()], &mut absent);
                 column.sparse = Some((Stored::new(rows, n_rows), absent[0]));
@@ -273,30 +298,21 @@ impl<E: Encoding> Band<'_, E> {
         self.within.clone().enumerate().map(read).collect()
     }
 
+    fn survey(&self, offset: usize) -> Survey {
+        Survey::new(E::HAS_LEVELS && self.encoding.reads(self.first + offset))
+    }
+
     #[inline(always)]
-    fn absorb(
-        &self,
-        offset: usize,
-        column: &mut Column<E::Value>,
-        values: &[f64],
-        row_of: impl Fn(usize) -> u32,
-    ) {
-        // Magnitudes order as their bits do, with NaN on top, and an integer maximum vectorises.
-        let top = values.iter().fold(0, |top, value| top.max(value.abs().to_bits()));
-        if f64::from_bits(top) <= f64::from(f32::MAX) {
-            column.largest = column.largest.max(f64::from_bits(top));
-        } else {
-            for (index, value) in values.iter().enumerate() {
-                column.largest = column.largest.max(value.abs());
-                if value.is_nan() {
-                    column.missing_row.get_or_insert_with(|| row_of(index));
-                } else if value.abs() > f64::from(f32::MAX) {
-                    column.huge_row.get_or_insert_with(|| row_of(index));
-                }
-            }
-        }
+    fn encode(&self, offset: usize, column: &mut Column<E::Value>, values: &[f64]) {
         if self.encoding.reads(self.first + offset) {
             self.encoding.encode(self.first + offset, values, &mut column.values);
+        }
+    }
+
+    fn note(&self, offset: usize, column: &mut Column<E::Value>, survey: &Survey, n_rows: usize) {
+        (column.largest, column.doubtful_rows) = (survey.largest(), survey.doubtful_rows());
+        if self.encoding.reads(self.first + offset) {
+            column.unusual = survey.finish(n_rows);
         }
     }
 }

@@ -167,7 +167,9 @@ const LN_2_LOW: f64 = 1.908_214_929_270_587_7e-10;
 /// Adding this leaves a small number's nearest integer in the low bits.
 pub(crate) const TO_INTEGER: f64 = 1.5 * (1_u64 << 52) as f64;
 
-/// `e^x` within two float steps, without branches so that it vectorises. Saturates at `|x| = 708`.
+/// `e^x` within two float steps, without branches so that it vectorises.
+///
+/// It overflows and underflows where the C library does, since that decides which probabilities tie.
 #[inline(always)]
 pub(crate) fn exp(x: f64) -> f64 {
     const TAYLOR: [f64; 14] = {
@@ -179,7 +181,7 @@ pub(crate) fn exp(x: f64) -> f64 {
         }
         terms
     };
-    let x = x.clamp(-708.0, 708.0);
+    let x = x.clamp(-750.0, 750.0);
     let shifted = x * LOG2_E + TO_INTEGER;
     let exponent = shifted - TO_INTEGER;
     let rest = (x - exponent * LN_2_HIGH) - exponent * LN_2_LOW;
@@ -191,7 +193,9 @@ pub(crate) fn exp(x: f64) -> f64 {
         odd = odd * square + TAYLOR[2 * pair + 1];
     }
     let series = 1.0 + (rest + square * (even + rest * odd));
-    series * f64::from_bits(shifted.to_bits().wrapping_add(1023) << 52)
+    // The power of two may lie outside the normal numbers, but each of its halves lies inside.
+    let biased = shifted.to_bits().wrapping_add(2 * 1023) & 0xFFF;
+    series * f64::from_bits((biased / 2) << 52) * f64::from_bits((biased - biased / 2) << 52)
 }
 
 /// The natural logarithm of a positive normal number, without branches so that it vectorises.
@@ -223,7 +227,10 @@ mod tests {
                 assert!((ln(y) - y.ln()).abs() <= 3.0 * f64::EPSILON * y.ln().abs(), "ln({y})");
             }
         }
-        assert_eq!(exp(0.0), 1.0);
+        for x in [0.0, -744.0, -745.0, -745.2, -1e300, 709.79, 1e300] {
+            assert_eq!(exp(x), x.exp(), "exp({x})");
+        }
+        assert!(exp(709.78).is_finite());
     }
 
     #[test]

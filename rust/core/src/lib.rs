@@ -17,5 +17,6 @@ mod order;
 pub mod parallel;
 mod random;
 pub mod run;
+mod unusual;
 
 pub use error::{Error, Result};

@@ -12,6 +12,7 @@ from .base import Batch, ColumnProfile, Table
 from .frames import FrameTable, PandasTable
 from .polars_frames import PolarsTable
 from .sparse import SparseTable
+from .text import TextTable
 
 __all__ = [
     "Batch",
@@ -21,6 +22,8 @@ __all__ = [
     "PolarsTable",
     "SparseTable",
     "Table",
+    "TextTable",
+    "as_documents",
     "as_like",
     "as_table",
 ]
@@ -51,10 +54,23 @@ def as_table(X: Any, argument: str = "X") -> Table:
 def as_like(X: Any, like: Table, argument: str) -> Table:
     """Wrap other rows of the same columns."""
     table = as_table(X, argument)
+    if isinstance(like, TextTable):
+        table = as_documents(table)
     has_names = table.labels is not None and like.labels is not None
     if table.n_columns != like.n_columns or (has_names and table.names != like.names):
         raise ValueError(f"{argument} must have the columns of the scored rows, in the same order.")
     return table
+
+
+def as_documents(table: Table) -> Table:
+    """Take the second axis away from a single column of text. Return any other table as it is."""
+    if isinstance(table, TextTable) or table.n_columns != 1 or not table.non_numeric_columns:
+        return table
+    if isinstance(table, PandasTable):
+        column = table.column(0)
+    else:
+        column = table.data.to_series() if isinstance(table, PolarsTable) else table.cells(0)
+    return TextTable.of(column, np.asarray(column)) or table
 
 
 def _wrap(X: Any, argument: str) -> Table:
@@ -76,6 +92,8 @@ def _wrap(X: Any, argument: str) -> Table:
         raise TypeError(
             f"{argument} must be an array, a frame or a sparse matrix, got {type(X).__name__}."
         )
+    if array.ndim == 1 and (documents := TextTable.of(X, array)):
+        return documents
     if array.ndim == 1 or 0 in array.shape[1:-1]:
         raise ValueError(
             f"{argument} must have rows and columns, all rows alike in length, but has shape "

@@ -121,6 +121,11 @@ class Table(ABC):
     def non_numeric_columns(self) -> Collection[int]:
         return () if self.data.dtype.kind in "biuf" else range(self.n_columns)
 
+    @property
+    def has_times(self) -> bool:
+        """Whether it is a frame with dates or durations, which libraries convert differently."""
+        return False
+
     def cells(self, column: int) -> NDArray[Any]:
         """Return a column's values. Ordered categories come as numbers, and others as objects."""
         return self.data[:, column] if self.non_numeric_columns else self.numbers([column])[:, 0]
@@ -140,7 +145,11 @@ class Table(ABC):
         return self.take(rows)
 
     def without(self, columns: Sequence[int]) -> "Table":
-        return self._wrap(self._select(np.delete(np.arange(self.n_columns), columns)))
+        return self.with_columns(np.delete(np.arange(self.n_columns), columns))
+
+    def with_columns(self, columns: Sequence[int] | NDArray[np.intp]) -> "Table":
+        """Return these columns, in this order."""
+        return self._wrap(self._select(np.asarray(columns, np.intp)))
 
     def _wrap(self, data: Any) -> "Table":
         return type(self)(data)
@@ -151,6 +160,8 @@ class Table(ABC):
 
     def slabs(self, recoded: Mapping[int, NDArray[np.float64]] | None = None) -> Iterator[Any]:
         """Yield the columns as numbers, a few at a time, with `recoded` ones replaced."""
+        if self.has_times:
+            raise TypeError("it has dates or durations")
         width = max(1, _SLAB_BYTES // (8 * self.n_rows))
         for start in range(0, self.n_columns, width):
             columns = range(start, min(start + width, self.n_columns))

@@ -76,6 +76,10 @@ class PandasTable(Table):
     def non_numeric_columns(self) -> list[int]:
         return [column for column, dtype in enumerate(self.dtypes) if dtype.kind not in "biuf"]
 
+    @property
+    def has_times(self) -> bool:
+        return any(dtype.kind in "mM" for dtype in set(self.dtypes))
+
     def cells(self, column: int) -> NDArray[Any]:
         dtype = self.dtypes[column]
         if getattr(dtype, "ordered", False):
@@ -210,6 +214,10 @@ class FrameTable(Table):
     @property
     def non_numeric_columns(self) -> list[int]:
         return [at for at, dtype in enumerate(self.dtypes) if not dtype.is_numeric()]
+
+    @property
+    def has_times(self) -> bool:
+        return any(dtype.is_temporal() for dtype in set(self.dtypes))
 
     def cells(self, column: int) -> NDArray[Any]:
         series = self._series(column)

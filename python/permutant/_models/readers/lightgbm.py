@@ -38,8 +38,12 @@ def _read(model: Any, table: Table, _: Sequence[Response]) -> NativeModel:
     if booster is not model and model.get_params().get("pred_early_stop"):
         raise Unsupported("it stops predictions early")
     text = _export(booster)
-    # Arrays of anything but floats go through single precision. Frames do not.
-    ensemble = _core.Ensemble.from_lightgbm(text, table.dtype not in (None, np.float64, object))
+    # Arrays of anything but floats go through single precision. Frames do not, and neither do
+    # objects that the scikit-learn wrapper has converted first.
+    exact = (np.float64,) if booster is model else (np.float64, object)
+    ensemble = _core.Ensemble.from_lightgbm(
+        text, table.dtype is not None and table.dtype not in exact
+    )
     header = text[: text.find("\ntree_sizes=")]
     found = re.search(r"^objective=(.*)$", header, re.MULTILINE)
     objective = found[1] if found else "custom"

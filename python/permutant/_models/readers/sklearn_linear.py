@@ -71,13 +71,27 @@ def _inverse_link(model: Any) -> Chain:
 
 def _probabilities(model: Any, n_scores: int, float32: bool) -> Chain | None:
     sigmoid, rounding = (SIGMOID_FLOAT32, FLOAT32) if float32 else (SIGMOID, ())
+    softmax = SOFTMAX_FLOAT32 if float32 else SOFTMAX
+    one_against_rest = sigmoid if n_scores == 1 else (*sigmoid, ("normalize", float32), *rounding)
     if type(model).__name__ != "SGDClassifier":
-        return sigmoid if n_scores == 1 else SOFTMAX_FLOAT32 if float32 else SOFTMAX
+        scheme = _multiclass_scheme(model)
+        if scheme == "ovr" or (n_scores == 1 and scheme == "auto"):
+            return one_against_rest
+        # A softmax of a score and its negative is the sigmoid of twice the score.
+        return (("multiply", 2), *sigmoid) if n_scores == 1 else softmax
     if model.loss == "log_loss":
-        return sigmoid if n_scores == 1 else (*sigmoid, ("normalize", float32), *rounding)
+        return one_against_rest
     if model.loss == "modified_huber" and n_scores == 1:
         return (("add", 1), ("divide", 2), ("clip",))
     return None
+
+
+def _multiclass_scheme(model: Any) -> str:
+    """Return "ovr", "multinomial" or "auto". Only older logistic regressions have the choice."""
+    scheme = getattr(model, "multi_class", "auto")
+    if scheme in ("ovr", "multinomial"):
+        return scheme
+    return "ovr" if getattr(model, "solver", None) == "liblinear" else "auto"
 
 
 READERS: dict[str, Reader] = dict.fromkeys(_NAMES, _read)

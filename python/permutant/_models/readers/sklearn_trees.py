@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import _safe_indexing
 
 from ... import _core
 from ..._inputs.tables import SparseTable, Table
@@ -183,14 +182,15 @@ def _read_histogram_boosting(model: Any, table: Table, _: Sequence[Response]) ->
     columns, categories, recoded = records["feature_idx"].astype(np.int64), None, None
     if model.is_categorical_ is not None and not isinstance(table, SparseTable):
         # The trees count the categorical columns first.
-        categorical = np.flatnonzero(model.is_categorical_)
-        columns = np.concatenate([categorical, np.flatnonzero(~model.is_categorical_)])[columns]
+        in_X = _positions_by_name(model, table)
+        categorical = in_X[model.is_categorical_]
+        columns = np.concatenate([categorical, in_X[~model.is_categorical_]])[columns]
         sets = [tree.raw_left_cat_bitsets for tree, _ in trees]
         first_sets = np.repeat(np.cumsum([0, *map(len, sets[:-1])]), sizes)
         set_of_node = np.where(records["is_categorical"], first_sets + records["bitset_idx"], -1)
         categories = (set_of_node.astype(np.int64), np.concatenate(sets))
         encoder = model._preprocessor.named_transformers_["encoder"]
-        codes = encoder.transform(_safe_indexing(table.data, categorical, axis=1))
+        codes = encoder.transform(table.with_columns(categorical).data)
         recoded = dict(zip(categorical.tolist(), np.asarray(codes).T, strict=True))
     nodes = _Nodes(
         [(size, output) for size, (_, output) in zip(sizes, trees, strict=True)],
@@ -205,6 +205,14 @@ def _read_histogram_boosting(model: Any, table: Table, _: Sequence[Response]) ->
     size = (len(records), len(trees))
     ensemble = _core.Ensemble.from_arrays([nodes], model.n_features_in_, intercepts, 1, False, size)
     return tree_model(ensemble, links, table.slabs(recoded))
+
+
+def _positions_by_name(model: Any, table: Table) -> NDArray[np.int64]:
+    """Return where the fitted columns stand in X, for a model that selects a frame's by name."""
+    if table.labels is None or not hasattr(model, "feature_names_in_"):
+        return np.arange(model.n_features_in_, dtype=np.int64)
+    position = {label: at for at, label in enumerate(table.labels)}
+    return np.array([position[name] for name in model.feature_names_in_], np.int64)
 
 
 READERS: dict[str, Reader] = {

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ... import _core
 from ..._inputs.tables import Table
-from ..boosters import is_classifier
+from ..boosters import is_classifier, query_column
 from ..native import (
     EXP_FLOAT32,
     SIGMOID_FLOAT32,
@@ -45,18 +45,24 @@ def _read(model: Any, table: Table, _: Sequence[Response]) -> NativeModel:
         # Only the wrapper stops at the best round, and only it knows its missing value.
         booster, missing = model.get_booster(), np.nan if model.missing is None else model.missing
         n_rounds = model.best_iteration + 1 if hasattr(model, "best_iteration") else None
+    if query_column(model, table) is not None:
+        raise Unsupported("X has a column of query ids")
     learner = json.loads(booster.save_config())["learner"]
     if learner["gradient_booster"]["name"] not in ("gbtree", "dart"):
         raise Unsupported(f"its booster is {learner['gradient_booster']['name']}")
     objective = learner["objective"]["name"]
     intercepts = _base_margins(objective, learner["learner_model_param"])
     links = _links(objective, len(intercepts), is_classifier(model))
-    saved = bytes(booster.save_raw("json"))
+    # Old releases write NaN for a categorical split, which JSON does not have.
+    saved = bytes(booster.save_raw("json")).replace(b"NaN", b"null")
     ensemble, categories = _core.Ensemble.from_xgboost(
         saved, table.n_columns, intercepts, n_rounds, missing
     )
     known = json.loads(categories)["enc"] if categories else []
     recoded = {column: _recode(table, column, known) for column in table.categorical_columns}
+    if known and recoded and missing >= 0:
+        # It looks for that value among a frame's own codes, before it recodes them.
+        raise Unsupported(f"its missing value {missing:g} may be the code of a category")
     return tree_model(ensemble, links, table.slabs(recoded), float32=True)
 
 

@@ -55,6 +55,10 @@ impl Donors {
 }
 
 impl Lenders {
+    pub(crate) fn rows(&self) -> &Rows {
+        &self.rows
+    }
+
     /// The donors' values, from the tile's `own` if they are among them, else from `gather`.
     #[inline(always)]
     pub(crate) fn lend<T: Copy + Default>(

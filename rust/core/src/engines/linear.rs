@@ -11,13 +11,15 @@ use crate::Result;
 use crate::columns::{Columns, Encoding};
 use crate::donors::{Donors, Lenders};
 use crate::error::require;
-use crate::lanes::{Grid, Lanes, Level, Rows};
+use crate::lanes::{Grid, Lanes, Level, Rows, TILE};
 use crate::parallel::Workers;
 
 /// A layer's columns should stay in the second-level cache, since donors are read at random.
 const CACHE_BYTES: usize = 512 << 10;
 /// A worker's memory for the sums of groups.
 const SUMMED_BYTES: usize = 16 << 20;
+/// A score above this that a swap shrinks by this factor has lost too many digits to be kept.
+const CANCELLATION: f64 = 1_048_576.0;
 
 /// The precision in which the input is kept.
 pub trait Float: Copy + Default + Into<f64> + Send + Sync + 'static {
@@ -63,6 +65,8 @@ impl<T> Coefficients<T> {
 impl<T: Float> Encoding for Coefficients<T> {
     type Value = T;
 
+    const HAS_LEVELS: bool = false;
+
     fn reads(&self, column: usize) -> bool {
         self.of(column).iter().any(|&coefficient| coefficient != 0.0)
     }
@@ -84,6 +88,8 @@ pub struct Linear<T> {
     grid: Grid,
     /// Each output's scores without the intercept.
     scores: Vec<Vec<f64>>,
+    /// Whether any score is large enough for [`CANCELLATION`].
+    may_cancel: bool,
     level: Level,
 }
 
@@ -104,13 +110,16 @@ impl<T: Float> Linear<T> {
         let largest_term = |(index, column): (usize, &crate::columns::Column<T>)| {
             model.of(index).iter().fold(0.0, |top, value| value.abs().max(top)) * column.largest
         };
-        let bound = columns.as_slice().iter().enumerate().map(largest_term).sum();
+        let bound: f64 = columns.as_slice().iter().enumerate().map(largest_term).sum();
         let grid = if keep_ties { Grid::covering(bound) } else { Grid::NONE };
         let level = workers.level();
-        let mut linear = Self { model, columns, grid, scores: Vec::new(), level };
+        let mut linear =
+            Self { model, columns, grid, scores: Vec::new(), may_cancel: false, level };
         linear.scores = workers.map(n_outputs, |output, _| {
             Ok(linear.score(&(0..n_columns).collect::<Vec<_>>(), output))
         })?;
+        linear.may_cancel = bound > CANCELLATION
+            && linear.scores.iter().flatten().any(|score| score.abs() > CANCELLATION);
         Ok(linear)
     }
 
@@ -182,8 +191,8 @@ impl<T: Float> Engine for Linear<T> {
         Some(rows)
     }
 
-    fn suspect_rows(&self) -> Vec<u32> {
-        self.columns.suspect_rows()
+    fn unusual_rows(&self, most: usize) -> Vec<u32> {
+        self.columns.unusual_rows(most)
     }
 
     fn fingerprint(&self) -> u64 {
@@ -195,25 +204,19 @@ impl<T: Float> Engine for Linear<T> {
     }
 
     fn worker<'a>(&'a self, layer: &[&[u32]]) -> Box<dyn Worker + 'a> {
-        let mut room = SUMMED_BYTES / (size_of::<f64>() * self.n_rows() * self.n_outputs());
-        let feature = |columns: &&[u32]| {
-            let read: Vec<_> =
-                columns.iter().map(|&at| at as usize).filter(|&at| self.reads(at)).collect();
-            if read.len() <= self.n_outputs() || room == 0 {
-                return Feature::Columns(read);
-            }
-            room -= 1;
-            Feature::Summed((0..self.n_outputs()).map(|output| self.score(&read, output)).collect())
-        };
-        let layer = layer.iter().map(feature).collect();
-        Box::new(LinearWorker { linear: self, layer, own: Vec::new(), raw: Vec::new() })
+        Box::new(LinearWorker::new(self, layer, SUMMED_BYTES))
+    }
+
+    fn worker_for_few_rows<'a>(&'a self, layer: &[&[u32]]) -> Box<dyn Worker + 'a> {
+        Box::new(LinearWorker::new(self, layer, 0))
     }
 }
 
-enum Feature {
-    Columns(Vec<usize>),
+struct Feature {
+    /// Those that the model reads, ascending.
+    columns: Vec<usize>,
     /// What a group, such as a one-hot code, adds to each output. A swap then reads one value.
-    Summed(Vec<Vec<f64>>),
+    summed: Option<Vec<Vec<f64>>>,
 }
 
 struct LinearWorker<'a, T> {
@@ -224,7 +227,27 @@ struct LinearWorker<'a, T> {
     raw: Vec<Lanes>,
 }
 
-impl<T: Float> LinearWorker<'_, T> {
+impl<'a, T: Float> LinearWorker<'a, T> {
+    fn new(linear: &'a Linear<T>, layer: &[&[u32]], summed_bytes: usize) -> Self {
+        let n_outputs = linear.n_outputs();
+        let mut room = summed_bytes / (size_of::<f64>() * linear.n_rows() * n_outputs);
+        let feature = |columns: &&[u32]| {
+            let columns: Vec<_> =
+                columns.iter().map(|&at| at as usize).filter(|&at| linear.reads(at)).collect();
+            let summed = (columns.len() > n_outputs && room > 0).then(|| {
+                room -= 1;
+                (0..n_outputs).map(|output| linear.score(&columns, output)).collect()
+            });
+            Feature { columns, summed }
+        };
+        Self {
+            linear,
+            layer: layer.iter().map(feature).collect(),
+            own: Vec::new(),
+            raw: Vec::new(),
+        }
+    }
+
     fn load(&mut self, rows: &Rows) {
         self.own.clear();
         self.own.extend(self.linear.scores.iter().map(|scores| Lanes::gather(scores, rows)));
@@ -238,9 +261,9 @@ impl<T: Float> LinearWorker<'_, T> {
         for own in &self.own {
             self.raw.extend(std::iter::repeat_n(*own, n_passes));
         }
-        match &self.layer[feature] {
-            Feature::Columns(indices) => {
-                for &index in indices {
+        match &self.layer[feature].summed {
+            None => {
+                for &index in &self.layer[feature].columns {
                     let column = &columns.as_slice()[index];
                     let (own, coefficients) = (column.gather(rows), model.of(index));
                     for (pass, donors) in donors.iter().enumerate() {
@@ -253,7 +276,7 @@ impl<T: Float> LinearWorker<'_, T> {
                     }
                 }
             }
-            Feature::Summed(outputs) => {
+            Some(outputs) => {
                 for (passes, terms) in self.raw.chunks_mut(n_passes).zip(outputs) {
                     let own = Lanes::gather(terms, rows);
                     for (scores, donors) in passes.iter_mut().zip(donors) {
@@ -263,10 +286,39 @@ impl<T: Float> LinearWorker<'_, T> {
                 }
             }
         }
+        if self.linear.may_cancel {
+            self.redo_cancelled(feature, rows, donors);
+        }
         for (passes, intercept) in self.raw.chunks_mut(n_passes).zip(&model.intercepts) {
             for scores in passes {
                 scores.update(|_, score| score + intercept);
             }
+        }
+    }
+
+    /// Adds all columns up again where a swap took away a huge value, such as a code for "no
+    /// data". The cached score has rounded the row's other terms away.
+    #[inline(always)]
+    fn redo_cancelled(&mut self, feature: usize, rows: &Rows, donors: &[Lenders]) {
+        let Linear { model, columns, grid, .. } = self.linear;
+        for (index, scores) in self.raw.iter_mut().enumerate() {
+            let (output, donors) = (index / donors.len(), &donors[index % donors.len()]);
+            let own = &self.own[output];
+            let is_lost =
+                |lane: usize, score: f64| own[lane].abs() > CANCELLATION * score.abs().max(1.0);
+            if !(0..TILE).fold(false, |any, lane| any | is_lost(lane, scores[lane])) {
+                continue;
+            }
+            let mut exact = Lanes::splat(0.0);
+            for (at, column) in columns.as_slice().iter().enumerate() {
+                if self.linear.reads(at) {
+                    let is_swapped = self.layer[feature].columns.binary_search(&at).is_ok();
+                    let values = column.gather(if is_swapped { donors.rows() } else { rows });
+                    let coefficient = model.of(at)[output];
+                    exact.update(|lane, sum| sum + grid.round(coefficient * values[lane].into()));
+                }
+            }
+            scores.update(|lane, score| if is_lost(lane, score) { exact[lane] } else { score });
         }
     }
 }

@@ -29,6 +29,7 @@ pub enum Step {
     /// Takes the largest channel away from each.
     Lower,
     /// Divides the channels by their sum, which is first rounded to single precision if so told.
+    /// Channels that are all zero become equal.
     Normalize(bool),
     /// Keeps these channels.
     Select(Vec<usize>),
@@ -148,8 +149,9 @@ fn normalize(values: &mut [Lanes], n_passes: usize, float32: bool) {
         if float32 {
             total.update(|_, sum| f64::from(sum as f32));
         }
+        let equal = n_passes as f64 / values.len() as f64;
         for channel in values[pass..].iter_mut().step_by(n_passes) {
-            channel.update(|lane, x| x / total[lane]);
+            channel.update(|lane, x| if total[lane] == 0.0 { equal } else { x / total[lane] });
         }
     }
 }

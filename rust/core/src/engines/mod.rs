@@ -56,14 +56,19 @@ pub trait Engine: Send + Sync {
         None
     }
 
-    /// Rows with values that the model itself might refuse.
-    fn suspect_rows(&self) -> Vec<u32>;
+    /// About `most` rows with missing, extreme and rare values, the most unusual first.
+    fn unusual_rows(&self, most: usize) -> Vec<u32>;
 
     /// A hash of the model as it was read.
     fn fingerprint(&self) -> u64;
 
     /// A worker for a *layer*: at most [`Self::layer_size`] features that share no column.
     fn worker<'a>(&'a self, layer: &[&[u32]]) -> Box<dyn Worker + 'a>;
+
+    /// Like [`Self::worker`], without any preparation that only many rows would repay.
+    fn worker_for_few_rows<'a>(&'a self, layer: &[&[u32]]) -> Box<dyn Worker + 'a> {
+        self.worker(layer)
+    }
 }
 
 /// One thread's evaluator.

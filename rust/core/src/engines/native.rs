@@ -75,20 +75,25 @@ impl Native {
         self.head.apply(self.level, raw, n_passes, linked)
     }
 
-    /// Each channel's predictions for at most one tile of `rows` with `columns` from `donors`.
+    /// Each channel's predictions for a few `rows` with `columns` from `donors`.
     pub fn sample(&self, rows: &[u32], donors: &[u32], columns: &[u32]) -> Result<Vec<Vec<f64>>> {
         require!(
-            (1..=TILE).contains(&rows.len())
-                && rows.len() == donors.len()
+            rows.len() == donors.len()
                 && rows.iter().chain(donors).all(|&row| (row as usize) < self.engine.n_rows()),
-            "a sample holds 1 to {TILE} rows of X, each with a donor"
+            "a sample holds rows of X, each with a donor"
         );
         self.check_columns(columns)?;
-        let mut channels = Vec::new();
-        let donors = Donors::single(Rows::padded(donors));
-        self.predictor(&[columns]).swap(&Rows::padded(rows), &donors, |_, predictions| {
-            channels.extend(predictions.iter().map(|lanes| lanes[..rows.len()].to_vec()));
-        });
+        let worker = self.engine.worker_for_few_rows(&[columns]);
+        let mut predictor = Predictor { native: self, worker, linked: Vec::new() };
+        let mut channels = vec![Vec::new(); self.baseline().n_channels()];
+        for (rows, donors) in rows.chunks(TILE).zip(donors.chunks(TILE)) {
+            let donors = Donors::single(Rows::padded(donors));
+            predictor.swap(&Rows::padded(rows), &donors, |_, predictions| {
+                for (channel, lanes) in channels.iter_mut().zip(predictions) {
+                    channel.extend_from_slice(&lanes[..rows.len()]);
+                }
+            });
+        }
         Ok(channels)
     }
 

@@ -3,22 +3,27 @@
 use std::ops::Range;
 
 use super::check_rows;
+use super::odds::{Fit, OddsCorrection, total};
 use crate::Result;
 use crate::engines::Pass;
 use crate::error::require;
 use crate::lanes::{Lanes, Rows, TILE, ln};
 
 /// The loss of one row.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone)]
 pub enum Loss {
     /// The mean squared difference over channels.
     Squared,
     /// The mean absolute difference over channels.
     Absolute,
+    /// The mean over channels of the pinball loss at each channel's quantile level.
+    Pinball(Vec<f64>),
     /// One if any channel differs from the truth.
     Mismatch,
     /// The squared distance of the probabilities from the true class.
     Brier,
+    /// The same, once shifted class odds are undone.
+    CorrectedBrier(OddsCorrection),
     /// Minus the log of the true class's probability, which is kept this far from zero and one.
     /// A single channel is the probability of class one.
     Log(f64),
@@ -66,6 +71,8 @@ pub(crate) struct TermTile {
     /// Zero for the rows that only fill the tile.
     weights: Lanes,
     baseline: Lanes,
+    /// For corrected odds: each channel's slope of the untouched rows' losses.
+    slopes: Vec<Lanes>,
 }
 
 impl Term {
@@ -79,9 +86,16 @@ impl Term {
     ) -> Result<Self> {
         check_rows(baseline, &weights, None)?;
         let n_rows = baseline.n_rows;
-        let n_truths = if matches!(loss, Loss::Brier | Loss::Log(_)) { 1 } else { channels.len() };
+        let takes_classes = matches!(loss, Loss::Brier | Loss::CorrectedBrier(_) | Loss::Log(_));
+        let n_truths = if takes_classes { 1 } else { channels.len() };
+        let width = match &loss {
+            Loss::Pinball(levels) => levels.len(),
+            Loss::CorrectedBrier(odds) => odds.width(),
+            _ => channels.len(),
+        };
         require!(
             !channels.is_empty()
+                && channels.len() == width
                 && channels.end <= baseline.n_channels()
                 && truth.len() == n_truths
                 && truth.iter().all(|values| values.len() == n_rows),
@@ -177,6 +191,56 @@ impl Term {
         tile.baseline = Lanes::gather(&self.baseline, rows);
         tile.weights = Lanes::gather(&self.weights, rows);
         tile.weights[len..].fill(0.0);
+        if let Loss::CorrectedBrier(odds) = &self.loss {
+            let baseline = odds.baseline_of(rows);
+            tile.slopes.clear();
+            let corrected = odds.apply(|index| &baseline[index], &tile.truth[0]);
+            corrected.slopes(|_, slopes| tile.slopes.push(slopes));
+        }
+    }
+
+    /// How many numbers of the loss were fitted to the scored rows. Each has a slope.
+    pub(crate) fn n_fitted(&self) -> usize {
+        if let Loss::CorrectedBrier(odds) = &self.loss { odds.width() } else { 0 }
+    }
+
+    /// Adds the weighted change of each slope in one of `n_passes` passes.
+    #[inline(always)]
+    pub(crate) fn add_slopes(
+        &self,
+        tile: &TermTile,
+        predictions: &[Lanes],
+        (pass, n_passes): (usize, usize),
+        sums: &mut [f64],
+    ) {
+        let Loss::CorrectedBrier(odds) = &self.loss else { return };
+        let channel = |index: usize| &predictions[(self.channels.start + index) * n_passes + pass];
+        odds.apply(channel, &tile.truth[0]).slopes(
+            #[inline(always)]
+            |index, mut slopes| {
+                slopes.update(|lane, new| (new - tile.slopes[index][lane]) * tile.weights[lane]);
+                sums[index] += total(&slopes);
+            },
+        );
+    }
+
+    /// What the error of the fitted numbers needs to know of the untouched rows.
+    pub(crate) fn fit(&self) -> Option<Fit<'_>> {
+        let Loss::CorrectedBrier(odds) = &self.loss else { return None };
+        let (n_rows, mut tile) = (self.weights.len(), TermTile::default());
+        let (mut slopes, mut residuals) = (vec![0.0; odds.width()], vec![Vec::new(); odds.width()]);
+        for start in (0..n_rows).step_by(TILE) {
+            let (rows, len) = (Rows::counting(start, n_rows), TILE.min(n_rows - start));
+            self.load(&rows, len, &mut tile);
+            let baseline = odds.baseline_of(&rows);
+            let corrected = odds.apply(|index| &baseline[index], &tile.truth[0]);
+            let weighted = |values: &Lanes| Lanes::from_fn(|at| values[at] * tile.weights[at]);
+            for index in 0..odds.width() {
+                slopes[index] += total(&weighted(&tile.slopes[index]));
+                residuals[index].extend_from_slice(&weighted(&corrected.residuals(index))[..len]);
+            }
+        }
+        Some(Fit { odds, slopes, residuals })
     }
 
     /// The weighted change of each row's loss in one of `n_passes` passes.
@@ -204,6 +268,9 @@ impl Term {
         let width = self.channels.len();
         let channel = |index: usize| &predictions[(self.channels.start + index) * n_passes + pass];
         let (mut losses, classes) = (Lanes::splat(0.0), &truth[0]);
+        if let Loss::CorrectedBrier(odds) = &self.loss {
+            return odds.apply(channel, classes).losses();
+        }
         if matches!(self.loss, Loss::Brier) {
             // A class that the model has never seen has a probability of zero.
             losses.update(|lane, _| f64::from(classes[lane] >= width as f64));
@@ -214,6 +281,10 @@ impl Term {
             let error = |lane: usize| truth[lane] - predicted[lane];
             match self.loss {
                 Loss::Squared => losses.update(|lane, sum| sum + error(lane) * error(lane)),
+                Loss::Pinball(ref levels) => losses.update(|lane, sum| {
+                    sum + error(lane) * (levels[index] - f64::from(error(lane) < 0.0))
+                }),
+                Loss::CorrectedBrier(_) => unreachable!("it returned above"),
                 Loss::Given => losses = *predicted,
                 Loss::Absolute => losses.update(|lane, sum| sum + error(lane).abs()),
                 Loss::Mismatch => {
@@ -233,7 +304,7 @@ impl Term {
             }
         }
         match self.loss {
-            Loss::Squared | Loss::Absolute if width > 1 => {
+            Loss::Squared | Loss::Absolute | Loss::Pinball(_) if width > 1 => {
                 losses.update(|_, sum| sum / width as f64);
             }
             Loss::Log(margin) => {

@@ -5,12 +5,15 @@
 
 mod labels;
 mod losses;
+mod odds;
 mod ranks;
 mod standings;
 
 pub use labels::{Average, Counted, LabelMetric};
 pub use losses::{Loss, Mean, Term};
 pub(crate) use losses::{TermTile, Totals};
+pub(crate) use odds::Fit;
+pub use odds::OddsCorrection;
 pub use ranks::{Curve, RankMetric};
 
 use crate::Result;

@@ -13,7 +13,7 @@ use crate::donors::Blocks;
 use crate::engines::{Pass, TILE_PASSES};
 use crate::inference::{group_sums, table};
 use crate::lanes::{Lanes, Rows, TILE};
-use crate::metrics::{Metric, Scored};
+use crate::metrics::{Metric, Scored, Term};
 use crate::parallel::{Pulse, Workers};
 
 /// Memory for the predictions under way.
@@ -61,7 +61,7 @@ pub(super) fn run(
     for wave in even_ranges(features.len(), wave_size) {
         let wave = &features[wave];
         let sums: Vec<_> =
-            wave.iter().map(|&feature| Mutex::new(Sums::new(job, feature, terms.len()))).collect();
+            wave.iter().map(|&feature| Mutex::new(Sums::new(job, feature, &terms))).collect();
         for first in (0..n_passes).step_by(at_once) {
             let passes = first..n_passes.min(first + at_once);
             held.predict(job, wave, &passes, &mut source, workers)?;
@@ -190,9 +190,9 @@ impl WholeSums {
 }
 
 impl Sums {
-    fn new(job: Job, feature: usize, n_terms: usize) -> Self {
+    fn new(job: Job, feature: usize, terms: &[&Term]) -> Self {
         let n_blocks = job.plan.blocks_of(feature).map_or(0, Blocks::count);
-        let tally = Tally::new(1, n_terms, job.plan.n_passes(), 0..n_blocks);
+        let tally = Tally::new(1, terms, job.plan.n_passes(), 0..n_blocks);
         Self { tally, wholes: vec![WholeSums::default(); job.metrics.len()] }
     }
 

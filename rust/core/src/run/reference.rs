@@ -5,23 +5,26 @@ use super::tally::Changes;
 use crate::donors::Blocks;
 use crate::engines::Pass;
 use crate::inference::Spread;
-use crate::metrics::{Metric, Term, Totals};
+use crate::metrics::{Fit, Metric, Term, Totals};
 
 /// One metric on the untouched rows, block by block.
-pub(super) struct Reference {
+pub(super) struct Reference<'a> {
     pub(super) score: f64,
     /// Each block's influence on the score. Empty without blocks.
     pub(super) influence: Vec<f64>,
     /// Each term's totals by block.
     totals: Vec<Vec<Totals>>,
+    /// For each term whose loss was fitted: how that depends on each block.
+    fits: Vec<Option<Fit<'a>>>,
 }
 
-impl Reference {
-    pub(super) fn new(metric: &Metric, baseline: Pass, blocks: Option<&Blocks>) -> Self {
+impl<'a> Reference<'a> {
+    pub(super) fn new(metric: &'a Metric, baseline: Pass, blocks: Option<&Blocks>) -> Self {
         let mut this = Self {
             score: metric.baseline_score(baseline),
             influence: Vec::new(),
             totals: Vec::new(),
+            fits: Vec::new(),
         };
         let Some(blocks) = blocks else { return this };
         match metric {
@@ -32,10 +35,15 @@ impl Reference {
                     (0..blocks.count()).map(|block| term.totals_of(rows(block))).collect()
                 };
                 this.totals = terms.iter().map(by_block).collect();
+                this.fits = terms.iter().map(Term::fit).collect();
+                for residuals in this.fits.iter_mut().flatten().flat_map(|fit| &mut fit.residuals) {
+                    *residuals = blocks.sums(|row| residuals[row]);
+                }
                 let none = Changes {
                     by_pass: vec![0.0],
                     by_block: vec![0.0; blocks.count()],
                     table: [0.0; 3],
+                    slopes: vec![0.0; terms.iter().map(Term::n_fitted).max().unwrap_or(0)],
                 };
                 this.influence = this.influence_after(terms, std::iter::repeat(&none));
             }
@@ -47,19 +55,27 @@ impl Reference {
     }
 
     /// Each block's influence on the mean score of the passes.
-    fn influence_after<'a>(
+    fn influence_after<'b>(
         &self,
         terms: &[Term],
-        changes: impl Iterator<Item = &'a Changes>,
+        changes: impl Iterator<Item = &'b Changes>,
     ) -> Vec<f64> {
         let mut influence = vec![0.0; self.totals.first().map_or(0, Vec::len)];
-        for ((term, totals), changes) in terms.iter().zip(&self.totals).zip(changes) {
+        for (((term, totals), fit), changes) in
+            terms.iter().zip(&self.totals).zip(&self.fits).zip(changes)
+        {
             let (per_pass, per_term) =
                 ((changes.by_pass.len() as f64).recip(), (terms.len() as f64).recip());
             let of = term.influence_after(changes.by_pass.iter().sum::<f64>() * per_pass);
             for ((out, &totals), change) in influence.iter_mut().zip(totals).zip(&changes.by_block)
             {
                 *out += of(totals, change * per_pass) * per_term;
+            }
+            if let Some(fit) = fit {
+                let of_fit = fit.influence(changes.slopes.iter().map(|sum| sum * per_pass));
+                for (out, change) in influence.iter_mut().zip(of_fit) {
+                    *out += of(Totals::default(), change) * per_term;
+                }
             }
         }
         influence

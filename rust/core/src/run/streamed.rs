@@ -94,7 +94,7 @@ impl<'a> Scratch<'a> {
         let (n_passes, blocks) = (job.plan.n_passes(), job.plan.blocks_of(0));
         let within =
             blocks.map_or(0..0, |blocks| blocks.at(segment.start)..blocks.at(segment.end - 1) + 1);
-        let mut tally = Tally::new(layer.len(), self.tile.n_terms(), n_passes, within);
+        let mut tally = Tally::new(layer.len(), self.tile.terms(), n_passes, within);
         let positions = match native.engine().stored_rows(&job.features[layer[0]]) {
             Some(stored) => job.plan.reach(layer[0], &stored),
             None => (segment.start as u32..segment.end as u32).collect(),

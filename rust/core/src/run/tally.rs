@@ -48,8 +48,8 @@ impl<'a> Tile<'a> {
         }
     }
 
-    pub(super) fn n_terms(&self) -> usize {
-        self.terms.len()
+    pub(super) fn terms(&self) -> &'a [&'a Term] {
+        self.terms
     }
 
     /// Takes ascending positions that cover whole tables.
@@ -73,8 +73,11 @@ impl<'a> Tile<'a> {
 pub(super) struct Tally {
     n_terms: usize,
     n_passes: usize,
+    /// The most slopes of any term.
+    n_slopes: usize,
     blocks: Range<usize>,
-    /// For each feature and term: the sum of each pass, the table's moments, the sum of each block.
+    /// For each feature and term: the sum of each pass, the table's moments, the sum of each slope
+    /// and the sum of each block.
     sums: Vec<f64>,
 }
 
@@ -83,21 +86,25 @@ pub(super) struct Changes {
     pub(super) by_pass: Vec<f64>,
     pub(super) by_block: Vec<f64>,
     pub(super) table: [f64; TABLE_MOMENTS],
+    /// Over all passes: the change of the loss's slope in each number that was fitted for it.
+    pub(super) slopes: Vec<f64>,
 }
 
 impl Tally {
     pub(super) fn new(
         n_features: usize,
-        n_terms: usize,
+        terms: &[&Term],
         n_passes: usize,
         blocks: Range<usize>,
     ) -> Self {
-        let sums = vec![0.0; n_features * n_terms * (n_passes + TABLE_MOMENTS + blocks.len())];
-        Self { n_terms, n_passes, blocks, sums }
+        let n_slopes = terms.iter().map(|term| term.n_fitted()).max().unwrap_or(0);
+        let len = n_passes + TABLE_MOMENTS + n_slopes + blocks.len();
+        let sums = vec![0.0; n_features * terms.len() * len];
+        Self { n_terms: terms.len(), n_passes, n_slopes, blocks, sums }
     }
 
     fn record(&self, feature: usize, term: usize) -> Range<usize> {
-        let len = self.n_passes + TABLE_MOMENTS + self.blocks.len();
+        let len = self.n_passes + TABLE_MOMENTS + self.n_slopes + self.blocks.len();
         let start = (feature * self.n_terms + term) * len;
         start..start + len
     }
@@ -127,7 +134,8 @@ impl Tally {
     ) {
         let record = self.record(feature, term);
         let (by_pass, rest) = self.sums[record].split_at_mut(self.n_passes);
-        let (moments, by_block) = rest.split_at_mut(TABLE_MOMENTS);
+        let (moments, rest) = rest.split_at_mut(TABLE_MOMENTS);
+        let (slopes, by_block) = rest.split_at_mut(self.n_slopes);
         let in_table = if passes.start == 0 && tile.blocks.is_some() {
             table::size_for(self.n_passes) - 1
         } else {
@@ -137,6 +145,8 @@ impl Tally {
         for (index, sum) in by_pass[passes.clone()].iter_mut().enumerate() {
             let changes =
                 tile.terms[term].changes(&tile.truths[term], predictions, index, passes.len());
+            let pass = (index, passes.len());
+            tile.terms[term].add_slopes(&tile.truths[term], predictions, pass, slopes);
             let eights: [f64x8<S>; TILE / 8] = load(simd, &changes);
             let low = (eights[0] + eights[1]) + (eights[2] + eights[3]);
             *sum += (low + ((eights[4] + eights[5]) + (eights[6] + eights[7]))).reduce_sum();
@@ -176,11 +186,13 @@ impl Tally {
             by_pass: vec![0.0; parts[0].n_passes],
             by_block: Vec::with_capacity(parts[parts.len() - 1].blocks.end),
             table: [0.0; TABLE_MOMENTS],
+            slopes: vec![0.0; parts[0].n_slopes],
         };
         for part in parts {
-            let (sums, by_block) =
-                part.sums[part.record(feature, term)].split_at(part.n_passes + TABLE_MOMENTS);
-            for (total, sum) in changes.by_pass.iter_mut().chain(&mut changes.table).zip(sums) {
+            let record = &part.sums[part.record(feature, term)];
+            let (sums, by_block) = record.split_at(record.len() - part.blocks.len());
+            let totals = changes.by_pass.iter_mut().chain(&mut changes.table);
+            for (total, sum) in totals.chain(&mut changes.slopes).zip(sums) {
                 *total += sum;
             }
             changes.by_block.extend_from_slice(by_block);

@@ -119,6 +119,8 @@ impl Encoder {
 impl Encoding for Encoder {
     type Value = i32;
 
+    const HAS_LEVELS: bool = true;
+
     fn reads(&self, column: usize) -> bool {
         !matches!(self.codes.get(column), None | Some(Code::Unread))
     }

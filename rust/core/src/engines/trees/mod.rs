@@ -247,8 +247,8 @@ impl Engine for Trees {
         n_parts * terms::bytes_per_part(self.ensemble.width) + self.slots.len() * size_of::<Rows>()
     }
 
-    fn suspect_rows(&self) -> Vec<u32> {
-        self.columns.suspect_rows()
+    fn unusual_rows(&self, most: usize) -> Vec<u32> {
+        self.columns.unusual_rows(most)
     }
 
     fn fingerprint(&self) -> u64 {

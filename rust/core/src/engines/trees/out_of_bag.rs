@@ -135,8 +135,8 @@ impl Engine for OutOfBag {
         self.trees.worker_bytes()
     }
 
-    fn suspect_rows(&self) -> Vec<u32> {
-        self.trees.suspect_rows()
+    fn unusual_rows(&self, most: usize) -> Vec<u32> {
+        self.trees.unusual_rows(most)
     }
 
     fn fingerprint(&self) -> u64 {

@@ -59,8 +59,8 @@ struct Tree<'a> {
     left_children: Vec<i32>,
     right_children: Vec<i32>,
     split_indices: Vec<usize>,
-    /// Or the value of a leaf.
-    split_conditions: Vec<f32>,
+    /// Or the value of a leaf. Old releases have none for a categorical split.
+    split_conditions: Vec<Option<f32>>,
     split_type: Vec<u8>,
     default_left: Vec<u8>,
     categories: Vec<u32>,
@@ -72,7 +72,8 @@ struct Tree<'a> {
     #[serde(borrow, rename = "tree_param")]
     shape: Shape<'a>,
     id: IgnoredAny,
-    base_weights: IgnoredAny,
+    /// Before release 3.2, vector leaves are among these. Other trees need not parse them.
+    base_weights: &'a RawValue,
     parents: Option<IgnoredAny>,
     loss_changes: Option<IgnoredAny>,
     sum_hessian: Option<IgnoredAny>,
@@ -110,9 +111,16 @@ pub fn read(
     for (index, tree) in model.trees.iter().enumerate().take(n_trees) {
         require!(tree.width()? == width, "its trees differ in their number of outputs");
         let weight = weights.as_ref().map_or(Ok(1.0), |weights| entry(weights, index))?;
+        let by_node: Option<Vec<f32>> = (width > 1 && tree.leaf_weights.is_empty())
+            .then(|| serde_json::from_str(tree.base_weights.get()))
+            .transpose()?;
         // The builder refuses the NaN of a leaf that is not there.
-        let value = |node, output| {
-            tree.value(node, output, width).map_or(f64::NAN, |value| f64::from(weight * value))
+        let value = |node: usize, output| {
+            let value = match &by_node {
+                Some(values) => entry(values, node * width + output),
+                None => tree.value(node, output, width),
+            };
+            value.map_or(f64::NAN, |value| f64::from(weight * value))
         };
         builder.add_tree(
             entry(&model.tree_info, index)?,
@@ -129,9 +137,13 @@ impl Tree<'_> {
         Ok(count(self.shape.size_leaf_vector)?.max(1))
     }
 
+    fn condition(&self, node: usize) -> Result<f32> {
+        entry(&self.split_conditions, node)?.ok_or_else(too_short)
+    }
+
     fn value(&self, node: usize, output: usize, width: usize) -> Result<f32> {
         if width == 1 {
-            return entry(&self.split_conditions, node);
+            return self.condition(node);
         }
         entry(
             &self.leaf_weights,
@@ -150,7 +162,7 @@ impl Tree<'_> {
         let kind = entry(&self.split_type, node)?;
         if kind == 0 {
             // A value goes left only if it lies below the condition.
-            let test = Test::AtMost(f64::from(entry(&self.split_conditions, node)?.next_down()));
+            let test = Test::AtMost(f64::from(self.condition(node)?.next_down()));
             return Ok(Some(Node { column, test, missing_left, children: [left, right] }));
         }
         require!(kind == 1, "it has an unknown kind of split");
