@@ -58,7 +58,7 @@ differential: build
 differential-oldest: build .venv-oldest/.installed
 	$(FROM_SOURCE) .venv-oldest/bin/python $(DIFFERENTIAL)
 
-lint: $(VENV)/.installed
+lint: build
 	cargo fmt --check
 	cargo clippy --quiet --locked --all-targets -- --deny warnings
 	cargo fmt --check $(FUZZ_CRATE)
@@ -66,6 +66,8 @@ lint: $(VENV)/.installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/stubtest --mypy-config-file pyproject.toml permutant._core
+	$(BIN)/lint-imports
 
 format: $(VENV)/.installed
 	cargo fmt

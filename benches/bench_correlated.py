@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from peers import time_sklearn
 from permutant import _core, cluster_features, conditional_importance
-from permutant._inputs.arguments import core_context
+from permutant._threads import Threads
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 from scipy.stats import rankdata
@@ -51,7 +51,7 @@ def test_binning_against_numpy(race):
     partner = np.random.default_rng(0).normal(size=(1_000_000, 1))
 
     def ours():
-        plan = _core.Plan.similar_rows([(None, partner, 1000, 0)], 16, 10, core_context(1))
+        plan = _core.Plan.similar_rows([(None, partner, 1000, 0)], 16, 10, Threads.of(1).for_rust())
         return [plan.donors(0, each) for each in range(10)]
 
     expected, seconds = best_time(lambda: list(shuffles_in_bins(partner[:, 0], 1000, 10)))

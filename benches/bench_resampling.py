@@ -32,7 +32,7 @@ def test_bootstrap_against_rerunning_sklearn(race):
 
 
 def test_resampling_against_numpy(race, wide_result):
-    groups, rng = wide_result._groups, np.random.default_rng(0)
+    groups, rng = wide_result._answer.bundles, np.random.default_rng(0)
     margins, seconds = best_time(lambda: oracle.bootstrap(groups, N_RESAMPLES, 0.95, rng))
     resampled = race(
         lambda: wide_result.bootstrap(N_RESAMPLES, n_jobs=1),

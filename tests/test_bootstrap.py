@@ -15,8 +15,10 @@ def linear(coefficients, n_rows, seed=0):
 @pytest.mark.parametrize("n_rows", [200, 5000])
 def test_it_matches_a_plain_studentised_bootstrap(n_rows):
     result = linear(np.linspace(0.2, 2, 7), n_rows)
-    expected = oracle.bootstrap(result._groups, 40_000, 0.9, np.random.default_rng(0))
-    plain = np.outer(result.standard_error, stats.t.interval(0.9, result._groups.shape[1] - 1))
+    expected = oracle.bootstrap(result._answer.bundles, 40_000, 0.9, np.random.default_rng(0))
+    plain = np.outer(
+        result.standard_error, stats.t.interval(0.9, result._answer.bundles.shape[1] - 1)
+    )
     expected = np.sign(plain) * np.maximum(np.abs(expected), np.abs(expected + 3 * plain) / 4)
     found = result.bootstrap(40_000, level=0.9, random_state=0).interval
     np.testing.assert_allclose(found - result.importances_mean[:, None], expected, rtol=0.04)

@@ -165,7 +165,8 @@ def test_passes_are_stacked_and_unchanged_rows_skipped():
     X = (X > 0.9) * 1.0
     permutation_importance(model, X, y, random_state=0)
     changed = sum((X[donors] != X).sum() for donors in oracle.sklearn_donors(300, 5, 0))
-    assert sizes[3:] == [changed]
+    # The calls before the last test whether rows may be stacked.
+    assert (len(sizes), sizes[-1]) == (9, changed)
 
 
 def test_rounding_gives_an_ignored_feature_no_importance():
@@ -230,7 +231,8 @@ def test_long_passes_go_in_pieces(container):
         model, container(X), y, features=groups, n_repeats=3, random_state=0
     )
     assert_close(found.importances, expected)
-    assert max(sizes[1:]) < len(X)
+    # Only the baseline and the pass that proves stacking come whole.
+    assert sum(size >= len(X) for size in sizes) == 2
 
 
 def as_scorer(predict):

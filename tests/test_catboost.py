@@ -91,7 +91,7 @@ def test_the_binary_form_and_json_give_the_same_trees(n_classes, monkeypatch):
             patch.setattr(
                 catboost.CatBoostClassifier, missing, property(lambda model: model.absent)
             )
-            hashes.append(importance(model, X, y, engine="trees")._measurement.model_hash)
+            hashes.append(importance(model, X, y, engine="trees").model_hash)
     assert hashes[0] == hashes[1]
 
 

@@ -5,8 +5,8 @@ import pytest
 from permutant import cluster_features, importance
 from permutant._dependence import association
 from permutant._dependence import clusters as linking
-from permutant._inputs.arguments import core_context
 from permutant._inputs.tables import as_table
+from permutant._threads import Threads
 from scipy import sparse, stats
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
@@ -98,7 +98,7 @@ def test_nominal_associations_match_scipy():
     second = np.where(rng.random(300) < 0.5, first, rng.integers(6, size=300))
     number = np.where(rng.random(300) < 0.2, np.nan, first + rng.normal(size=300))
     X = pd.DataFrame({"a": pd.Categorical(first), "x": number, "b": second.astype(str)})
-    (found,) = association.associate(as_table(X), core_context(1)).strips()
+    (found,) = association.associate(as_table(X), Threads.of(1).for_rust()).strips()
 
     present = ~np.isnan(number)
     ranks, levels = stats.rankdata(number[present]), first[present]

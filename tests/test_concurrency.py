@@ -12,12 +12,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from checks import assert_close, friedman
-from permutant import importance, permutation_importance
-from permutant._inputs.arguments import count_threads
-from permutant._runs import progress
+from permutant import _core, importance, permutation_importance
+from permutant._evaluate import progress
+from permutant._threads import count_threads
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
 from sklearn.linear_model import Ridge
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 X_TRAIN, Y_TRAIN, X, Y = friedman(n_rows=6000)
 
@@ -106,6 +106,42 @@ def test_n_jobs_bounds_the_models_threads_and_restores_them():
     importance(model, X[:50], Y[:50], n_jobs=1)
     assert set(inside) == {1}
     assert threadpool_info() == before
+
+
+def blas_threads():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
+def test_calls_that_overlap_keep_their_limit_and_leave_none_behind():
+    first_inside, second_inside, first_done = (threading.Event() for _ in range(3))
+    seen = set()
+
+    def first(X):
+        first_inside.set()
+        second_inside.wait(30)
+        return X[:, 0]
+
+    def second(X):
+        second_inside.set()
+        first_done.wait(5)
+        seen.update(blas_threads())
+        return X[:, 0]
+
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(2) as pool:
+        one = pool.submit(importance, first, X[:50], Y[:50], n_jobs=1)
+        first_inside.wait(30)
+        other = pool.submit(importance, second, X[:50], Y[:50], n_jobs=1)
+        one.add_done_callback(lambda _: first_done.set())
+        one.result(), other.result()
+        assert (seen, blas_threads()) == ({1}, {2})
+
+
+def test_native_work_leaves_the_blas_limit_alone(models, monkeypatch):
+    seen, run = set(), _core.run
+    monkeypatch.setattr(_core, "run", lambda *given: seen.update(blas_threads()) or run(*given))
+    with threadpool_limits(2, "blas"):
+        importance(models[2], X, Y, n_jobs=1)
+    assert seen == {2}
 
 
 def test_omp_num_threads_is_honoured(monkeypatch):

@@ -22,7 +22,7 @@ LIGHTGBM = {"n_estimators": 20, "verbose": -1, "n_jobs": 1}
 
 
 def spread_data(n_rows=600):
-    """The first column moves the mean of y, and the second its spread."""
+    """Return X and y. The first column moves the mean of y, and the second its spread."""
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n_rows, 3))
     return X, X[:, 0] + np.exp(0.7 * X[:, 1]) * rng.normal(size=n_rows)
@@ -214,6 +214,38 @@ def test_shifted_odds_are_undone_by_factors_that_restore_the_shares(n_classes, e
         for scoring in (None, brier)
     )
     assert_close(found.importances, expected.importances, 1e-7)
+
+
+def test_shifted_odds_in_single_precision_are_undone_and_shown():
+    X, y = rare_labels(0, 3000, 3)
+    weights = 1 / np.bincount(y)[y] * 1000
+    model = xgboost.XGBClassifier(n_estimators=20, max_depth=2).fit(X, y, sample_weight=weights)
+    result, probabilities = permutant.importance(model, X, y), model.predict_proba(X)
+    corrected = probabilities / result.odds_shift
+    corrected /= corrected.sum(axis=1, keepdims=True)
+    np.testing.assert_allclose(corrected.mean(axis=0), np.bincount(y) / len(y), rtol=1e-5)
+    plain = -((probabilities - np.eye(3)[y]) ** 2).sum(axis=1).mean()
+    assert result.unadjusted_score == pytest.approx(plain, rel=1e-5)
+    assert "shifted class odds undone" in " ".join(repr(result).split())
+
+
+def test_drift_sees_a_breakage_that_new_factors_would_hide(tmp_path):
+    model = linear_model.LogisticRegression(class_weight="balanced").fit(*rare_labels(0, 5000))
+    (X, y), later = rare_labels(1, 5000), rare_labels(2, 5000)
+    permutant.importance(model, X, y).save(tmp_path / "before.json")
+    before = permutant.load(tmp_path / "before.json")
+    assert permutant.drift(before, permutant.importance(model, *later)).causes == {}
+    broken = permutant.drift(before, permutant.importance(model, later[0] + [1, 0, 0], later[1]))
+    assert broken.baseline_p_value < 1e-6
+    assert broken.baseline_before == before.unadjusted_score
+    assert list(broken.causes) == ["class odds"]
+
+
+def test_drift_names_the_scoring_that_makes_two_defaults_comparable():
+    X, y = spread_data()
+    runs = [permutant.importance(boosted(level).fit(X, y), X, y) for level in (0.8, 0.9)]
+    with pytest.raises(ValueError, match=r"scoring=make_scorer\(mean_pinball_loss, alpha=0.8,"):
+        permutant.drift(*runs)
 
 
 def test_unshifted_odds_and_a_named_metric_are_left_alone():

@@ -60,6 +60,33 @@ def test_version_1_files_give_the_table_that_they_were_saved_with(kind):
     pd.testing.assert_frame_equal(found[list(table)], expected, check_dtype=False, atol=1e-9)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_version_1_pickles_give_the_table_that_they_were_saved_with(kind):
+    found, table, question = pickle.loads((VERSION_1 / "results.pickle").read_bytes())[kind]
+    found_table = found.to_frame()[list(table)]
+    pd.testing.assert_frame_equal(found_table, pd.DataFrame(table), check_dtype=False, atol=1e-12)
+    assert found.question == question
+    assert_same(pickle.loads(pickle.dumps(found)), found)
+
+
+@pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
+def test_a_pipeline_with_a_selector_from_version_1_still_transforms():
+    pipeline = pickle.loads((VERSION_1 / "pipeline.pickle").read_bytes())
+    X = np.random.default_rng(1).normal(size=(5, 6))
+    np.testing.assert_array_equal(pipeline[0].transform(X), X[:, [1, 4]])
+    np.testing.assert_allclose(pipeline.predict(X), X[:, 1] - X[:, 4], atol=0.1)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_pickle_names_no_private_class_and_has_no_cap(kind, monkeypatch):
+    monkeypatch.setattr(files, "MOST_BYTES", 100)
+    original = every_kind()[kind]
+    pickled = pickle.dumps(original)
+    assert b"permutant._" not in pickled
+    assert b"format_version" in pickled
+    assert_same(pickle.loads(pickled), original)
+
+
 def test_a_version_1_file_can_be_checked_for_drift():
     found = drift(load(VERSION_1 / "importance.json"), every_kind()["importance"])
     np.testing.assert_allclose(found.to_frame().change, 0, atol=1e-9)
@@ -67,7 +94,7 @@ def test_a_version_1_file_can_be_checked_for_drift():
 
 def test_the_file_says_what_was_measured(path):
     document = json.loads(path.read_text())
-    assert (document["format"], document["format_version"]) == ("permutant", 1)
+    assert (document["format"], document["format_version"]) == ("permutant", 2)
     assert document["record"]["versions"]["permutant"] == __version__
     assert pd.Timestamp.now("UTC") - pd.Timestamp(document["record"]["created"]) < pd.Timedelta(
         "1D"
@@ -141,8 +168,8 @@ def test_a_file_saved_again_by_an_editor(path, encoding):
         (lambda text: "[" * 100_000, "truncated"),
         (lambda text: "feature,importance\na,1\n", "no saved result"),
         (lambda text: '{"cells": []}', "not a result that permutant saved"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "Upgrade"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": "1"'), "damaged"),
+        (lambda text: text.replace('"format_version": 2', '"format_version": 3'), "Upgrade"),
+        (lambda text: text.replace('"format_version": 2', '"format_version": "2"'), "damaged"),
         (lambda text: text.replace('"Importance"', '"os.system"'), "kind should be one of"),
         (lambda text: text.replace('"n_rows":96', '"n_rows":NaN'), "JSON has no NaN"),
         (lambda text: text.replace('"n_rows":96', '"n_rows":96,"n_rows":9'), "repeats a key"),

@@ -146,7 +146,7 @@ def test_table_p_values_match_the_formula_on_whole_tables():
         table = (y[blocks == block, None] - 14 - 30 * X[blocks == block, 5]) ** 2
         centred = table - table.mean(axis=0) - table.mean(axis=1, keepdims=True) + table.mean()
         moments += [-np.trace(centred), (centred**2).sum() / 7, -(centred**3).sum() * 8 / 42]
-    assert result._measurement.findings.tables[5] == pytest.approx(moments)
+    assert result._answer.estimate.tables[5] == pytest.approx(moments)
     by_table = stats.pearson3.sf(
         moments[0], moments[2] / moments[1] ** 1.5, scale=moments[1] ** 0.5
     )
@@ -334,21 +334,17 @@ def test_it_is_immutable_picklable_and_holds_no_data():
 
 def test_it_remembers_columns_and_the_models_hash(ridge, result):
     model, X, y = ridge
-    again = importance(pickle.loads(pickle.dumps(model)), X[:99], y[:99])._measurement.model_hash
-    assert (
-        result._measurement.model_hash
-        == again
-        != importance(Ridge().fit(X, y), X, y)._measurement.model_hash
-    )
+    again = importance(pickle.loads(pickle.dumps(model)), X[:99], y[:99]).model_hash
+    assert result.model_hash == again != importance(Ridge().fit(X, y), X, y).model_hash
     frame = pd.DataFrame({"number": [1, np.nan, 2, 3], "text": ["a", "b", None, None]})
     unknown = importance(lambda X: X["number"].fillna(0), frame, y[:4])
-    columns = unknown._subject.columns
+    columns = unknown._scope.columns
     assert (columns.types, columns.missing_shares, columns.n_levels) == (
         ("float64", str(frame["text"].dtype)),
         (0.25, 0.5),
         (None, 2),
     )
-    assert unknown._measurement.model_hash is None
+    assert unknown.model_hash is None
 
 
 def test_reading_it(result):
@@ -377,7 +373,7 @@ def test_the_jackknife_needs_no_room_for_its_parts(ridge, monkeypatch):
     model, X, y = ridge
     settings = {"scoring": "neg_median_absolute_error", "features": [3], "random_state": 0}
     expected = importance(model, X, y, **settings)
-    monkeypatch.setattr("permutant._runs.jackknife._KEPT_PARTS_BYTES", 0)
+    monkeypatch.setattr("permutant._evaluate.jackknife._KEPT_PARTS_BYTES", 0)
     np.testing.assert_array_equal(
         importance(model, X, y, **settings).interval(), expected.interval()
     )
@@ -418,7 +414,7 @@ def test_a_mean_or_sum_is_scored_group_by_group(monkeypatch, metric, stands_alon
         return importance(lambda X: X[:, 0], X, X[:, 0] + X[:, 3], random_state=0, **settings)
 
     found, n_scored = run(), sum(rows)
-    monkeypatch.setattr("permutant._runs.jackknife._FEWEST_ROWS_ALONE", len(X))
+    monkeypatch.setattr("permutant._evaluate.jackknife._FEWEST_ROWS_ALONE", len(X))
     assert_close(found.interval(), run().interval())
     assert found.standard_error[0] > 0
     assert not found.standard_error[1:].any()

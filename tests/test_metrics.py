@@ -1,5 +1,5 @@
 import numpy as np
-import permutant._runs.measure
+import permutant._evaluate.runners
 import pytest
 from checks import assert_as_sklearn, assert_close, friedman
 from installed import HAS_MULTICLASS_BRIER, MAX_ERROR, needs, needs_multiclass_brier
@@ -44,7 +44,7 @@ def fitted(n_classes, model=None):
 
 @pytest.fixture
 def only_rust(monkeypatch):
-    monkeypatch.setattr(permutant._runs.measure, "Jackknife", None)
+    monkeypatch.setattr(permutant._evaluate.runners, "Jackknife", None)
 
 
 @pytest.mark.usefixtures("only_rust")

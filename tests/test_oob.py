@@ -6,8 +6,8 @@ import pytest
 from checks import assert_close, friedman, with_missing
 from permutant import oob_importance
 from permutant._compat import SKLEARN_VERSION
+from permutant._evaluate.donors import RandomBlocks
 from permutant._inputs.arguments import draw_seed
-from permutant._runs.donors import RandomBlocks
 from scipy import optimize, sparse, special
 from sklearn import metrics
 from sklearn.decomposition import PCA
@@ -127,7 +127,7 @@ def assert_as_loop(result, expected, engine="trees"):
 def test_regressors(forest, fit_weights):
     X, y = data()
     forest.fit(X, y, sample_weight=fit_weights)
-    result = run(forest, X, y)
+    result = run(forest, X, y, scoring="neg_mean_squared_error")
     assert "one sweep" in result.engine_reason
     assert_as_loop(result, plain_loop(forest, X, y, squared_error))
 
@@ -260,7 +260,7 @@ def test_clusters_of_named_columns():
     forest = RandomForestRegressor(**FEW).fit(frame, y)
     result = run(forest, frame, pd.Series(y), features="clusters")
     assert len(result.feature_names) == 5
-    groups = [list(each) for each in result._subject.feature_columns]
+    groups = [list(each) for each in result._scope.feature_columns]
     assert_as_loop(result, plain_loop(forest, X, y, squared_error, groups=groups))
 
 

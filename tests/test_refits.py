@@ -16,7 +16,7 @@ from permutant import (
     refit_importance,
     reliance_range,
 )
-from permutant._runs import metrics
+from permutant._metrics import binding
 from scipy import sparse, stats
 from sklearn import config_context
 from sklearn.compose import TransformedTargetRegressor
@@ -237,7 +237,7 @@ def test_training_variation_joins_the_sampling_error():
         model = Ridge().fit(X[rows], Y[rows])
         spread.append(importance(model, X_TEST, Y_TEST, random_state=0).importances_mean[3])
     assert found.training_error[3] == pytest.approx(np.std(spread), rel=0.4)
-    for ends in (found._interval(0.95), found.bootstrap(random_state=0).interval):
+    for ends in (found._answer.interval(0.95), found.bootstrap(random_state=0).interval):
         assert 3.6 < np.diff(ends[3]) / found.standard_error[3] < 5
     ratio = found.ratio()
     assert (ratio.standard_error > fixed.ratio().standard_error).all()
@@ -373,8 +373,8 @@ def test_rows_that_no_fold_uses_are_left_alone():
 
 
 def test_a_folds_fits_share_the_check_of_the_metric(monkeypatch):
-    check, calls = metrics._score_in_sklearn, []
-    monkeypatch.setattr(metrics, "_score_in_sklearn", lambda *args: calls.append(1) or check(*args))
+    check, calls = binding._score_in_sklearn, []
+    monkeypatch.setattr(binding, "_score_in_sklearn", lambda *args: calls.append(1) or check(*args))
     result = refit_importance(Ridge(), X, pd.Series(Y), cv=FOLDS, scoring="r2", features=[0, 3])
     assert len(calls) == FOLDS.n_splits
     full, *rest = (

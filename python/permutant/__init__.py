@@ -10,18 +10,20 @@ from ._methods.importance import importance
 from ._methods.learner import learner_importance
 from ._methods.off_support import off_support
 from ._methods.oob import oob_importance
+from ._methods.plot_clusters import plot_clusters
+from ._methods.plot_comparison import plot_comparison
 from ._methods.relearning import refit_importance
 from ._methods.reliance import reliance_range
 from ._methods.report import report
 from ._methods.screen import screen
 from ._methods.selector import PermutationSelector
-from ._plots.comparison import plot_comparison
-from ._plots.dendrogram import plot_clusters
 from ._results.bootstrap import Bootstrap
 from ._results.conditional import ConditionalImportance
 from ._results.drift import Drift
 from ._results.importance import Importance
+from ._results.loading import KINDS as _KINDS
 from ._results.loading import load
+from ._results.old_pickles import register_old_addresses as _register_old_addresses
 from ._results.refit import RefitImportance
 from ._results.reliance import RelianceRange
 from ._results.report import Report
@@ -55,3 +57,8 @@ __all__ = [
     "report",
     "screen",
 ]
+
+# A pickle names its class by this address, which stays when private modules move.
+for _public in (*_KINDS.values(), PermutationSelector):
+    _public.__module__ = __name__
+_register_old_addresses()

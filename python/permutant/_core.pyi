@@ -1,52 +1,150 @@
-"""The Rust core. Predictions have one row for each channel and one column for each row of X."""
+"""The Rust core. Predictions have one row for each channel and one column for each row of X.
+
+A *channel* is one number of a prediction, such as an output, the probability of a class or the code
+of a label. `make lint` checks this file against the extension.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeAlias, final
+from typing import Any, ClassVar, Protocol, TypeAlias, final, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._inputs.tables import Batch
-from ._models.native import Setup
-
 _Floats: TypeAlias = NDArray[np.float64]
 _Indices: TypeAlias = NDArray[np.uint32]
-_Basis: TypeAlias = tuple[_Floats, _Floats]  # The baseline predictions and the weights.
+
+__all__ = [
+    "DEBUG_BUILD",
+    "VERSION",
+    "Average",
+    "Budget",
+    "Callback",
+    "Context",
+    "Curve",
+    "Ensemble",
+    "Loss",
+    "Matcher",
+    "Mean",
+    "Metric",
+    "Native",
+    "Plan",
+    "Stack",
+    "Step",
+    "Sums",
+    "ValueLoss",
+    "average_linkage",
+    "bootstrap",
+    "bundle_sums",
+    "centred_ranks",
+    "components",
+    "log_ratio_influence",
+    "nominal_associations",
+    "rank_intervals",
+    "run",
+    "share_off_support",
+    "swap_entries",
+]
 
 VERSION: str
 DEBUG_BUILD: bool
 
 @final
+class Budget:
+    """The bytes that Python may spend. `budget.rs` explains each, and adds them up."""
+
+    PERMUTATIONS: ClassVar[int]
+    COLUMN_CHUNK: ClassVar[int]
+    DRAWN_CHUNK: ClassVar[int]
+    BATCH: ClassVar[int]
+    REMEMBERED_PASSES: ClassVar[int]
+    JACKKNIFE_PARTS: ClassVar[int]
+
+@final
 class Context:
+    """The threads, the widest vector instructions and the progress callback of one call."""
+
     def __new__(
         cls, threads: int, simd: str, progress: Callable[[int], None] | None
     ) -> Context: ...
 
+# Donor plans
+
+@type_check_only
+class _Similarity(Protocol):
+    @property
+    def levels(self) -> _Indices | None: ...
+    @property
+    def keys(self) -> _Floats | None: ...
+
 @final
 class Plan:
+    """The donor of every row, for each feature and pass."""
+
     @staticmethod
     def permutations(donors: _Indices) -> Plan: ...
     @staticmethod
     def random_blocks(n_rows: int, size: int, n_passes: int, seed: int) -> Plan: ...
     @staticmethod
     def similar_rows(
-        likenesses: Iterable[tuple[_Indices | None, _Floats, int | None, int]],
+        similarities: Iterable[_Similarity],
         size: int,
         n_passes: int,
+        n_bins: int | None,
+        seed: int,
         context: Context,
-    ) -> Plan: ...
+    ) -> Plan:
+        """Make blocks of rows of one level whose keys are near: for all features, or for each."""
     @property
     def is_shared(self) -> bool: ...
     @property
     def n_passes(self) -> int: ...
-    def swapped_share(self, feature: int, codes: Iterable[NDArray[np.uint64]]) -> float:
+    def swapped_share(self, feature: int, columns: Iterable[NDArray[np.uint64]]) -> float:
         """Return the share of rows that some pass gives another code in one of the columns."""
     def n_blocks(self, n_features: int) -> list[int]: ...
     def block_of_rows(self, feature: int) -> _Indices | None: ...
     def donors(self, feature: int, pass_index: int, /) -> _Indices: ...
 
+# Engines
+
+@final
+class Step:
+    """One step from raw scores to what a model's method returns. `link.rs` explains each."""
+
+    @staticmethod
+    def add(term: float) -> Step: ...
+    @staticmethod
+    def multiply(factor: float) -> Step: ...
+    @staticmethod
+    def divide(divisor: float) -> Step: ...
+    @staticmethod
+    def reciprocal() -> Step: ...
+    @staticmethod
+    def float32() -> Step: ...
+    @staticmethod
+    def exp() -> Step: ...
+    @staticmethod
+    def sigmoid() -> Step: ...
+    @staticmethod
+    def softplus() -> Step: ...
+    @staticmethod
+    def signed_square() -> Step: ...
+    @staticmethod
+    def clip() -> Step: ...
+    @staticmethod
+    def above(cut: float) -> Step: ...
+    @staticmethod
+    def subtract_largest() -> Step: ...
+    @staticmethod
+    def normalize(float32: bool) -> Step: ...
+    @staticmethod
+    def select(channels: Sequence[int]) -> Step: ...
+    @staticmethod
+    def argmax(width: int) -> Step: ...
+
 @final
 class Ensemble:
+    """Trees that were read from a library, until an engine takes them."""
+
     @staticmethod
     def from_arrays(
         parts: Iterable[Any],
@@ -54,7 +152,8 @@ class Ensemble:
         intercepts: Sequence[float],
         width: int,
         float32: bool,
-        size: tuple[int, int],
+        n_nodes: int,
+        n_trees: int,
     ) -> Ensemble: ...
     @staticmethod
     def from_lightgbm(text: str, float32: bool) -> Ensemble: ...
@@ -65,106 +164,255 @@ class Ensemble:
         intercepts: Sequence[float],
         n_rounds: int | None,
         missing: float,
-    ) -> tuple[Ensemble, str | None]: ...
+    ) -> Ensemble: ...
     @staticmethod
     def from_catboost(saved: bytes, columns: Sequence[int], n_columns: int) -> Ensemble: ...
     @property
     def n_outputs(self) -> int: ...
+    @property
+    def categories(self) -> str | None:
+        """The categories of the training data as JSON, if the model's file has them."""
+
+@type_check_only
+class _Setup(Protocol):
+    @property
+    def n_rows(self) -> int: ...
+    @property
+    def chunks(self) -> Iterable[Any]: ...
+    @property
+    def head(self) -> Sequence[Sequence[Step]]: ...
+    @property
+    def keep_ties(self) -> bool: ...
+    @property
+    def context(self) -> Context: ...
 
 @final
 class Native:
+    """A model that Rust evaluates, with its own copy of the columns that it reads."""
+
     @staticmethod
-    def trees(ensemble: Ensemble, setup: Setup) -> Native: ...
+    def trees(ensemble: Ensemble, setup: _Setup) -> Native: ...
     @staticmethod
     def out_of_bag(
-        ensemble: Ensemble, left_out: NDArray[np.uint8], metrics: Sequence[Metric], setup: Setup
-    ) -> tuple[Native, list[Metric]] | None: ...
+        ensemble: Ensemble, left_out: NDArray[np.uint8], metrics: Sequence[Metric], setup: _Setup
+    ) -> tuple[Native, list[Metric]] | None:
+        """Return an engine of pooled losses with the metrics that read them, if they can pool."""
     @staticmethod
     def linear(
-        coefficients: _Floats, intercepts: Sequence[float], float32: bool, setup: Setup
+        coefficients: _Floats, intercepts: Sequence[float], float32: bool, setup: _Setup
     ) -> Native: ...
     def baseline(self) -> _Floats: ...
     def sample(self, rows: _Indices, donors: _Indices, columns: Sequence[int]) -> _Floats: ...
     def read_columns(self) -> list[int]: ...
-    def unusual_rows(self, most: int) -> list[int]: ...
+    def unusual_rows(self, most: int) -> list[int]:
+        """Return rows with missing, extreme and rare values, the most unusual first."""
     def fingerprint(self) -> int: ...
+
+@type_check_only
+class _Stacking(Protocol):
+    @property
+    def batch_rows(self) -> int: ...
+    @property
+    def piece_rows(self) -> int: ...
 
 @final
 class Callback:
+    """A model that Python evaluates. Without `stacking`, each call gets one whole pass."""
+
     def __new__(
         cls,
         predict: Callable[..., _Floats],
         codes: Callable[[int], NDArray[np.uint64] | None],
         baseline: _Floats,
-        stacking: tuple[int, int] | None,  # The rows of a batch, and of a piece of a long pass.
-        rounding: float,
+        *,
+        stacking: _Stacking | None = None,
+        rounding: float = 0.0,
+        sees_ties: bool = False,
     ) -> Callback: ...
     def remember(self, n_passes: int) -> None:
         """Forget all passes, then keep this many of each feature for later runs."""
 
+@type_check_only
+class _Batch(Protocol):
+    @property
+    def rows(self) -> _Indices: ...
+    @property
+    def donors(self) -> _Indices: ...
+    @property
+    def swaps(self) -> _Indices: ...
+    @property
+    def column_sets(self) -> list[list[int]]: ...
+
 @final
 class Stack:
+    """Writes batches into one buffer, and changes only what differs from the last."""
+
+    def __new__(cls) -> Stack: ...
     def fill(
-        self, source: NDArray[Any], buffer: NDArray[Any], batch: Batch, intact: bool
+        self, source: NDArray[Any], buffer: NDArray[Any], batch: _Batch, intact: bool
     ) -> None: ...
+
+def swap_entries(
+    starts: NDArray[np.int64], columns: _Indices, n_columns: int, batch: _Batch
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Return the entries of a CSR matrix that make up the batch, and where each row starts."""
+
+# Metrics
+
+@final
+class ValueLoss:
+    """A loss of one predicted value against one true value. `value_losses.rs` lists them."""
+
+    SQUARED: ClassVar[ValueLoss]
+    ABSOLUTE: ClassVar[ValueLoss]
+    PINBALL: ClassVar[ValueLoss]
+
+@final
+class Loss:
+    """The loss of one row."""
+
+    @staticmethod
+    def of_values(loss: ValueLoss, parameters: Sequence[float]) -> Loss:
+        """Take the mean over the channels, with one parameter for each."""
+    @staticmethod
+    def mismatch() -> Loss: ...
+    @staticmethod
+    def brier() -> Loss: ...
+    @staticmethod
+    def corrected_brier(factors: _Floats, sensitivity: _Floats, baseline: _Floats) -> Loss:
+        """Multiply the probabilities by the factors first. `odds.rs` explains the rest."""
+    @staticmethod
+    def log(margin: float) -> Loss:
+        """Keep the probabilities this far from zero and one."""
+
+@final
+class Mean:
+    """How the weighted mean of the losses becomes a score."""
+
+    NEGATED: ClassVar[Mean]
+    NEGATED_ROOT: ClassVar[Mean]
+    ONE_MINUS: ClassVar[Mean]
+    EXPLAINED: ClassVar[Mean]
+
+@final
+class Average:
+    """How the scores of the classes are joined."""
+
+    MACRO: ClassVar[Average]
+    BALANCED: ClassVar[Average]
+    WEIGHTED: ClassVar[Average]
+    @staticmethod
+    def only(positive: int) -> Average: ...
+
+@final
+class Curve:
+    ROC: ClassVar[Curve]
+    PRECISION: ClassVar[Curve]
+
+@type_check_only
+class _LossTerm(Protocol):
+    @property
+    def loss(self) -> Loss: ...
+    @property
+    def channels(self) -> slice: ...
+    @property
+    def truth(self) -> _Floats: ...
 
 @final
 class Metric:
+    """A score, bound to the true values and to the predictions for the untouched rows."""
+
     @staticmethod
     def of_losses(
-        loss: str,
-        mean: str,
-        terms: Sequence[tuple[int, int, _Floats]],
-        basis: _Basis,
-        margin: float = 0.0,
-        levels: Sequence[float] = (),
-        odds: Sequence[tuple[list[float], list[float]]] = (),
+        terms: Sequence[_LossTerm], mean: Mean, *, baseline: _Floats, weights: _Floats
     ) -> Metric: ...
     @staticmethod
     def of_labels(
-        counted: tuple[float, float],
-        average: str,
-        positive: int,
+        average: Average,
+        *,
+        truth_share: float,
+        undefined: float,
         channel: int,
         classes: _Indices,
-        basis: _Basis,
+        baseline: _Floats,
+        weights: _Floats,
     ) -> Metric: ...
     @staticmethod
     def of_ranks(
-        curve: str,
+        curve: Curve,
+        *,
         by_prevalence: bool,
-        channels: tuple[int, int],
+        channels: slice,
         classes: _Indices,
-        basis: _Basis,
+        baseline: _Floats,
+        weights: _Floats,
         context: Context,
     ) -> Metric: ...
     @property
     def baseline_score(self) -> float: ...
     @property
-    def is_linear(self) -> bool: ...
+    def is_linear(self) -> bool:
+        """Whether the score falls in proportion to a sum of losses."""
 
-def swap_entries(
-    starts: NDArray[np.int64], columns: _Indices, n_columns: int, batch: Batch
-) -> tuple[NDArray[np.int64], NDArray[np.int64]]: ...
+# Runs and their errors
+
+@final
+class Sums:
+    """What a run leaves for one metric. `Estimate` explains the arrays."""
+
+    @staticmethod
+    def of_influence(
+        baseline_score: float, importances: _Floats, before: _Floats, after: _Floats
+    ) -> Sums:
+        """Take each bundle's influence on the score before and after the swaps."""
+    @property
+    def baseline_score(self) -> float: ...
+    @property
+    def baseline_bundles(self) -> _Floats: ...
+    @property
+    def importances(self) -> _Floats: ...
+    @property
+    def moments(self) -> _Floats: ...
+    @property
+    def ratio_moments(self) -> _Floats: ...
+    @property
+    def bundles(self) -> _Floats: ...
+    @property
+    def tables(self) -> _Floats | None: ...
+
 def run(
     plan: Plan,
     features: Sequence[Sequence[int]],
     metrics: Sequence[Metric],
-    n_groups: int,
+    n_bundles: int,
     source: Native | Callback,
     observer: Callable[[int, int, _Floats], None] | None,
     context: Context,
-) -> list[dict[str, Any]]: ...
-def findings_of_influence(
-    baseline_score: float, importances: _Floats, before: _Floats, after: _Floats
-) -> dict[str, Any]: ...
+) -> list[Sums]:
+    """Run the plan. The observer is shown each feature's passes that differ from the baseline."""
+
+def bundle_sums(blocks: _Floats, n_bundles: int) -> _Floats:
+    """Add up each row in at most this many runs of nearly equal length."""
+
+def log_ratio_influence(
+    baseline_score: float, before: _Floats, swapped_scores: Sequence[float], after: _Floats
+) -> _Floats: ...
 def bootstrap(
-    groups: _Floats, n_resamples: int, level: float, seed: int, context: Context
-) -> tuple[_Floats, float]: ...
+    bundles: _Floats, n_resamples: int, level: float, seed: int, context: Context
+) -> tuple[_Floats, float]:
+    """Return each feature's two margins, and a bound in standard errors for all at once."""
+
 def rank_intervals(
-    estimates: Sequence[float], groups: _Floats, bound: float, share_groups: bool, context: Context
+    estimates: Sequence[float],
+    bundles: _Floats,
+    bound: float,
+    share_bundles: bool,
+    context: Context,
 ) -> NDArray[np.int64]: ...
 
+# Dependence among columns
+
+@final
 class Matcher:
     def __new__(
         cls,
@@ -189,7 +437,10 @@ def nominal_associations(
 def components(
     strips: Iterable[NDArray[np.float32]], n_columns: int, height: float, largest: int
 ) -> list[int] | None:
-    """Return each column's first in its set, or None as soon as a set grows beyond `largest`."""
+    """For each column, return the index of the first column in its connected component.
+
+    Return None as soon as a component grows beyond `largest` columns.
+    """
 
 def average_linkage(
     strips: Iterable[NDArray[np.float32]], n_columns: int, height: float, context: Context

@@ -1,1 +1,1 @@
-"""How the columns of X depend on one another. Nothing here sees y or the model."""
+"""How the columns of X depend on one another: clusters, partners and support."""

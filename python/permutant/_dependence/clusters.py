@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._inputs.arguments import core_context
 from .._inputs.features import Features
 from .._inputs.tables import Table
+from .._threads import Threads
 from .association import Associations, associate
 
 DEFAULT_THRESHOLD = 0.5
@@ -28,13 +28,13 @@ def check_threshold(threshold: object) -> float:
     return float(threshold)
 
 
-def find_clusters(table: Table, threshold: float, threads: int) -> Features:
+def find_clusters(table: Table, threshold: float, threads: Threads) -> Features:
     if table.n_columns > MOST_COLUMNS:
         raise ValueError(
             f"X has {table.n_columns:,} columns, and clustering holds at most {MOST_COLUMNS:,}. "
             "Pass features=None for single columns, or a dict of your own groups."
         )
-    context = core_context(threads)
+    context = threads.for_rust()
     firsts = _link(associate(table, context), threshold + ROUNDING, context)
     members: dict[int, list[int]] = {}
     for column, first in enumerate(firsts):

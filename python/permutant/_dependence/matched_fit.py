@@ -17,7 +17,7 @@ _MOST_FIT_ROWS = 20_000
 _MOST_FIT_CELLS = 4_000_000
 _MOST_TARGETS = 4
 # Features are fitted together, on all threads, as far as their rows and candidates are this few.
-_WAVE_CELLS = 1_000_000
+_CELLS_AT_ONCE = 1_000_000
 # A direction with less of the fit's variance than this would only blur the others.
 _LEAST_SHARE = 0.02
 
@@ -49,7 +49,7 @@ class Matcher:
         rows = np.arange(n_matched if n_rows > n_matched else 0, n_rows, dtype=np.uint32)
         most = min(_MOST_FIT_ROWS, max(1000, _MOST_FIT_CELLS // self._n_columns))
         self._rows = rows if len(rows) <= most else np.sort(rng.choice(rows, most, replace=False))
-        self._wave = max(2, _WAVE_CELLS // (n_rows + self._n_columns))
+        self._features_at_once = max(2, _CELLS_AT_ONCE // (n_rows + self._n_columns))
         seed = int(rng.integers(2**31))
         self._core = _core.Matcher(
             numbers.values, numbers.is_nominal, self._rows, n_matched, seed, context
@@ -57,12 +57,12 @@ class Matcher:
 
     def match(self, wanted: Sequence[Wanted], *, with_spread: bool = False) -> Iterator[Match]:
         """Predict each feature, and with `with_spread` also how far it lies from its middle."""
-        for start in range(0, len(wanted), self._wave):
-            wave = wanted[start : start + self._wave]
-            targets = [self._targets(columns, with_spread) for columns, _ in wave]
+        for start in range(0, len(wanted), self._features_at_once):
+            together = wanted[start : start + self._features_at_once]
+            targets = [self._targets(columns, with_spread) for columns, _ in together]
             requests = [
                 (own.take(self._rows, axis=0), self._candidates(*each))
-                for own, each in zip(targets, wave, strict=True)
+                for own, each in zip(targets, together, strict=True)
             ]
             for own, (partners, fitted) in zip(targets, self._core.fit(requests), strict=True):
                 yield Match(partners, fitted, own[: self._n_matched])

@@ -17,7 +17,7 @@ _SMALL_CELL, _MOST_IN_SMALL_CELLS = 8, 0.05
 
 
 @dataclass(frozen=True)
-class Likeness:
+class Similarity:
     """Rows swap within their level, with others whose keys are near."""
 
     partners: list[int]
@@ -27,12 +27,12 @@ class Likeness:
 
 
 class Partners:
-    """Finds likenesses among the columns `needed`. A fit is made on `train` if that is given."""
+    """Finds similarities among the columns `needed`. A fit is made on `train` if that is given."""
 
     def __init__(self, table: Table, train: Table | None, needed: list[int], seed: int) -> None:
         self._tables, self._needed = [table, train] if train else [table], needed
         self._n_rows, self._seed = table.n_rows, seed
-        # Features with the same partners then share one likeness, and so one plan.
+        # Features with the same partners then share one similarity, and so one plan.
         self._exact = cache(self._match_exactly)
         self._position = {column: at for at, column in enumerate(needed)}
 
@@ -40,15 +40,15 @@ class Partners:
     def _numbers(self) -> Numbers:
         return read_numbers(self._tables, self._needed)
 
-    def likenesses(
+    def similarities(
         self,
         features: Sequence[list[int]],
         named: Sequence[list[int] | None],
         context: _core.Context,
-    ) -> list[Likeness]:
+    ) -> list[Similarity]:
         """Partners that are not named are those that a fit on all other columns selects."""
         found = [None if partners is None else self._exact(*partners) for partners in named]
-        if unmatched := [at for at, likeness in enumerate(found) if likeness is None]:
+        if unmatched := [at for at, similarity in enumerate(found) if similarity is None]:
             rng = np.random.default_rng(self._seed)
             wanted = [
                 (self._positions(features[at]), self._positions(named[at] or ()) or None)
@@ -57,25 +57,25 @@ class Partners:
             matches = Matcher(self._numbers, self._n_rows, rng, context).match(wanted)
             for at, match in zip(unmatched, matches, strict=True):
                 found[at] = self._match_on_fit(match, named[at])
-        return [likeness for likeness in found if likeness]
+        return [similarity for similarity in found if similarity]
 
     def _positions(self, columns: Sequence[int]) -> list[int]:
         return [self._position[column] for column in columns]
 
-    def _match_on_fit(self, match: Match, partners: list[int] | None) -> Likeness:
+    def _match_on_fit(self, match: Match, partners: list[int] | None) -> Similarity:
         selected = [self._needed[at] for at in match.partners]
         if exact := self._exact(*selected):
-            return Likeness(partners or selected, exact.levels, exact.keys, is_fitted=True)
+            return Similarity(partners or selected, exact.levels, exact.keys, is_fitted=True)
         # Rounding lets fits that are equal but for their last bits tie.
         keys = match.main_directions()[0]
-        return Likeness(
+        return Similarity(
             partners or selected, None, (keys / (keys.std() or 1)).round(9), is_fitted=True
         )
 
-    def _match_exactly(self, *partners: int) -> Likeness | None:
+    def _match_exactly(self, *partners: int) -> Similarity | None:
         """Match on the partners themselves, if at most one of them is more than a few levels."""
         if not partners:
-            return Likeness([])
+            return Similarity([])
         at = self._positions(partners)
         values, is_nominal = self._numbers.values[: self._n_rows, at], self._numbers.is_nominal[at]
         keys, cells = None, values
@@ -86,7 +86,7 @@ class Partners:
             cells[:, finest] = np.isnan(keys[:, 0])
             keys = np.where(np.isnan(keys), 0, keys)
         if not cells.any():
-            return Likeness(list(partners), None, keys)
+            return Similarity(list(partners), None, keys)
         levels = np.zeros(self._n_rows, dtype=np.intp)
         for column in cells.T:
             codes = np.unique(column, return_inverse=True)[1]
@@ -96,4 +96,4 @@ class Partners:
         small = _SMALL_CELL if keys is None or max(counts) <= _SMALL_CELL else 8 * _SMALL_CELL
         if len(partners) > 1 and (sizes < small).mean() > _MOST_IN_SMALL_CELLS:
             return None
-        return Likeness(list(partners), levels.astype(np.uint32), keys)
+        return Similarity(list(partners), levels.astype(np.uint32), keys)

@@ -1,1 +1,1 @@
-"""What users pass in, checked and put in one form."""
+"""Checks the arguments that hold data, and wraps X in each container that users hold it in."""

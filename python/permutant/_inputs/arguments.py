@@ -1,14 +1,10 @@
 """Checks of single arguments."""
 
-import os
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from numbers import Integral, Real
 
-import joblib
 import numpy as np
 from sklearn.utils import check_random_state
-
-from .. import _core
 
 Seed = int | np.random.RandomState | np.random.Generator | None
 
@@ -69,24 +65,3 @@ def count_samples(max_samples: float | None, n_rows: int) -> int:
     if count < 2:
         raise ValueError(f"max_samples={max_samples} leaves fewer than the two rows a swap needs.")
     return count
-
-
-def count_threads(n_jobs: int | None) -> int:
-    """Return how many threads a call may use."""
-    if type(n_jobs) is int and n_jobs == 1:
-        # Counting the cores reads several files.
-        return 1
-    available = joblib.cpu_count()
-    if n_jobs is None:
-        # The variable may list one number for each level of nesting.
-        limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-        return min(available, int(limit) or available) if limit.isdecimal() else available
-    n_jobs = check_count("n_jobs", n_jobs, -(2**16), 2**16)
-    if n_jobs == 0:
-        raise ValueError("n_jobs must not be 0. Use 1 for one thread or -1 for all cores.")
-    return min(n_jobs, available) if n_jobs > 0 else max(1, available + 1 + n_jobs)
-
-
-def core_context(threads: int, advance: Callable[[int], None] | None = None) -> _core.Context:
-    """Return the settings of a call into Rust. PERMUTANT_SIMD caps its vector instructions."""
-    return _core.Context(threads, os.environ.get("PERMUTANT_SIMD") or "avx512", advance)

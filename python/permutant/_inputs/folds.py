@@ -62,6 +62,11 @@ def count_reuse(folds: list[Fold]) -> float:
     return len(rows) / len(np.unique(rows))
 
 
+def share_held_out(folds: list[Fold]) -> float:
+    """Return the test rows over the training rows."""
+    return sum(len(fold.test) for fold in folds) / sum(len(fold.train) for fold in folds)
+
+
 def _check_fold(number: int, split: Any, table: Table, targets: Targets) -> Fold:
     try:
         train, test = (table.all_rows[np.asarray(rows)] for rows in split)

@@ -1,1 +1,1 @@
-"""The public methods, and the run that they share."""
+"""The public functions. Each checks its arguments, calls a procedure and wraps the answer."""

@@ -3,8 +3,8 @@
 from typing import Any
 
 from .._dependence.clusters import DEFAULT_THRESHOLD, check_threshold, find_clusters
-from .._inputs.arguments import count_threads
 from .._inputs.tables import as_table
+from .._threads import Threads
 
 
 def cluster_features(X: Any, *, threshold: float = DEFAULT_THRESHOLD) -> dict[str, list[Any]]:
@@ -34,7 +34,7 @@ def cluster_features(X: Any, *, threshold: float = DEFAULT_THRESHOLD) -> dict[st
     {'x0 + x2 + x3': [0, 2, 3], 'x1': [1]}
     """
     threshold, table = check_threshold(threshold), as_table(X)
-    clusters = find_clusters(table, threshold, count_threads(None))
+    clusters = find_clusters(table, threshold, Threads.of(None))
     has_names = table.labels is not None and len(set(table.labels)) == table.n_columns
     labels = table.labels if table.labels is not None and has_names else range(table.n_columns)
     pairs = zip(clusters.names, clusters.columns, strict=True)

@@ -1,26 +1,38 @@
 """`cv_importance`: shuffles on the held-out rows of each fold."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from functools import partial
-from typing import Any
+from typing import Any, Unpack, overload
 
-import numpy as np
-
+from .._arguments.call import Arguments, one_or_several
+from .._arguments.options import CrossValidationOptions
+from .._evaluate.progress import Progress
 from .._inputs.arguments import Seed
 from .._inputs.features import FeatureSpec
-from .._inputs.scoring import ScoringSpec
+from .._metrics.scorers import OneScoring, ScoringSpec, SeveralScorings
 from .._models.fit_arguments import check_params
-from .._models.learner import with_known_task
-from .._results.findings import Measurement
+from .._procedures.training_variation import cross_validate
 from .._results.notes import warn_if_all_zero
-from .._results.refit import RefitImportance
-from .._runs.fold_results import result_of_folds, share_held_out, spread_of
-from .._runs.measure import ByMetric, for_each_metric, measure_marginally
-from .._runs.refits import Fit, fits_of_folds, folds_of, measure_fit, refit
-from .._runs.study import Engine, Progress, Study, check_study
+from .._results.refit import RefitImportance, refit_result
 
 
+@overload
+def cv_importance(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    scoring: OneScoring = None,
+    **options: Unpack[CrossValidationOptions],
+) -> RefitImportance: ...
+@overload
+def cv_importance(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    scoring: SeveralScorings,
+    **options: Unpack[CrossValidationOptions],
+) -> dict[str, RefitImportance]: ...
 def cv_importance(
     estimator: Any,
     X: Any,
@@ -35,9 +47,9 @@ def cv_importance(
     params: Mapping[str, Any] | None = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
-    engine: Engine = "auto",
+    engine: str = "auto",
     progress: Progress = "auto",
-) -> Any:
+) -> RefitImportance | dict[str, RefitImportance]:
     """Measure how much models of this kind rely on each feature, by cross-validation.
 
     A copy of the estimator is fitted on each training fold, and measured as by `importance` on the
@@ -81,11 +93,9 @@ def cv_importance(
     ['bmi', 's5']
     """
     params = check_params(params)
-    study = check_study(
-        with_known_task(estimator),
-        X,
-        y,
-        role="learner",
+    arguments = Arguments(
+        X=X,
+        y=y,
         scoring=scoring,
         features=features,
         sample_weight=sample_weight,
@@ -95,33 +105,10 @@ def cv_importance(
         engine=engine,
         progress=progress,
     )
-    folds = folds_of(study, cv, groups, params)
-    is_used = np.zeros(study.table.n_rows, bool)
-    for fold in folds:
-        is_used[fold.train] = is_used[fold.test] = True
-    measure_fold = partial(_measure_fold, None if is_used.all() else np.flatnonzero(is_used))
-    outcomes = refit(study, fits_of_folds(study, folds, groups, params), measure_fold)
-    held_out, on_all = zip(*outcomes, strict=True)
-    subject, count = study.subject(), len(folds)
-
-    def result(*measurements: Measurement) -> RefitImportance:
-        parts = list(measurements[:count])
-        # On the same rows and donors, the folds' models differ only by their training.
-        fits = np.column_stack([each.findings.importances for each in measurements[count:]])
-        training = np.sqrt(spread_of(fits) * (count - 1) / count / share_held_out(folds))
-        question = (
-            f"How much do models trained this way rely on {subject.each}: how far does their "
-            f"held-out {parts[0].scoring} fall when the values come from another row?"
-        )
-        # The same rows train and score, so the two errors may point the same way.
-        made = result_of_folds(parts, folds, subject, question, training, fits, correlation=1)
-        warn_if_all_zero(made._measurement, stacklevel=5)
-        return made
-
-    return for_each_metric(result, *held_out, *on_all)
-
-
-def _measure_fold(used: Any, study: Study, fit: Fit) -> tuple[ByMetric, ByMetric]:
-    """Measure on the fold's test rows, and in one pass on the rows that any fold uses."""
-    common = study if used is None else study.take(used)
-    return measure_fit(study, fit), measure_marginally(replace(common, n_repeats=1))
+    call = arguments.for_learner(estimator)
+    refitter, scope = call.refitter(), call.scope()
+    pooled = cross_validate(refitter, refitter.plan_folds(cv, groups, params))
+    warn_if_all_zero(each.evaluation for each in pooled.values())
+    return one_or_several(
+        {key: refit_result(each, scope, "cross_validation") for key, each in pooled.items()}
+    )

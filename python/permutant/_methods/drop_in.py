@@ -1,27 +1,28 @@
 """`permutation_importance`: scikit-learn's function, with scikit-learn's draws."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Unpack, overload
 
-import numpy as np
-from numpy.typing import NDArray
 from sklearn.utils import Bunch
-from sklearn.utils.random import sample_without_replacement
 
-from .. import _core
+from .._arguments.call import Arguments, one_or_several
+from .._arguments.options import DropInOptions
+from .._evaluate.donors import SklearnShuffles
+from .._evaluate.evaluation import Evaluation, for_each_metric
+from .._evaluate.progress import Progress
 from .._inputs.arguments import Seed
 from .._inputs.features import FeatureSpec
-from .._inputs.scoring import ScoringSpec
-from .._results.findings import Measurement
+from .._metrics.scorers import OneScoring, ScoringSpec, SeveralScorings
 from .._results.notes import warn_if_all_zero
-from .._runs.measure import for_each_metric, measure
-from .._runs.study import Engine, Progress, check_study
-
-_PERMUTATION_BYTES = 16 << 20
-_MOST_PASSES_AT_ONCE = 256
 
 
+@overload
+def permutation_importance(
+    estimator: Any, X: Any, y: Any, *, scoring: OneScoring = None, **options: Unpack[DropInOptions]
+) -> Bunch: ...
+@overload
+def permutation_importance(
+    estimator: Any, X: Any, y: Any, *, scoring: SeveralScorings, **options: Unpack[DropInOptions]
+) -> dict[str, Bunch]: ...
 def permutation_importance(
     estimator: Any,
     X: Any,
@@ -34,9 +35,9 @@ def permutation_importance(
     sample_weight: Any = None,
     max_samples: float = 1.0,
     features: FeatureSpec = None,
-    engine: Engine = "auto",
+    engine: str = "auto",
     progress: Progress = "auto",
-) -> Any:
+) -> Bunch | dict[str, Bunch]:
     """Compute scikit-learn's permutation importance, with the same numbers for the same seed.
 
     `importances_std` shows only the noise of the shuffles. For intervals, use `importance`.
@@ -87,11 +88,9 @@ def permutation_importance(
     >>> int(result.importances_mean.argmax()), result.engine
     (3, 'trees')
     """
-    study = check_study(
-        estimator,
-        X,
-        y,
-        role="drop-in",
+    arguments = Arguments(
+        X=X,
+        y=y,
         scoring=scoring,
         features=features,
         sample_weight=sample_weight,
@@ -102,59 +101,24 @@ def permutation_importance(
         engine=engine,
         progress=progress,
     )
-    draws = _SklearnDraws(study.seed, study.table.n_rows, study.n_samples, study.n_repeats)
-    if study.n_samples < study.table.n_rows:
-        study = study.take(draws.start()[1])
-    measured = measure(study, draws)
-    warn_if_all_zero(measured)
+    call = arguments.for_drop_in(estimator)
+    evaluator, n_rows = call.evaluator, call.table.n_rows
+    shuffles = SklearnShuffles(call.draws.seed, n_rows, call.n_samples, call.draws.n_repeats)
+    if call.n_samples < n_rows:
+        evaluator = evaluator.on_rows(shuffles.start()[1])
+    evaluations = evaluator.run(call.features.columns, shuffles)
+    warn_if_all_zero(evaluations.values())
 
-    def bunch(measurement: Measurement) -> Bunch:
-        importances = measurement.findings.importances
+    def bunch(evaluation: Evaluation) -> Bunch:
+        importances = evaluation.estimate.importances
         return Bunch(
             importances_mean=importances.mean(axis=1),
             importances_std=importances.std(axis=1),
             importances=importances,
-            feature_names=list(study.features.names),
-            baseline_score=measurement.findings.baseline_score,
-            engine=measurement.engine,
-            engine_reason=measurement.engine_reason,
+            feature_names=list(call.features.names),
+            baseline_score=evaluation.estimate.baseline_score,
+            engine=evaluation.engine.name,
+            engine_reason=evaluation.engine.reason,
         )
 
-    return for_each_metric(bunch, measured)
-
-
-@dataclass(frozen=True)
-class _SklearnDraws:
-    seed: int
-    n_rows: int
-    n_samples: int
-    n_passes: int
-    fewest_blocks = 0
-
-    def first_passes(self, count: int) -> "_SklearnDraws":
-        return replace(self, n_passes=count)
-
-    def select(self, features: Sequence[int]) -> "_SklearnDraws":
-        return self
-
-    def waves(self, features: list[int]) -> list[list[int]]:
-        return [features]
-
-    def start(self) -> tuple[np.random.RandomState, NDArray[np.intp]]:
-        """Return the generator, and the rows that it draws before any shuffle."""
-        rng = np.random.RandomState(self.seed)
-        if self.n_samples == self.n_rows:
-            return rng, np.arange(self.n_rows)
-        return rng, sample_without_replacement(self.n_rows, self.n_samples, random_state=rng)
-
-    def plans(self) -> Iterator[_core.Plan]:
-        rng = self.start()[0]
-        shuffle, donors = np.arange(self.n_samples), np.arange(self.n_samples, dtype=np.uint32)
-        at_once = min(_MOST_PASSES_AT_ONCE, max(1, _PERMUTATION_BYTES // donors.nbytes))
-        for first in range(0, self.n_passes, at_once):
-            passes = np.empty((min(at_once, self.n_passes - first), self.n_samples), np.uint32)
-            for each in passes:
-                # scikit-learn shuffles its index again, and applies it to the shuffled column.
-                rng.shuffle(shuffle)
-                each[:] = donors = donors.take(shuffle)
-            yield _core.Plan.permutations(passes)
+    return one_or_several(for_each_metric(bunch, evaluations))

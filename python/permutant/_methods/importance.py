@@ -1,19 +1,27 @@
 """`importance`: swaps inside random blocks, which give intervals from no extra predictions."""
 
-from functools import partial
-from typing import Any
+from typing import Any, Unpack, overload
 
+from .._arguments.call import Arguments, one_or_several
+from .._arguments.options import ImportanceOptions
+from .._evaluate.progress import Progress
 from .._inputs.arguments import Seed
 from .._inputs.features import FeatureSpec
-from .._inputs.scoring import ScoringSpec
-from .._results.findings import Measurement
+from .._metrics.scorers import OneScoring, ScoringSpec, SeveralScorings
+from .._procedures.marginal import marginal
+from .._results.answer import Answer
 from .._results.importance import Importance
 from .._results.notes import warn_if_all_zero
-from .._results.subject import Subject
-from .._runs.measure import for_each_metric, measure_marginally
-from .._runs.study import Engine, Progress, check_study
 
 
+@overload
+def importance(
+    model: Any, X: Any, y: Any, *, scoring: OneScoring = None, **options: Unpack[ImportanceOptions]
+) -> Importance: ...
+@overload
+def importance(
+    model: Any, X: Any, y: Any, *, scoring: SeveralScorings, **options: Unpack[ImportanceOptions]
+) -> dict[str, Importance]: ...
 def importance(
     model: Any,
     X: Any,
@@ -26,9 +34,9 @@ def importance(
     sample_weight: Any = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
-    engine: Engine = "auto",
+    engine: str = "auto",
     progress: Progress = "auto",
-) -> Any:
+) -> Importance | dict[str, Importance]:
     """Measure how much a fitted model relies on each feature, with intervals.
 
     The rows are cut into random blocks, and each row borrows the feature from other rows of its
@@ -80,10 +88,9 @@ def importance(
     >>> sorted(result.top(2))
     ['bmi', 's5']
     """
-    study = check_study(
-        model,
-        X,
-        y,
+    arguments = Arguments(
+        X=X,
+        y=y,
         scoring=scoring,
         features=features,
         sample_weight=sample_weight,
@@ -94,15 +101,9 @@ def importance(
         engine=engine,
         progress=progress,
     )
-    study = study.subsample()
-    measured = measure_marginally(study)
-    warn_if_all_zero(measured)
-    return for_each_metric(partial(marginal_result, study.subject()), measured)
-
-
-def marginal_result(subject: Subject, measurement: Measurement) -> Importance:
-    question = (
-        f"How much does this fitted model rely on {subject.each}: how far does its "
-        f"{measurement.scoring} fall when the values come from another row?"
+    call = arguments.for_model(model).subsampled()
+    evaluations, scope = marginal(call.evaluator, call.features.columns, call.draws), call.scope()
+    warn_if_all_zero(evaluations.values())
+    return one_or_several(
+        {key: Importance(Answer.of(each, scope, "importance")) for key, each in evaluations.items()}
     )
-    return Importance(measurement, subject, question)

@@ -1,26 +1,44 @@
 """`learner_importance`: whether another training run would agree."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack, overload
 
-import numpy as np
-
+from .._arguments.call import Arguments, one_or_several
+from .._arguments.options import LearnerOptions
+from .._evaluate.progress import Progress
 from .._inputs.arguments import Seed, check_choice, check_count
+from .._inputs.data import check_training_rows
 from .._inputs.features import FeatureSpec
-from .._inputs.scoring import ScoringSpec
-from .._models.fit_arguments import Params, check_params
-from .._models.learner import with_known_task
-from .._results.findings import Measurement
-from .._results.importance import Importance
+from .._metrics.scorers import OneScoring, ScoringSpec, SeveralScorings
+from .._models.fit_arguments import check_params
+from .._procedures.refits import MOST_REFITS
+from .._procedures.training_variation import vary_training
 from .._results.notes import warn_if_all_zero
-from .._results.pooling import add_variation
-from .._results.refit import RefitImportance, Refits
-from .._runs.measure import for_each_metric
-from .._runs.refits import MOST_REFITS, Sample, fit_of_all_rows, measure_fit, refit, resampled_fits
-from .._runs.study import Engine, Progress, Study, check_study
+from .._results.refit import RefitImportance, refit_result
 
 
+@overload
+def learner_importance(
+    estimator: Any,
+    X_train: Any,
+    y_train: Any,
+    X_test: Any,
+    y_test: Any,
+    *,
+    scoring: OneScoring = None,
+    **options: Unpack[LearnerOptions],
+) -> RefitImportance: ...
+@overload
+def learner_importance(
+    estimator: Any,
+    X_train: Any,
+    y_train: Any,
+    X_test: Any,
+    y_test: Any,
+    *,
+    scoring: SeveralScorings,
+    **options: Unpack[LearnerOptions],
+) -> dict[str, RefitImportance]: ...
 def learner_importance(
     estimator: Any,
     X_train: Any,
@@ -38,9 +56,9 @@ def learner_importance(
     params: Mapping[str, Any] | None = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
-    engine: Engine = "auto",
+    engine: str = "auto",
     progress: Progress = "auto",
-) -> Any:
+) -> RefitImportance | dict[str, RefitImportance]:
     """Measure importance with an interval that also allows for the luck of training.
 
     The estimate is that of `importance` for a fit on all training rows. Refits with new seeds on
@@ -85,14 +103,11 @@ def learner_importance(
     >>> bool(s1.training_error > 3 * s1.sampling_error)
     True
     """
-    n_refits = check_count("n_refits", n_refits, 2, MOST_REFITS)
+    n_refits, params = check_count("n_refits", n_refits, 2, MOST_REFITS), check_params(params)
     check_choice("resample", resample, (True, False))
-    params = check_params(params)
-    study = check_study(
-        with_known_task(estimator),
-        X_test,
-        y_test,
-        role="learner",
+    arguments = Arguments(
+        X=X_test,
+        y=y_test,
         scoring=scoring,
         features=features,
         sample_weight=sample_weight,
@@ -102,39 +117,11 @@ def learner_importance(
         engine=engine,
         progress=progress,
     )
-    train = Sample.check(X_train, y_train, train_weight, study.table, "X_train")
-    return measure_learner(study, train, params, n_refits, resample=resample, warns=True)
-
-
-def measure_learner(
-    study: Study, train: Sample, params: Params, n_refits: int, *, resample: bool, warns: bool
-) -> Any:
-    first = fit_of_all_rows(study, study.model.given, train, params)
-    refits = resampled_fits(study, first, n_refits, "refit", resample=resample)
-    measured = refit(study, [first, *refits], measure_fit, train)
-    if warns:
-        warn_if_all_zero(measured[0], stacklevel=4)
-    subject = study.subject()
-    varied = "new seeds and resampled training rows" if resample else "new seeds"
-
-    def result(original: Measurement, *others: Measurement) -> RefitImportance:
-        question = (
-            f"How much do models trained this way rely on {subject.each}: how far does held-out "
-            f"{original.scoring} fall when the values come from another row?"
-        )
-        fixed = Importance(original, subject, question)
-        fits = np.column_stack([each.findings.importances.mean(axis=1) for each in others])
-        training = fits.std(axis=1, ddof=1)
-        details = Refits(
-            fits,
-            fixed.standard_error,
-            training,
-            fixed.shuffle_error,
-            fixed.n_repeats,
-            f"Intervals include the spread of {n_refits} refits with {varied}.",
-        )
-        findings = replace(original.findings, no_interval=fixed._why_no_interval)
-        widened = replace(original, findings=add_variation(findings, training**2, fits))
-        return RefitImportance(widened, subject, question, _refits=details)
-
-    return for_each_metric(result, *measured)
+    call = arguments.for_learner(estimator)
+    train = check_training_rows(X_train, y_train, train_weight, call.table, "X_train")
+    pooled = vary_training(call.refitter(train), params, n_refits, resample=resample)
+    warn_if_all_zero(each.evaluation for each in pooled.values())
+    scope = call.scope()
+    return one_or_several(
+        {key: refit_result(each, scope, "learner") for key, each in pooled.items()}
+    )

@@ -1,29 +1,27 @@
 """`oob_importance`: each member of a forest on the rows that it was not fitted on."""
 
-from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack, overload
 
-import numpy as np
-
-from .. import _core
+from .._arguments.call import Arguments, one_or_several
+from .._arguments.options import RepeatOptions
+from .._evaluate.progress import Progress
 from .._inputs.arguments import Seed
 from .._inputs.features import FeatureSpec
-from .._inputs.scoring import ScoringSpec, check_takes_weights
-from .._inputs.targets import Targets
-from .._models.bags import Bags
-from .._models.model import Model
-from .._models.pipelines import peel
-from .._models.training_data import check_training_data
-from .._models.unequal_draws import weights_for_new_rows
-from .._results.findings import Findings, Measurement
+from .._metrics.scorers import OneScoring, ScoringSpec, SeveralScorings
+from .._procedures.out_of_bag import out_of_bag
+from .._results.answer import Answer
 from .._results.importance import Importance
 from .._results.notes import warn_if_all_zero
-from .._runs.donors import RandomBlocks
-from .._runs.measure import for_each_metric
-from .._runs.members import measure_members
-from .._runs.study import Engine, Progress, Study, check_study
 
 
+@overload
+def oob_importance(
+    forest: Any, X: Any, y: Any, *, scoring: OneScoring = None, **options: Unpack[RepeatOptions]
+) -> Importance: ...
+@overload
+def oob_importance(
+    forest: Any, X: Any, y: Any, *, scoring: SeveralScorings, **options: Unpack[RepeatOptions]
+) -> dict[str, Importance]: ...
 def oob_importance(
     forest: Any,
     X: Any,
@@ -35,9 +33,9 @@ def oob_importance(
     sample_weight: Any = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
-    engine: Engine = "auto",
+    engine: str = "auto",
     progress: Progress = "auto",
-) -> Any:
+) -> Importance | dict[str, Importance]:
     """Measure how much a forest's trees rely on each feature, without held-out rows.
 
     This is Breiman's importance: the fall in each tree's own score on the rows that it was not
@@ -98,10 +96,9 @@ def oob_importance(
     """
     if y is None:
         raise ValueError("y is None, but out-of-bag importance needs the training targets.")
-    study = check_study(
-        forest,
-        X,
-        y,
+    arguments = Arguments(
+        X=X,
+        y=y,
         scoring=scoring,
         features=features,
         sample_weight=sample_weight,
@@ -111,59 +108,9 @@ def oob_importance(
         engine=engine,
         progress=progress,
     )
-    donors = RandomBlocks.of(study.table.n_rows, study.n_repeats, study.seed)
-    bags = Bags(forest, study.table.n_rows)
-    with study.bounded_threads():
-        peeled = peel(forest, study.table)
-        check_training_data(bags, study.table, peeled, study.model.targets.values)
-        measured = measure_members(_weighted_for_new_rows(study, bags), bags, donors)
-    warn_if_all_zero(measured)
-    subject = study.subject()
-
-    def result(measurement: Measurement) -> Importance:
-        question = (
-            f"How much does an average member of this fitted ensemble rely on {subject.each}: how "
-            f"far does its out-of-bag {measurement.scoring} fall when the values come from "
-            "another row?"
-        )
-        findings = _allow_for_shared_rows(measurement.findings)
-        return Importance(replace(measurement, findings=findings), subject, question)
-
-    return for_each_metric(result, measured)
-
-
-def _weighted_for_new_rows(study: Study, bags: Bags) -> Study:
-    targets = study.model.targets
-    if (weights := weights_for_new_rows(bags, targets)) is None:
-        return study
-    for scorer in study.scorers.values():
-        try:
-            check_takes_weights(scorer)
-        except TypeError:
-            raise TypeError(
-                f"This {bags.name} drew its rows in proportion to class_weight or sample_weight. "
-                f"Undoing that needs a scorer that takes sample_weight, which {scorer.name!r} "
-                "does not."
-            ) from None
-    return replace(study, model=Model(study.model.given, Targets(targets.y, weights)))
-
-
-def _allow_for_shared_rows(findings: Findings) -> Findings:
-    """Widen the errors, as each row has also trained the members that score the other rows.
-
-    Two neighbours predict each other, so their errors come in pairs, which the spread of blocks
-    counts only once. That at most doubles the variance. A swap parts the neighbours, so it also
-    adds no more than the variance of the baseline score.
-    """
-    before = np.broadcast_to(findings.baseline_groups, findings.groups.shape)
-    own, paired = (np.square(each).sum(axis=1) for each in (findings.groups, before))
-    share = np.divide(paired, own, out=np.ones_like(own), where=own > paired)
-    factor = np.sqrt(1 + share)[:, np.newaxis]
-    arrays = _core.findings_of_influence(
-        findings.baseline_score,
-        findings.importances,
-        factor * before,
-        factor * (before - findings.groups),
+    call = arguments.for_model(forest)
+    evaluations, scope = out_of_bag(call.evaluator, call.features.columns, call.draws), call.scope()
+    warn_if_all_zero(evaluations.values())
+    return one_or_several(
+        {key: Importance(Answer.of(each, scope, "out_of_bag")) for key, each in evaluations.items()}
     )
-    n_groups = np.full(len(own), findings.groups.shape[1])
-    return replace(findings, **arrays, n_blocks=n_groups)

@@ -1,45 +1,37 @@
 """`refit_importance`: what is lost when the model has to be trained without a feature."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import Any, Unpack, overload
 
-import numpy as np
-
-from .. import _core
+from .._arguments.call import Arguments, one_or_several
+from .._arguments.options import Partners, RefitOptions
+from .._evaluate.progress import Progress
 from .._inputs.arguments import Seed, check_choice
 from .._inputs.features import FeatureSpec
-from .._inputs.scoring import ScoringSpec
-from .._inputs.tables.base import Rows
+from .._inputs.given import check_bins, resolve_given
+from .._metrics.scorers import OneScoring, ScoringSpec, SeveralScorings
 from .._models.fit_arguments import check_params
-from .._models.learner import with_known_task
-from .._results.findings import Measurement
-from .._results.refit import RefitImportance
-from .._runs.donors import RandomBlocks, SimilarRows
-from .._runs.fold_results import result_of_folds, share_held_out, spread_of
-from .._runs.measure import ByMetric, for_each_metric
-from .._runs.refits import Fit, check_n_fits, fits_of_folds, folds_of, refit
-from .._runs.scores import compare_scores, measure_score
-from .._runs.study import Engine, Progress, Study, check_study
-from .conditional import SORTED_BLOCK, check_bins, find_likenesses, resolve_given
-
-_REMOVALS = {
-    "drop": "without {}",
-    "permute": "with {} shuffled",
-    "condition": "with {} shuffled among rows with like partners",
-}
+from .._procedures.relearning import REMOVALS, Removal, relearn
+from .._results.refit import RefitImportance, refit_result
 
 
+@overload
+def refit_importance(
+    estimator: Any, X: Any, y: Any, *, scoring: OneScoring = None, **options: Unpack[RefitOptions]
+) -> RefitImportance: ...
+@overload
+def refit_importance(
+    estimator: Any, X: Any, y: Any, *, scoring: SeveralScorings, **options: Unpack[RefitOptions]
+) -> dict[str, RefitImportance]: ...
 def refit_importance(
     estimator: Any,
     X: Any,
     y: Any,
     *,
-    method: Literal["drop", "permute", "condition"] = "drop",
+    method: Removal = "drop",
     cv: Any = 5,
     groups: Any = None,
-    given: str | Sequence[Any] | Mapping[Any, Any] = "auto",
+    given: Partners = "auto",
     n_bins: int | None = None,
     scoring: ScoringSpec = None,
     features: FeatureSpec = None,
@@ -47,9 +39,9 @@ def refit_importance(
     params: Mapping[str, Any] | None = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
-    engine: Engine = "auto",
+    engine: str = "auto",
     progress: Progress = "auto",
-) -> Any:
+) -> RefitImportance | dict[str, RefitImportance]:
     """Measure what is lost if the model has to be trained and used without a feature.
 
     Each fold is fitted once with all features and once more for each feature. Unlike a shuffle,
@@ -89,17 +81,15 @@ def refit_importance(
     >>> result.importances_mean.round(1)
     array([0., 0., 1.])
     """
-    check_choice("method", method, _REMOVALS)
+    check_choice("method", method, REMOVALS)
     check_choice("engine", engine, ("auto", "callback"))
     is_conditioned = n_bins is not None or not isinstance(given, str) or given != "auto"
     if is_conditioned and method != "condition":
         raise ValueError(f"given and n_bins are for method='condition', not for {method!r}.")
     params = check_params(params)
-    study = check_study(
-        with_known_task(estimator),
-        X,
-        y,
-        role="learner",
+    arguments = Arguments(
+        X=X,
+        y=y,
         scoring=scoring,
         features=features,
         sample_weight=sample_weight,
@@ -108,52 +98,13 @@ def refit_importance(
         engine=engine,
         progress=progress,
     )
-    folds = folds_of(study, cv, groups, params)
-    names, removal = study.features.names, _REMOVALS[method]
-    check_n_fits(len(folds) * (1 + len(names)))
-    donors = _donors(study, method, given, check_bins(n_bins, study))
-    full = fits_of_folds(study, folds, groups, params)
-    reduced = [
-        replace(
-            fit,
-            name=f"{fit.name} {removal.format(repr(name))}",
-            removed=columns,
-            donors=lenders,
-            has_like_donors=method == "condition",
-        )
-        for name, columns, lenders in zip(names, study.features.columns, donors, strict=True)
-        for fit in full
-    ]
-    subject, count = study.subject(), len(folds)
-
-    def result(*scores: Measurement) -> RefitImportance:
-        parts = [compare_scores(scores[at], scores[at + count :: count]) for at in range(count)]
-        by_fold = np.hstack([part.findings.importances for part in parts])
-        # Nadeau and Bengio's allowance for folds that share their training rows.
-        training = np.sqrt(spread_of(by_fold) * share_held_out(folds))
-        question = (
-            f"What is lost without {subject.each}: how far does held-out {parts[0].scoring} fall "
-            f"when the model is trained again {removal.format('it')}?"
-        )
-        return result_of_folds(parts, folds, subject, question, training, by_fold, correlation=0)
-
-    return for_each_metric(result, *refit(study, full + reduced, partial(_score_fold, {})))
-
-
-def _donors(study: Study, method: str, given: Any, n_bins: int | None) -> Sequence[Rows | None]:
-    """Return the rows that lend each feature its values, in training and in scoring alike."""
-    count, n_rows = len(study.features.names), study.table.n_rows
-    if method == "drop":
-        return [None] * count
-    if method == "permute":
-        return [_core.Plan.random_blocks(n_rows, 2, 1, study.seed).donors(0, 0)] * count
-    likenesses = find_likenesses(study, resolve_given(given, study))
-    similar = SimilarRows(likenesses, RandomBlocks(n_rows, SORTED_BLOCK, 1, study.seed), n_bins)
-    return [plan.donors(0, 0) for at in range(count) for plan in similar.select([at]).plans()]
-
-
-def _score_fold(matched: dict[int, set[Hashable]], study: Study, fit: Fit) -> ByMetric:
-    """Score a fit on its test rows. A fold's fits share the check of each metric."""
-    assert fit.test_rows is not None
-    own = matched.setdefault(id(fit.test_rows), set())
-    return measure_score(replace(study.take(fit.test_rows), matched=own))
+    call = arguments.for_learner(estimator)
+    n_bins, named = (
+        check_bins(n_bins, call.n_samples),
+        resolve_given(given, call.features, call.table),
+    )
+    refitter, scope = call.refitter(), call.scope()
+    pooled = relearn(refitter, refitter.plan_folds(cv, groups, params), method, named, n_bins)
+    return one_or_several(
+        {key: refit_result(each, scope, "refit", removal=method) for key, each in pooled.items()}
+    )

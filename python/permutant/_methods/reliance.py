@@ -4,33 +4,35 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import Any, Unpack, overload
 
 import numpy as np
 
+from .._arguments.call import Arguments, one_or_several
+from .._arguments.options import RelianceOptions
+from .._evaluate.evaluation import Evaluation, for_each_metric
+from .._evaluate.progress import Progress
 from .._inputs.arguments import Seed, check_count
+from .._inputs.data import check_train
 from .._inputs.features import FeatureSpec
-from .._inputs.scoring import ScoringSpec
+from .._metrics.scorers import OneScoring, ScoringSpec, SeveralScorings
 from .._models.column_order import check_column_order
-from .._models.fit_arguments import Params, check_params
-from .._models.learner import can_refit
+from .._models.fit_arguments import check_params
 from .._models.model import Model, check_model
-from .._results.findings import Measurement
+from .._procedures.marginal import marginal
+from .._procedures.refits import MOST_REFITS, marginal_of_fit
+from .._procedures.reliance import candidate_fits, losses_of
 from .._results.reliance import RelianceRange
-from .._runs.measure import for_each_metric, measure_marginally
-from .._runs.refits import (
-    MOST_REFITS,
-    Fit,
-    Sample,
-    check_n_fits,
-    fit_of_all_rows,
-    measure_fit,
-    refit,
-    resampled_fits,
-)
-from .._runs.study import Engine, Progress, Study, check_study
 
 
+@overload
+def reliance_range(
+    models: Any, X: Any, y: Any, *, scoring: OneScoring = None, **options: Unpack[RelianceOptions]
+) -> RelianceRange: ...
+@overload
+def reliance_range(
+    models: Any, X: Any, y: Any, *, scoring: SeveralScorings, **options: Unpack[RelianceOptions]
+) -> dict[str, RelianceRange]: ...
 def reliance_range(
     models: Sequence[Any] | Mapping[str, Any] | Any,
     X: Any,
@@ -46,9 +48,9 @@ def reliance_range(
     params: Mapping[str, Any] | None = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
-    engine: Engine = "auto",
+    engine: str = "auto",
     progress: Progress = "auto",
-) -> Any:
+) -> RelianceRange | dict[str, RelianceRange]:
     """Find each feature's lowest and highest importance among models that fit about equally well.
 
     A feature whose lowest importance is large is needed by every good model tried. The range
@@ -97,10 +99,9 @@ def reliance_range(
     params = check_params(params)
     if params and train is None:
         raise ValueError("params is for refits, which need the training rows, as train=(X, y).")
-    study = check_study(
-        next(iter(named.values())),
-        X,
-        y,
+    arguments = Arguments(
+        X=X,
+        y=y,
         scoring=scoring,
         features=features,
         sample_weight=sample_weight,
@@ -110,31 +111,23 @@ def reliance_range(
         engine=engine,
         progress=progress,
     )
-    sample = None if train is None else Sample.check_pair(train, study.table)
-    fits = _candidates(study, named, sample, params, n_refits) if sample else []
-    measured = []
-    for given in named.values():
-        model = Model(given, study.model.targets)
-        check_column_order(model, study.table)
-        measured.append(measure_marginally(replace(study, model=model)))
-    measured += refit(study, fits, measure_fit, sample) if fits else []
-    subject, names = study.subject(), (*named, *(fit.name for fit in fits))
-
-    def result(*parts: Measurement) -> RelianceRange:
-        means = np.column_stack([part.findings.importances.mean(axis=1) for part in parts])
-        scores = np.array([part.findings.baseline_score for part in parts])
-        is_loss = parts[0].sign < 0 or (parts[0].sign == 0 and (scores <= 0).all())
-        losses = -scores if is_loss else 1 - scores
-        if losses.min() < -1e-9:
-            raise ValueError(
-                f"tolerance is a share of a loss, but {parts[0].scoring} is neither a negated loss "
-                "nor a score of at most one. Use another metric."
-            )
-        return RelianceRange(
-            subject, names, losses.clip(0), means, parts[0].scoring, float(tolerance)
+    call = arguments.for_model(next(iter(named.values())))
+    refitter = None if train is None else call.refitter(check_train(train, call.table))
+    fits = candidate_fits(refitter, named, params, n_refits) if refitter else []
+    runs = []
+    for model in map(Model, named.values()):
+        check_column_order(model, call.table)
+        runs.append(
+            marginal(replace(call.evaluator, model=model), call.features.columns, call.draws)
         )
+    runs += refitter.run(fits, marginal_of_fit) if refitter else []
+    scope, names = call.scope(), (*named, *(fit.name for fit in fits))
 
-    return for_each_metric(result, *measured)
+    def result(*parts: Evaluation) -> RelianceRange:
+        means, metric = np.column_stack([part.estimate.means for part in parts]), parts[0].metric
+        return RelianceRange(scope, names, losses_of(parts), means, metric.name, float(tolerance))
+
+    return one_or_several(for_each_metric(result, *runs))
 
 
 def _name_models(models: Any) -> dict[str, Any]:
@@ -148,21 +141,3 @@ def _name_models(models: Any) -> dict[str, Any]:
     for name, model in named.items():
         check_model(model, name)
     return named
-
-
-def _candidates(
-    study: Study, named: dict[str, Any], train: Sample, params: Params, n_refits: int
-) -> list[Fit]:
-    check_n_fits(len(named) * (n_refits + len(study.features.names)))
-    fits = []
-    is_by_model = all(key in named and isinstance(params[key], Mapping) for key in params)
-    for name, model in named.items():
-        if can_refit(model):
-            own_params = check_params(params.get(name)) if is_by_model else params
-            whole = fit_of_all_rows(study, model, train, own_params)
-            fits += resampled_fits(study, whole, n_refits, f"{name} on resample")
-            for feature, columns in zip(study.features.names, study.features.columns, strict=True):
-                fits.append(replace(whole, name=f"{name} without {feature!r}", removed=columns))
-    if not fits:
-        raise TypeError("train was given, but none of the models is an estimator to fit again.")
-    return fits

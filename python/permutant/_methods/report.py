@@ -6,34 +6,33 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.arguments import Seed, check_choice
-from .._inputs.features import Features, FeatureSpec
+from .._arguments.call import Arguments, Call
+from .._display.sheets import MOST_ROWS
+from .._evaluate.donors import Draws
+from .._evaluate.progress import Progress
+from .._inputs.arguments import Seed, check_choice, draw_seed
+from .._inputs.data import Data, check_train
+from .._inputs.features import FeatureSpec
 from .._inputs.overlap import count_shared_rows
-from .._inputs.scoring import ScoringSpec
+from .._inputs.tables import Table
+from .._metrics.scorers import ScoringSpec
 from .._models.fit_arguments import Params, check_params
-from .._models.impurity import impurity_shares
 from .._models.learner import check_learner
-from .._models.model import Model
+from .._procedures.best_constant import compare_with_constant
+from .._procedures.relearning import relearn
+from .._procedures.review import Review
+from .._procedures.training_variation import vary_training
+from .._results.answer import Answer
 from .._results.conditional import ConditionalImportance
-from .._results.display import MOST_ROWS
-from .._results.importance import Importance
-from .._results.report import Report, Training
-from .._runs.constant import compare_with_constant
-from .._runs.measure import measure_marginally
-from .._runs.refits import Sample
-from .._runs.study import Engine, Progress, Study, check_study
-from .conditional import find_likenesses, measure_conditionally
-from .importance import marginal_result
-from .learner import measure_learner
-from .off_support import FEWEST_ROWS, shares_off_support
-from .relearning import refit_importance
+from .._results.importance import Importance, answer_of
+from .._results.refit import refit_result
+from .._results.report import Report
+from .._results.report_parts import ReportParts, TrainingParts
+from .._results.scope import Scope
 
 # Conditional importance and off-support shares each cost a fit to other columns.
 _MOST_EXAMINED = MOST_ROWS
-_MOST_PARTNERS = 50
-_MOST_NEIGHBOURING = 200
-_SUPPORT_ROWS = 1000
-_REFITS = 15
+_FOLDS, _REFITS = 5, 15
 
 
 def report(
@@ -51,7 +50,7 @@ def report(
     params: Mapping[str, Any] | None = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
-    engine: Engine = "auto",
+    engine: str = "auto",
     progress: Progress = "auto",
 ) -> Report:
     """Analyse what a fitted model relies on, and say what a reviewer should know.
@@ -102,10 +101,9 @@ def report(
         if train is None:
             raise ValueError("refits=True needs the training rows, as train=(X, y).")
         check_learner(model, "With refits=True, model")
-    study = check_study(
-        model,
-        X,
-        y,
+    arguments = Arguments(
+        X=X,
+        y=y,
         scoring=scoring,
         features=features,
         sample_weight=sample_weight,
@@ -116,133 +114,63 @@ def report(
         engine=engine,
         progress=progress,
     )
-    sample = None if train is None else Sample.check_pair(train, study.table)
-    whole, study = study.table, study.subsample()
-    singles = replace(study, features=_singles(study))
-    clusters, columns = _clusters_and_columns(study, singles.features)
-    examined = columns._order[:_MOST_EXAMINED].tolist()
+    whole = arguments.for_model(model)
+    training_rows = None if train is None else check_train(train, whole.table)
+    call = whole.subsampled()
+    review, scope = Review(call.evaluator, call.features, call.draws), call.scope()
+    of_clusters, of_columns = review.clusters_and_columns()
+    clusters = Importance(Answer.of(of_clusters, scope, "importance"))
+    columns = Importance(Answer.of(of_columns, scope.with_features(review.singles), "importance"))
+    examined = answer_of(columns).order[:_MOST_EXAMINED].tolist()
     training = None
-    if sample is not None:
-        training = Training(
-            _on_training_rows(singles, sample),
-            _impurities(singles),
-            count_shared_rows(whole, sample.table) if whole.n_axes == 2 else None,
-            _drop(study, sample, params, clusters, scoring) if refits else None,
-            measure_learner(study, sample, params, _REFITS, resample=True, warns=False)
-            if refits
-            else None,
-        )
+    if training_rows is not None:
+        training = _on_training_rows(review, call, training_rows, whole.table)
+        training = _with_refits(training, call, training_rows, params) if refits else training
     ranks = np.full((len(clusters.feature_names), 2), np.nan)
     # The report says itself if there is no interval.
-    if not clusters._no_interval:
-        ranks = clusters.bootstrap(random_state=study.seed, n_jobs=n_jobs).rank_interval
-    return Report(
+    if not answer_of(clusters).why_no_interval:
+        ranks = clusters.bootstrap(random_state=call.draws.seed, n_jobs=n_jobs).rank_interval
+    parts = ReportParts(
         clusters,
         columns,
         ranks,
-        _within_clusters(study, singles.features, examined),
-        _off_support(study, singles.features, examined),
-        compare_with_constant(study),
+        _within_clusters(review, examined, scope),
+        review.off_support(examined),
+        compare_with_constant(call.evaluator, call.draws.seed),
         training,
     )
-
-
-def _singles(study: Study) -> Features:
-    columns = sorted(set().union(*study.features.columns))
-    return Features([study.table.names[at] for at in columns], [[at] for at in columns])
-
-
-def _measure(study: Study) -> Importance:
-    measured = measure_marginally(study)
-    if isinstance(measured, dict):
-        raise ValueError("scoring must be one metric for a report.")
-    return marginal_result(study.subject(), measured)
-
-
-def _clusters_and_columns(study: Study, singles: Features) -> tuple[Importance, Importance]:
-    """Measure both in one run, in which a cluster of one column is that column."""
-    clusters = study.features
-    several = clusters.take([at for at, each in enumerate(clusters.columns) if len(each) > 1])
-    both = Features(singles.names + several.names, singles.columns + several.columns)
-    joint = _measure(replace(study, features=both))
-    position = {tuple(columns): at for at, columns in enumerate(both.columns)}
-
-    def part(features: Features) -> Importance:
-        columns = tuple(map(tuple, features.columns))
-        findings = joint._measurement.findings.take(np.array([position[each] for each in columns]))
-        subject = replace(
-            joint._subject, feature_names=tuple(features.names), feature_columns=columns
-        )
-        return marginal_result(subject, replace(joint._measurement, findings=findings))
-
-    return part(clusters), part(singles)
-
-
-def _mates(study: Study, singles: Features, examined: list[int]) -> dict[int, list[int]]:
-    """Return, for each examined feature, other columns of its cluster."""
-    clusters = {column: each for each in reversed(study.features.columns) for column in each}
-    owners = {at: singles.columns[at][0] for at in examined}
-    return {
-        at: [mate for mate in clusters[own] if mate != own][:_MOST_PARTNERS]
-        for at, own in owners.items()
-    }
+    return Report(parts)
 
 
 def _within_clusters(
-    study: Study, singles: Features, examined: list[int]
+    review: Review, examined: list[int], scope: Scope
 ) -> ConditionalImportance | None:
-    mates = {at: each for at, each in sorted(_mates(study, singles, examined).items()) if each}
-    if not mates or study.table.n_axes != 2:
+    if (found := review.within_clusters(examined)) is None:
         return None
-    study = replace(study, features=singles.take(list(mates)))
-    return measure_conditionally(
-        study, find_likenesses(study, list(mates.values())), None, warns=False
-    )
+    features, evaluation, conditioning = found
+    answer = Answer.of(evaluation, scope.with_features(features), "conditional", given="named")
+    return ConditionalImportance(answer, conditioning)
 
 
-def _off_support(study: Study, singles: Features, examined: list[int]) -> Any:
-    table, shares = study.table, np.full(len(singles.names), np.nan)
-    if table.n_rows >= FEWEST_ROWS and table.n_axes == 2:
-        candidates = list(range(table.n_columns))
-        if table.n_columns > _MOST_NEIGHBOURING:
-            near = [
-                singles.columns[at] + each[:2]
-                for at, each in _mates(study, singles, examined).items()
-            ]
-            candidates = sorted(set().union(*near))
-        with study.bounded_threads():
-            shares[examined] = shares_off_support(
-                table, singles.take(examined), candidates, _SUPPORT_ROWS, study.seed, study.threads
-            )
-    return shares
+def _on_training_rows(review: Review, call: Call, train: Data, held_out: Table) -> TrainingParts:
+    evaluation, sample = review.on_training_rows(train)
+    scope = Scope.of(review.singles, sample.table, call.random_state)
+    n_shared = count_shared_rows(held_out, train.table) if held_out.n_axes == 2 else None
+    importance = Importance(Answer.of(evaluation, scope, "importance"))
+    return TrainingParts(importance, review.impurities(), n_shared, dropped=None, varied=None)
 
 
-def _on_training_rows(study: Study, sample: Sample) -> Importance:
-    # As many rows as were held out, or a few thousand, show a gap as well as all would.
-    n_samples = min(sample.table.n_rows, max(study.table.n_rows, 5000))
-    model = Model(study.model.given, sample.targets)
-    return _measure(
-        replace(study, model=model, table=sample.table, n_samples=n_samples).subsample()
-    )
-
-
-def _impurities(singles: Study) -> Any:
-    shares = impurity_shares(singles.model, singles.table)
-    return None if shares is None else shares[np.ravel(singles.features.columns)]
-
-
-def _drop(
-    study: Study, sample: Sample, params: Params, clusters: Importance, scoring: ScoringSpec
-) -> Any:
-    return refit_importance(
-        study.model.given,
-        sample.table.data,
-        sample.targets.y,
-        scoring=scoring,
-        features=clusters._subject.groups,
-        sample_weight=sample.targets.weights,
-        params=params,
-        random_state=study.seed,
-        n_jobs=study.n_jobs,
-        progress=study.progress,
+def _with_refits(parts: TrainingParts, call: Call, train: Data, params: Params) -> TrainingParts:
+    """Add the answers of `refit_importance` on the training rows, and of `learner_importance`."""
+    seed = call.draws.seed
+    execution = replace(call.evaluator.execution, engine="auto")
+    evaluator = replace(call.evaluator, data=train, execution=execution)
+    on_train = Call(evaluator, call.features, Draws(draw_seed(seed), 1), train.n_rows, seed)
+    refitter = on_train.refitter()
+    dropped = relearn(refitter, refitter.plan_folds(_FOLDS, None, params), "drop")[None]
+    varied = vary_training(call.refitter(train), params, _REFITS, resample=True)[None]
+    return replace(
+        parts,
+        dropped=refit_result(dropped, on_train.scope(), "refit", removal="drop"),
+        varied=refit_result(varied, call.scope(), "learner"),
     )

@@ -1,30 +1,30 @@
 """`screen`: the clusters that a fitted model relies on, at a chosen false discovery rate."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, Unpack, overload
 
-from .._dependence.factor import factor_likenesses
+from .._arguments.call import Arguments, one_or_several
+from .._arguments.options import ScreenOptions
+from .._evaluate.progress import Progress
+from .._evaluate.runners import all_passes
 from .._inputs.arguments import Seed, check_choice, check_fraction
 from .._inputs.features import FeatureSpec
-from .._inputs.scoring import ScoringSpec
-from .._results.findings import Measurement
-from .._results.screening import Rule, Screening
-from .._runs.donors import Donors, RandomBlocks, SimilarRows
-from .._runs.jackknife import N_GROUPS
-from .._runs.measure import ByMetric, for_each_metric, measure, unread_features
-from .._runs.study import Engine, Progress, Study, check_study
-from .conditional import find_likenesses, resolve_given
+from .._metrics.scorers import OneScoring, ScoringSpec, SeveralScorings
+from .._procedures.racing import race
+from .._procedures.screening import Given, describe_given, screen_rows
+from .._results.screening import Rule, Screening, screening_result
 
-Given = Literal["factor"] | Sequence[Any] | None
-
-_BLOCK = 8
-# With fewer rows than this, the test would miss the last block, which holds the leftover rows.
-_FEW_ROWS = 512
 # With fewer features, the last look of a race would be stricter than the test itself.
 _FEWEST_TO_RACE = 50
 
 
+@overload
+def screen(
+    model: Any, X: Any, y: Any, *, scoring: OneScoring = None, **options: Unpack[ScreenOptions]
+) -> Screening: ...
+@overload
+def screen(
+    model: Any, X: Any, y: Any, *, scoring: SeveralScorings, **options: Unpack[ScreenOptions]
+) -> dict[str, Screening]: ...
 def screen(
     model: Any,
     X: Any,
@@ -40,9 +40,9 @@ def screen(
     sample_weight: Any = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
-    engine: Engine = "auto",
+    engine: str = "auto",
     progress: Progress = "auto",
-) -> Any:
+) -> Screening | dict[str, Screening]:
     """Find the columns that a fitted model relies on, with few false discoveries.
 
     Columns are clustered on X alone. Each cluster is tested by swaps inside blocks of eight rows,
@@ -87,10 +87,9 @@ def screen(
     fdr = check_fraction("fdr", fdr)
     check_choice("adjust", adjust, ("bh", "by"))
     check_choice("racing", racing, (True, False))
-    study = check_study(
-        model,
-        X,
-        y,
+    arguments = Arguments(
+        X=X,
+        y=y,
         scoring=scoring,
         features=features,
         sample_weight=sample_weight,
@@ -99,43 +98,11 @@ def screen(
         n_jobs=n_jobs,
         engine=engine,
         progress=progress,
-    ).subsample()
-    rule, subject = Rule(fdr, adjust, describe_given(given, study)), study.subject()
-    races = racing and len(study.features.names) >= _FEWEST_TO_RACE
-
-    def result(measurement: Measurement) -> Screening:
-        return Screening.of(measurement, subject, rule)
-
-    return for_each_metric(result, measure_for_screening(study, given, races=races))
-
-
-def describe_given(given: Given, study: Study) -> str | None:
-    """Check `given`, and return it in words."""
-    if given is None:
-        return None
-    if isinstance(given, str):
-        if given != "factor":
-            raise ValueError(f"given must be 'factor' or a list of columns, got {given!r}.")
-        return "the factor that the others share"
-    resolve_given(given, study)
-    return "the given columns"
-
-
-def measure_for_screening(study: Study, given: Given, *, races: bool = False) -> ByMetric:
-    n_rows = study.table.n_rows
-    size = min(_BLOCK, 1 << n_rows.bit_length() - 1)
-    if n_rows < _FEW_ROWS:
-        study = replace(study, n_samples=n_rows - n_rows % size).subsample()
-    blocks = RandomBlocks(study.table.n_rows, size, size - 1, study.seed)
-    donors: Donors = blocks
-    if isinstance(given, str):
-        with study.bounded_threads():
-            likenesses = factor_likenesses(study.table, study.features, study.threads, study.seed)
-        donors = SimilarRows(likenesses, blocks)
-    elif given is not None:
-        named = resolve_given(given, study)
-        # Several partners cost a fit for each feature.
-        for feature in unread_features(study) if max(len(each or ()) for each in named) > 1 else ():
-            named[feature] = []
-        donors = SimilarRows(find_likenesses(study, named), blocks)
-    return measure(study, donors, most_groups=N_GROUPS, races=races)
+    )
+    call = arguments.for_model(model).subsampled()
+    rule, scope = Rule(fdr, adjust, describe_given(given, call.features, call.table)), call.scope()
+    schedule = race if racing and len(call.features.names) >= _FEWEST_TO_RACE else all_passes
+    evaluations = screen_rows(call.evaluator, call.features, given, call.draws.seed, schedule)
+    return one_or_several(
+        {key: screening_result(each, scope, rule) for key, each in evaluations.items()}
+    )

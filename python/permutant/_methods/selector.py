@@ -1,7 +1,6 @@
 """`PermutationSelector`: screening by cross-validation, as a scikit-learn selector."""
 
 import warnings
-from functools import partial
 from typing import Any, ClassVar, Literal, Self
 
 import narwhals.stable.v2 as nw
@@ -12,17 +11,14 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_is_fitted
 
+from .._arguments.call import Arguments
 from .._compat import TagsOfWrapper, check_columns
+from .._evaluate.progress import Progress
 from .._inputs.arguments import Seed, check_choice, check_count, check_fraction
 from .._inputs.features import FeatureSpec
-from .._inputs.scoring import ScoringSpec
-from .._models.learner import with_known_task
-from .._results.findings import Measurement
-from .._results.screening import Rule, Screening
-from .._runs.fold_results import pool_measurements
-from .._runs.refits import Fit, fits_of_folds, folds_of, refit
-from .._runs.study import Engine, Progress, Study, check_study
-from .screen import Given, describe_given, measure_for_screening
+from .._metrics.scorers import OneScoring
+from .._procedures.screening import Given, describe_given, screen_folds
+from .._results.screening import Rule, importances_by_column, screening_of_folds, shortfall_of
 
 
 class PermutationSelector(TagsOfWrapper, SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
@@ -80,10 +76,10 @@ class PermutationSelector(TagsOfWrapper, SelectorMixin, MetaEstimatorMixin, Base
         features: FeatureSpec = "clusters",
         given: Given = None,
         adjust: Literal["bh", "by"] = "bh",
-        scoring: ScoringSpec = None,
+        scoring: OneScoring = None,
         random_state: Seed = None,
         n_jobs: int | None = None,
-        engine: Engine = "auto",
+        engine: str = "auto",
         progress: Progress = "auto",
     ) -> None:
         self.estimator = estimator
@@ -124,11 +120,9 @@ class PermutationSelector(TagsOfWrapper, SelectorMixin, MetaEstimatorMixin, Base
             raise ValueError(
                 "PermutationSelector requires y to be passed, but the target y is None."
             )
-        study = check_study(
-            with_known_task(self.estimator),
-            X,
-            y,
-            role="learner",
+        arguments = Arguments(
+            X=X,
+            y=y,
             scoring=self.scoring,
             features=self.features,
             sample_weight=sample_weight,
@@ -137,16 +131,14 @@ class PermutationSelector(TagsOfWrapper, SelectorMixin, MetaEstimatorMixin, Base
             engine=self.engine,
             progress=self.progress,
         )
-        check_columns(self, study.table.data, reset=True)
-        rule = Rule(fdr, self.adjust, describe_given(self.given, study), most)
-        folds = folds_of(study, self.cv, groups, params)
-        fits = fits_of_folds(study, folds, groups, params)
-        parts = refit(study, fits, partial(_test_fold, self.given))
-        self.screening_ = Screening.of(
-            pool_measurements(parts, folds), study.subject(), rule, folds=parts
-        )
-        self.feature_importances_ = self.screening_._by_column(self.screening_.importances_mean)
-        if note := self.screening_._shortfall:
+        call = arguments.for_learner(self.estimator)
+        check_columns(self, call.table.data, reset=True)
+        rule = Rule(fdr, self.adjust, describe_given(self.given, call.features, call.table), most)
+        refitter = call.refitter()
+        pooled = screen_folds(refitter, refitter.plan_folds(self.cv, groups, params), self.given)
+        self.screening_ = screening_of_folds(pooled, call.scope(), rule)
+        self.feature_importances_ = importances_by_column(self.screening_)
+        if note := shortfall_of(self.screening_):
             warnings.warn(note, UserWarning, stacklevel=2)
         return self
 
@@ -196,11 +188,3 @@ def _is_frame_of_more_than_numbers(X: Any) -> bool:
     if not isinstance(frame, nw.DataFrame):
         return False
     return not all(dtype.is_numeric() or dtype == nw.Boolean for dtype in frame.schema.values())
-
-
-def _test_fold(given: Given, study: Study, fit: Fit) -> Measurement:
-    assert fit.test_rows is not None
-    measured = measure_for_screening(study.take(fit.test_rows), given)
-    if isinstance(measured, dict):
-        raise ValueError("scoring must be one metric for a selector.")
-    return measured

@@ -1,1 +1,1 @@
-"""Models: how each is called or read, and which engine serves it."""
+"""Calls, reads, checks and refits the user's model. Nothing here scores a prediction."""

@@ -32,8 +32,12 @@ class BoosterClassifier:
         self._probabilities = probabilities
 
     def predict_proba(self, X: Any) -> NDArray[Any]:
-        chances = self._probabilities(X)
-        return np.column_stack([1 - chances, chances]) if chances.ndim == 1 else chances
+        probabilities = self._probabilities(X)
+        return (
+            np.column_stack([1 - probabilities, probabilities])
+            if probabilities.ndim == 1
+            else probabilities
+        )
 
     def predict(self, X: Any) -> NDArray[Any]:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]

@@ -2,8 +2,7 @@
 
 import time
 from contextlib import nullcontext
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import config_context
@@ -13,30 +12,30 @@ from .._inputs.tables import Batch, PolarsTable, Table
 from .classes import library_of
 from .model import Model
 from .outputs import Channels, Outputs, typical_spread
+from .predictor import Predictor
 from .stacking import seconds_of_call
 
-_INPUT_BYTES, _ENSEMBLE_BYTES = 8 << 20, 32 << 20
+# The usual batch, and that of a model with many members.
+_INPUT_BYTES, _ENSEMBLE_BYTES = _core.Budget.BATCH // 12, _core.Budget.BATCH // 3
 _MANY_MEMBERS = 16
 # A larger pass is sent in pieces, so that neither it nor the model's copies of it fill memory.
-_PIECE_BYTES = 16 << 20
+_PIECE_BYTES = _core.Budget.BATCH // 6
 # What a batch of a frame may take beyond one copy of X.
-_SPARE_BYTES = 96 << 20
+_SPARE_BYTES = _core.Budget.BATCH
 _CACHE_BYTES = 4 << 20
 _FEW_ROWS, _USUAL_ROWS, _MANY_ROWS = 2048, 8192, 32768
 # These only check their input for NaN, and compute nothing that a later step would check.
 _PLAIN_MODULES = ("linear_model", "svm", "neural_network", "discriminant_analysis", "naive_bayes")
 
 
-@dataclass(frozen=True)
-class Callback:
-    source: _core.Callback
-    baseline: Channels
-    is_stacked: bool
-    pass_seconds: float
-    """About what one pass costs once calls are stacked."""
+class _Stacking(NamedTuple):
+    batch_rows: int
+    """Passes are stacked up to this many rows."""
+    piece_rows: int
+    """Longer passes go in pieces of this size."""
 
 
-def prepare_callback(model: Model, table: Table, outputs: Outputs) -> Callback:
+def prepare_callback(model: Model, table: Table, outputs: Outputs, *, sees_ties: bool) -> Predictor:
     library, module, *_ = *type(model.given).__module__.split("."), ""
     is_plain = library == "sklearn" and module in _PLAIN_MODULES
 
@@ -48,12 +47,10 @@ def prepare_callback(model: Model, table: Table, outputs: Outputs) -> Callback:
     started = time.perf_counter()
     baseline = outputs.predict(model, table, Batch.untouched(table.all_rows))
     seconds = time.perf_counter() - started
-    rounding = _rounding(baseline, outputs)
     call_seconds = seconds_of_call(model, table, outputs, baseline)
     if call_seconds is None:
-        return Callback(
-            _core.Callback(predict, table.codes, baseline, None, 0), baseline, False, seconds
-        )
+        source = _core.Callback(predict, table.codes, baseline)
+        return Predictor(source, baseline, seconds, is_stacked=False)
     batch_rows = _batch_rows(model.given, table, len(baseline))
     is_quick_to_build = isinstance(table, PolarsTable) or isinstance(table.data, np.ndarray)
     piece_bytes = _CACHE_BYTES if is_quick_to_build else _PIECE_BYTES
@@ -61,8 +58,15 @@ def prepare_callback(model: Model, table: Table, outputs: Outputs) -> Callback:
         table.n_rows if table.swaps_in_place else max(batch_rows, piece_bytes // table.row_bytes)
     )
     seconds -= min(seconds, call_seconds) * max(0, 1 - table.n_rows / max(1, batch_rows))
-    source = _core.Callback(predict, table.codes, baseline, (batch_rows, piece_rows), rounding)
-    return Callback(source, baseline, True, seconds)
+    source = _core.Callback(
+        predict,
+        table.codes,
+        baseline,
+        stacking=_Stacking(batch_rows, piece_rows),
+        rounding=_rounding(baseline, outputs),
+        sees_ties=sees_ties,
+    )
+    return Predictor(source, baseline, seconds)
 
 
 def _batch_rows(estimator: Any, table: Table, n_channels: int) -> int:

@@ -1,180 +1,196 @@
-"""Chooses the engine for each feature, and checks it against the model's own output."""
+"""Chooses the engine for each feature. A model is read and checked only once."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-import numpy as np
+from functools import cached_property
 
 from .. import _core
 from .._inputs.tables import Batch, Table
+from .._inputs.tables.base import Rows
+from .._threads import Threads, limit_openmp
 from .agreement import Shortcut, agrees, count_unusual_rows, rows_with_rare_values
 from .callback import prepare_callback
 from .classes import unwrap
 from .model import Model
-from .native import NativeModel, Setup, Unsupported
+from .native import Setup, Unsupported
 from .outputs import Channels, Outputs, Response
 from .pipelines import Peeled, peel
+from .predictor import Predictor, without_swaps
 from .readers import find_reader
-from .threads import limit_model_threads
 
-ENGINES = ("auto", "callback", "trees", "linear")
+
+@dataclass(frozen=True)
+class Needs:
+    """What the metrics ask of an engine."""
+
+    responses: Sequence[Response]
+    sees_ties: bool
+    """Whether a score may jump when a prediction moves by one rounding step."""
+    sees_tails: bool
+    """Whether a score depends on how close to zero or one a probability is."""
+
+
+@dataclass(frozen=True)
+class EngineUsed:
+    """What evaluated the final model."""
+
+    name: str
+    reason: str
+    model_hash: str | None = None
 
 
 @dataclass(frozen=True)
 class Route:
-    """An engine that is ready to run, and the features that it serves."""
+    """A predictor, and the features that it serves."""
 
+    predictor: Predictor
     features: list[int]
-    columns: list[list[int]]
-    """Each of those features' columns, as the engine counts them."""
-    source: _core.Native | _core.Callback
-    baseline: Channels
-    pass_seconds: float = 0.0
-    """About what one pass costs in Python."""
+    column_sets: list[list[int]]
+    """Each of those features' columns, as the predictor counts them."""
 
 
 @dataclass(frozen=True)
 class Choice:
-    engine: str
-    reason: str
+    engine: EngineUsed
     routes: list[Route]
-    outputs: Outputs
-    fingerprint: str | None = None
     peeled: Peeled | None = None
     """What the first route evaluates, if a pipeline's steps ran once."""
 
 
 @dataclass(frozen=True)
-class Request:
-    model: Model
-    table: Table
-    columns: list[list[int]]
-    responses: Sequence[Response]
-    engine: str
-    keep_ties: bool
-    sees_tails: bool
-    """Whether a metric depends on how close to zero or one a probability is."""
-    context: _core.Context
+class _Best:
+    """The best predictor that passed its check. Its reason still lacks the end of the sentence."""
+
+    predictor: Predictor
+    engine: EngineUsed
+    peeled: Peeled | None
 
 
-def choose_engine(request: Request) -> Choice:
-    """Return a native engine if one serves the model and agrees with it, else the callback."""
-    model, table = request.model, request.table
-    if not any(request.columns):
-        return _baseline_choice(request)
-    peeled = peel(model.given, table)
-    if peeled and all(peeled.columns_of(columns) is None for columns in request.columns):
-        peeled = None
-    why = "engine='callback' was asked for"
-    if request.engine != "callback":
+class Engines:
+    """The ways to evaluate one model on one table. Each is prepared when it is first needed."""
+
+    def __init__(
+        self, model: Model, table: Table, needs: Needs, wanted: str, threads: Threads
+    ) -> None:
+        self._model, self._table, self.needs = model, table, needs
+        self._wanted, self._threads = wanted, threads
+        self.outputs = Outputs(needs.responses)
+        self._best: dict[bool, _Best] = {}
+
+    def choose(self, column_sets: Sequence[list[int]]) -> Choice:
+        """Take a native engine if one serves the model and agrees with it, else the callback."""
+        features = list(range(len(column_sets)))
+        if not any(column_sets):
+            engine = EngineUsed("callback", "each model predicts once, by itself.")
+            return Choice(engine, [Route(self.unswapped, features, list(column_sets))])
+        peeled = self._peeled
+        derived = [peeled.columns_of(each) if peeled else None for each in column_sets]
+        best = self._best_predictor(peels=any(each is not None for each in derived))
+        routes, note = [Route(best.predictor, features, list(column_sets))], ""
+        if best.peeled:
+            apart = {at: columns for at, columns in enumerate(derived) if columns is not None}
+            routes = [Route(best.predictor, list(apart), list(apart.values()))]
+            note = "; the pipeline's steps ran once"
+            if mixed := [at for at in features if at not in apart]:
+                routes.append(Route(self._callback, mixed, [column_sets[at] for at in mixed]))
+                note += f", but on every pass for {len(mixed)} of the features, which a step mixes"
+        engine = EngineUsed(
+            best.engine.name, f"{best.engine.reason}{note}.", best.engine.model_hash
+        )
+        return Choice(engine, routes, best.peeled)
+
+    @cached_property
+    def unswapped(self) -> Predictor:
+        """The model's own predictions, for which it need not be read."""
+        batch = Batch.untouched(self._table.all_rows)
+        return without_swaps(self.outputs.predict(self._model, self._table, batch))
+
+    @cached_property
+    def _peeled(self) -> Peeled | None:
+        return peel(self._model.given, self._table)
+
+    @cached_property
+    def _callback(self) -> Predictor:
+        sees_ties = self.needs.sees_ties
+        return prepare_callback(self._model, self._table, self.outputs, sees_ties=sees_ties)
+
+    def _best_predictor(self, *, peels: bool) -> _Best:
+        if peels not in self._best:
+            self._best[peels] = self._find_best(self._peeled if peels else None)
+        return self._best[peels]
+
+    def _find_best(self, peeled: Peeled | None) -> _Best:
+        why = "engine='callback' was asked for"
+        if self._wanted != "callback":
+            try:
+                return self._read_natively(peeled)
+            except Unsupported as unsupported:
+                why = str(unsupported)
+            if self._wanted != "auto":
+                raise ValueError(f"engine={self._wanted!r} cannot serve this model: {why}.")
+        if peeled and (predictor := self._call_last_step(peeled)):
+            return _Best(predictor, EngineUsed("callback", f"{why}; passes are stacked"), peeled)
+        how = "passes are stacked"
+        if not self._callback.is_stacked:
+            how = "each call gets one whole pass, as predictions depend on other rows or on chance"
+        return _Best(self._callback, EngineUsed("callback", f"{why}; {how}"), None)
+
+    def _read_natively(self, peeled: Peeled | None) -> _Best:
+        estimator = peeled.estimator if peeled else unwrap(self._model.given)
+        table, name = peeled.table if peeled else self._table, type(estimator).__name__
+        engine, read = find_reader(estimator)
+        responses = self.outputs.responses
+        if self._wanted not in ("auto", engine):
+            raise Unsupported(f"{name} runs on engine={engine!r}")
+        if table.n_axes != 2:
+            raise Unsupported("X has more than two axes")
+        if any(response.reading != "as given" for response in responses):
+            raise Unsupported(f"the default metric transforms the output of {name}")
         try:
-            return _native_choice(request, peeled)
+            read_model = read(estimator, table, responses)
+            head = [read_model.links(response) for response in responses]
+            sees_ties, context = self.needs.sees_ties, self._threads.for_rust()
+            setup = Setup(table.n_rows, read_model.chunks, head, sees_ties, context)
+            native = read_model.build(setup)
         except Unsupported as unsupported:
-            why = str(unsupported)
-            if request.engine != "auto":
-                raise ValueError(
-                    f"engine={request.engine!r} cannot serve this model: {why}."
-                ) from None
-    if peeled and (choice := _peeled_callback_choice(request, peeled, why)):
-        return choice
-    outputs = Outputs(request.responses)
-    route, how = _callback_route(request, outputs, list(range(len(request.columns))))
-    return Choice("callback", f"{why}; {how}.", [route], outputs)
+            raise Unsupported(f"{name} is not read natively, as {unsupported}") from None
+        except (ValueError, TypeError, AttributeError, LookupError, OSError) as error:
+            # A changed format, or input that is not numbers. The model raises its own error next.
+            raise Unsupported(f"{name} could not be read with this X ({error})") from None
+        unusual = native.unusual_rows(count_unusual_rows(table))
+        shortcut = Shortcut(native.baseline(), native.sample, unusual, read_model.float32)
+        # One thread is enough for the sample, and OpenMP's others hang after a fork.
+        with limit_openmp(1):
+            if not self._agrees(shortcut, peeled):
+                raise Unsupported(f"the native reading of {name} did not reproduce its predictions")
+        how = f"{name} is evaluated natively, and agreed with its own predictions on a sample"
+        used = EngineUsed(engine, how, model_hash(native))
+        return _Best(Predictor(native, shortcut.baseline), used, peeled)
+
+    def _call_last_step(self, peeled: Peeled) -> Predictor | None:
+        """Return a callback to a pipeline's last step alone, if that gives the same numbers."""
+        last, sees_ties = Model(peeled.estimator), self.needs.sees_ties
+        predictor = prepare_callback(last, peeled.table, self.outputs, sees_ties=sees_ties)
+
+        def predict(rows: Rows, donors: Rows, columns: list[int]) -> Channels:
+            return self.outputs.predict(last, peeled.table, Batch.swapping(rows, donors, columns))
+
+        shortcut = Shortcut(predictor.baseline, predict, rows_with_rare_values(self._table))
+        return predictor if predictor.is_stacked and self._agrees(shortcut, peeled) else None
+
+    def _agrees(self, shortcut: Shortcut, peeled: Peeled | None) -> bool:
+        # Metrics of `predict` compare it with y, and those of scores compare rows with each other.
+        has_scores = any(response.method != "predict" for response in self.needs.responses)
+        return agrees(
+            shortcut,
+            self._model,
+            self._table,
+            peeled,
+            self.outputs,
+            sees_tails=self.needs.sees_tails,
+            sees_ranks=self.needs.sees_ties and has_scores,
+        )
 
 
-def _baseline_choice(request: Request) -> Choice:
-    outputs, table = Outputs(request.responses), request.table
-    baseline = outputs.predict(request.model, table, Batch.untouched(table.all_rows))
-    source = _core.Callback(lambda *_: baseline, table.codes, baseline, None, 0)
-    route = Route(list(range(len(request.columns))), request.columns, source, baseline)
-    return Choice("callback", "each model predicts once, by itself.", [route], outputs)
-
-
-def _native_choice(request: Request, peeled: Peeled | None) -> Choice:
-    estimator = peeled.estimator if peeled else unwrap(request.model.given)
-    table, name = peeled.table if peeled else request.table, type(estimator).__name__
-    engine, read = find_reader(estimator)
-    if request.engine not in ("auto", engine):
-        raise Unsupported(f"{name} runs on engine={engine!r}")
-    if table.n_axes != 2:
-        raise Unsupported("X has more than two axes")
-    if any(response.reading != "as given" for response in request.responses):
-        raise Unsupported(f"the default metric transforms the output of {name}")
-    outputs = Outputs(request.responses)
-    try:
-        native_model = read(estimator, table, outputs.responses)
-        native = _build(native_model, table, outputs, request)
-    except Unsupported as unsupported:
-        raise Unsupported(f"{name} is not read natively, as {unsupported}") from None
-    except (ValueError, TypeError, AttributeError, LookupError, OSError) as error:
-        # A changed format, or input that is not numbers. The model raises its own error next.
-        raise Unsupported(f"{name} could not be read with this X ({error})") from None
-    baseline = native.baseline()
-    unusual = native.unusual_rows(count_unusual_rows(table))
-    shortcut = Shortcut(baseline, native.sample, unusual, native_model.float32)
-    # One thread is enough for the sample, and OpenMP's others hang after a fork.
-    with limit_model_threads(1, "openmp"):
-        is_right = _agrees(request, peeled, outputs, shortcut)
-    if not is_right:
-        raise Unsupported(f"the native reading of {name} did not reproduce its predictions")
-    how = f"{name} is evaluated natively, and agreed with its own predictions on a sample"
-    routes, note = _routes(request, peeled, outputs, native, baseline, 0.0)
-    return Choice(engine, f"{how}{note}.", routes, outputs, f"{native.fingerprint():016x}", peeled)
-
-
-def _build(model: NativeModel, table: Table, outputs: Outputs, request: Request) -> _core.Native:
-    head = [model.links(response) for response in outputs.responses]
-    return model.build(Setup(table.n_rows, model.slabs, head, request.keep_ties, request.context))
-
-
-def _peeled_callback_choice(request: Request, peeled: Peeled, why: str) -> Choice | None:
-    inner, outputs = Model(peeled.estimator, request.model.targets), Outputs(request.responses)
-    callback = prepare_callback(inner, peeled.table, outputs)
-
-    def sample(rows: np.ndarray, donors: np.ndarray, columns: list[int]) -> Channels:
-        return outputs.predict(inner, peeled.table, Batch.swapping(rows, donors, columns))
-
-    shortcut = Shortcut(callback.baseline, sample, rows_with_rare_values(request.table))
-    if not callback.is_stacked or not _agrees(request, peeled, outputs, shortcut):
-        return None
-    routes, note = _routes(
-        request, peeled, outputs, callback.source, callback.baseline, callback.pass_seconds
-    )
-    return Choice("callback", f"{why}; passes are stacked{note}.", routes, outputs, peeled=peeled)
-
-
-def _callback_route(request: Request, outputs: Outputs, features: list[int]) -> tuple[Route, str]:
-    callback = prepare_callback(request.model, request.table, outputs)
-    columns = [request.columns[feature] for feature in features]
-    route = Route(features, columns, callback.source, callback.baseline, callback.pass_seconds)
-    if callback.is_stacked:
-        return route, "passes are stacked"
-    return route, "each call gets one whole pass, as predictions depend on other rows or on chance"
-
-
-def _routes(
-    request: Request,
-    peeled: Peeled | None,
-    outputs: Outputs,
-    source: _core.Native | _core.Callback,
-    baseline: Channels,
-    pass_seconds: float,
-) -> tuple[list[Route], str]:
-    """Send features to `source`, but those that a pipeline mixes through the whole pipeline."""
-    if peeled is None:
-        return [Route(list(range(len(request.columns))), request.columns, source, baseline)], ""
-    derived = {at: peeled.columns_of(columns) for at, columns in enumerate(request.columns)}
-    apart = {at: columns for at, columns in derived.items() if columns is not None}
-    routes = [Route(list(apart), list(apart.values()), source, baseline, pass_seconds)]
-    note = "; the pipeline's steps ran once"
-    if mixed := [at for at in derived if at not in apart]:
-        routes.append(_callback_route(request, outputs, mixed)[0])
-        note += f", but on every pass for {len(mixed)} of the features, which a step mixes"
-    return routes, note
-
-
-def _agrees(request: Request, peeled: Peeled | None, outputs: Outputs, shortcut: Shortcut) -> bool:
-    model, table, tails = request.model, request.table, request.sees_tails
-    # Metrics of a regression's `predict` compare values, and those of scores compare rows.
-    ranks = request.keep_ties and any(each.method != "predict" for each in outputs.responses)
-    return agrees(shortcut, model, table, peeled, outputs, sees_tails=tails, sees_ranks=ranks)
+def model_hash(native: _core.Native) -> str:
+    return f"{native.fingerprint():016x}"

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._inputs.tables import Table
-from .._results.findings import Floats
+from .._stats.intervals import Floats
 from .classes import library_of, unwrap
 from .model import Model
 from .pipelines import peel

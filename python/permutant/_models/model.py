@@ -9,7 +9,6 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from .._inputs.targets import Targets
 from .boosters import as_estimator
 from .classes import library_of
 
@@ -17,16 +16,15 @@ _METHODS = ("predict", "predict_proba", "decision_function", "score")
 
 
 class Model:
-    def __init__(self, given: Any, targets: Targets, is_refit: bool = False) -> None:
+    def __init__(self, given: Any, is_refit: bool = False) -> None:
         self.is_refit = is_refit
         """Whether it was fitted here, on rows that may lack a rare class."""
         self.given = given
-        self.targets = targets
         self.estimator = as_estimator(given)
         self.is_function = callable(given) and not any(hasattr(given, each) for each in _METHODS)
 
-    def __reduce__(self) -> tuple[type["Model"], tuple[Any, Targets, bool]]:
-        return Model, (self.given, self.targets, self.is_refit)
+    def __reduce__(self) -> tuple[type["Model"], tuple[Any, bool]]:
+        return Model, (self.given, self.is_refit)
 
     @cached_property
     def task(self) -> str | None:
@@ -42,10 +40,10 @@ class Model:
 
     @cached_property
     def classes(self) -> Any:
-        """The labels in the order of the model's probabilities: an array, or one an output."""
+        """The labels in the order of the probabilities: an array, one an output, or None."""
         classes = getattr(self.estimator, "classes_", None)
         if classes is None:
-            return None if self.targets.y is None else np.unique(self.targets.values)
+            return None
         has_outputs = isinstance(classes, list) and np.ndim(classes[0]) > 0
         return [np.asarray(each) for each in classes] if has_outputs else np.asarray(classes)
 

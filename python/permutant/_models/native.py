@@ -5,28 +5,28 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .. import _core
+from .._core import Step
 from .._inputs.tables import Table
 from .outputs import Response
 
-Step = tuple[Any, ...]
-"""The name of a step of `link.rs`, and its argument if it has one."""
 Chain = tuple[Step, ...]
+"""Steps that follow one another. The empty chain leaves raw scores as they are."""
 
-SIGMOID: Chain = (("sigmoid",),)
-EXP: Chain = (("exp",),)
-SOFTMAX: Chain = (("lower",), *EXP, ("normalize", False))
-FLOAT32: Chain = (("float32",),)
+SIGMOID: Chain = (Step.sigmoid(),)
+EXP: Chain = (Step.exp(),)
+SOFTMAX: Chain = (Step.subtract_largest(), *EXP, Step.normalize(False))
+FLOAT32: Chain = (Step.float32(),)
 # Each rounding counts: they decide which probabilities tie, and which reach one.
 EXP_FLOAT32: Chain = (*EXP, *FLOAT32)
 SIGMOID_FLOAT32: Chain = (
-    ("multiply", -1),
-    *EXP_FLOAT32,
-    ("add", 1),
-    *FLOAT32,
-    ("reciprocal",),
-    *FLOAT32,
+    *(Step.multiply(-1), *EXP_FLOAT32),
+    *(Step.add(1), *FLOAT32),
+    *(Step.reciprocal(), *FLOAT32),
 )
-SOFTMAX_FLOAT32: Chain = (("lower",), *FLOAT32, *EXP_FLOAT32, ("normalize", True), *FLOAT32)
+SOFTMAX_FLOAT32: Chain = (
+    *(Step.subtract_largest(), *FLOAT32, *EXP_FLOAT32),
+    *(Step.normalize(True), *FLOAT32),
+)
 
 
 class Unsupported(Exception):
@@ -37,7 +37,7 @@ class Setup(NamedTuple):
     """What a native engine is given beside its model."""
 
     n_rows: int
-    slabs: Iterable[Any]
+    chunks: Iterable[Any]
     head: list[Chain]
     keep_ties: bool
     context: _core.Context
@@ -59,7 +59,7 @@ class Links:
         cls, n_scores: int, probabilities: Chain | None, *, float32: bool = False
     ) -> "Links":
         """Return the links of a classifier that takes its labels from its raw scores."""
-        label = ("above", 0.0) if n_scores == 1 else ("argmax", n_scores)
+        label = Step.above(0.0) if n_scores == 1 else Step.argmax(n_scores)
         return cls((label,), probabilities, FLOAT32 if float32 else (), n_scores, float32)
 
     @classmethod
@@ -67,7 +67,7 @@ class Links:
         cls, n_scores: int, probabilities: Chain, *, float32: bool = False
     ) -> "Links":
         """Return the links of a classifier that takes its labels from its probabilities."""
-        label = ("above", 0.5) if n_scores == 1 else ("argmax", n_scores)
+        label = Step.above(0.5) if n_scores == 1 else Step.argmax(n_scores)
         return cls((*probabilities, label), probabilities, (), n_scores, float32)
 
     def __call__(self, response: Response) -> Chain:
@@ -77,19 +77,19 @@ class Links:
         ):
             raise Unsupported(f"the metric needs a kind of {response.method} that is not native")
         if response.positive is not None and self.n_scores == 2:
-            return (*chain, ("select", [response.positive]))
+            return (*chain, Step.select([response.positive]))
         if response.positive != 0:
             return chain
         if response.method == "decision_function":
-            return (*chain, ("multiply", -1))
-        return (*chain, ("multiply", -1), ("add", 1), *(FLOAT32 if self.float32 else ()))
+            return (*chain, Step.multiply(-1))
+        return (*chain, Step.multiply(-1), Step.add(1), *(FLOAT32 if self.float32 else ()))
 
 
 @dataclass(frozen=True)
 class NativeModel:
     build: Callable[[Setup], _core.Native]
     links: Callable[[Response], Chain]
-    slabs: Iterable[Any]
+    chunks: Iterable[Any]
     float32: bool = False
     """Whether the model computes in single precision."""
 
@@ -100,8 +100,8 @@ Reader = Callable[[Any, Table, Sequence[Response]], NativeModel]
 def tree_model(
     ensemble: _core.Ensemble,
     links: Callable[[Response], Chain],
-    slabs: Iterable[Any],
+    chunks: Iterable[Any],
     *,
     float32: bool = False,
 ) -> NativeModel:
-    return NativeModel(lambda setup: _core.Native.trees(ensemble, setup), links, slabs, float32)
+    return NativeModel(lambda setup: _core.Native.trees(ensemble, setup), links, chunks, float32)

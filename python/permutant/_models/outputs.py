@@ -2,19 +2,22 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import softmax
 
-from .._inputs.scoring import Reading
 from .._inputs.tables import Batch, Table
 from .model import Model
 
 Channels = NDArray[np.float64]
 """One row for each channel and one column for each row of X."""
+
+Reading = Literal["as given", "logits", "negated"]
+"""How a model's output is read. Logits of two classes become their difference, and of more
+classes probabilities."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,10 @@ class Layout:
     @property
     def width(self) -> int:
         return self.channels.stop - self.channels.start
+
+    def channel(self, at: int) -> slice:
+        """Return where one of its own channels lies."""
+        return slice(self.channels.start + at, self.channels.start + at + 1)
 
     def restore(self, channels: Channels) -> Any:
         """Return the predictions as the model gives them."""

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._inputs.targets import Targets
 from .bags import Bags
 
 Floats = NDArray[np.float64]
@@ -23,13 +22,13 @@ _MOST_UNSEEN = 0.03
 _FEWEST_OF_A_CLASS = 5
 
 
-def weights_for_new_rows(bags: Bags, targets: Targets) -> Floats | None:
+def weights_for_new_rows(bags: Bags, y: NDArray[Any], given: Floats | None) -> Floats | None:
     """Return weights under which out-of-bag rows stand for new rows, or None if they do as is."""
     if bags.draw_weights is None:
         return None
     left_out = _probabilities_of_being_left_out(bags, bags.draw_weights / bags.draw_weights.sum())
-    weights = np.ones(bags.n_rows) if targets.weights is None else targets.weights
-    _check_coverage(bags, targets.values, weights, left_out)
+    weights = np.ones(bags.n_rows) if given is None else given
+    _check_coverage(bags, y, weights, left_out)
     return weights / np.maximum(left_out, _LEAST_PROBABILITY)
 
 

@@ -4,19 +4,23 @@ import copy
 import platform
 import sys
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 import narwhals.stable.v2 as nw
 
 from .. import _core
+from .._display.chart import Chart
+from .._display.figures import draw_chart
+from .._display.sheets import MOST_ROWS, Sheet
 from .._inputs.arguments import check_choice
-from .._plots.charts import draw_chart
-from .chart import Chart
-from .codec import encode
-from .display import MOST_ROWS, Sheet
+from .._stats.intervals import Floats
 from .files import FilePath, check_metadata, write_document
+from .old_pickles import version_1_fields
+from .schema import common
+from .schema.common import FORMAT_VERSION, Document, as_fields, validate
+from .schema.migrations import upgrade
 
 _LIBRARIES = ("numpy", "scipy", "sklearn", "pandas", "polars", "lightgbm", "xgboost", "catboost")
 
@@ -40,8 +44,13 @@ class Record:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(ABC):
-    """The members that all results share. None holds the model or the data."""
+    """The members that all results share. None holds the model or the data.
 
+    A subclass gives its table, sheet and chart, and turns itself into its `_schema` and back. That
+    one description serves both files and pickles.
+    """
+
+    _schema: ClassVar[type[Document]]
     _record: Record = field(default_factory=Record.now, kw_only=True)
 
     @property
@@ -103,11 +112,20 @@ class Result(ABC):
         metadata : dict, optional
             Anything of your own that JSON can hold, such as a model version.
         """
-        contents = encode(self)
+        fields = as_fields(document_of(self))
         if metadata is not None:
-            contents["record"]["metadata"] = check_metadata(metadata)
-        table = encode(self._columns())
-        write_document(path, {"kind": type(self).__name__, "table": table, **contents})
+            fields["record"]["metadata"] = check_metadata(metadata)
+        write_document(path, {"kind": type(self).__name__, "table": self._columns(), **fields})
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"format_version": FORMAT_VERSION, **as_fields(document_of(self))}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        version = state.get("format_version", 1)
+        if version > FORMAT_VERSION:
+            raise ValueError(f"This pickle has the newer format {version}. Upgrade permutant.")
+        fields = version_1_fields(state) if version == 1 else state
+        vars(self).update(vars(restore(type(self), fields, version)))
 
     def __repr__(self) -> str:
         return self._sheet().text()
@@ -124,6 +142,48 @@ class Result(ABC):
     @abstractmethod
     def _chart(self) -> Chart: ...
 
+    @abstractmethod
+    def _to_document(self, record: common.Record) -> Document: ...
 
-# A pickle need not hold a record.
-Result._record = Record(None, {}, {})
+    @classmethod
+    @abstractmethod
+    def _from_document(cls, document: Any) -> Self: ...
+
+
+R = TypeVar("R", bound=Result)
+
+
+def restore(kind: type[R], fields: dict[str, Any], version: int) -> R:
+    """Make a result from the fields of any format version, or raise `Damaged`."""
+    return result_of(kind, validate(upgrade(fields, version), kind._schema))
+
+
+def result_of(kind: type[R], document: Document) -> R:
+    saved = document.record
+    record = Record(saved.created, saved.versions, saved.metadata)
+    return replace(kind._from_document(document), _record=record)
+
+
+def document_of(result: Result) -> Any:
+    own = result._record
+    record = common.Record(created=own.created, versions=own.versions, metadata=own.metadata)
+    return result._to_document(record)
+
+
+def columns_of(result: Result) -> dict[str, Any]:
+    return result._columns()
+
+
+def sheet_of(result: Result) -> Sheet:
+    return result._sheet()
+
+
+def chart_of(result: Result) -> Chart:
+    return result._chart()
+
+
+def frozen(values: Floats) -> Floats:
+    """Return a view that cannot be written to, as results are immutable."""
+    view = values.view()
+    view.flags.writeable = False
+    return view

@@ -1,14 +1,16 @@
 """The result of resampling an importance."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .base import Result
-from .chart import Chart
-from .display import MOST_ROWS, Sheet, format_interval, format_ranks, more_note
-from .findings import Floats
+from .._display.chart import Chart
+from .._display.sheets import MOST_ROWS, Sheet, format_interval, format_ranks, more_note
+from .._stats.intervals import Floats
+from .base import Result, frozen
+from .schema import importance as schema
+from .schema.common import Document, Record
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,9 +28,10 @@ class Bootstrap(Result):
     n_resamples : int
     """
 
-    feature_names: Annotated[list[str], "features"]
-    interval: Annotated[Floats, "features 2"]
-    rank_interval: Annotated[Floats, "features 2"]
+    _schema: ClassVar[type[Document]] = schema.Bootstrap
+    feature_names: list[str]
+    interval: Floats
+    rank_interval: Floats
     level: float
     n_resamples: int
 
@@ -61,3 +64,18 @@ class Bootstrap(Result):
         ]
         header = ["feature", chart.interval_name, "rank"]
         return Sheet(self.question, header, rows, [more_note(len(chart.names))])
+
+    def _to_document(self, record: Record) -> Document:
+        return schema.Bootstrap(
+            record=record,
+            feature_names=self.feature_names,
+            interval=self.interval,
+            rank_interval=self.rank_interval,
+            level=self.level,
+            n_resamples=self.n_resamples,
+        )
+
+    @classmethod
+    def _from_document(cls, document: schema.Bootstrap) -> Self:
+        intervals = frozen(document.interval), frozen(document.rank_interval)
+        return cls(document.feature_names, *intervals, document.level, int(document.n_resamples))

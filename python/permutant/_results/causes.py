@@ -1,9 +1,9 @@
 """What differs between the columns of two runs."""
 
 from collections.abc import Iterator
-from math import sqrt
 
-from .subject import Subject
+from .._stats.changes import error_of_share_difference
+from .scope import Scope
 
 # Containers name one type in several ways.
 _TYPE_NAMES = {
@@ -18,7 +18,7 @@ _SURE = 4.0
 _ROWS_PER_LEVEL = 50
 
 
-def column_causes(before: Subject, after: Subject) -> dict[str, list[str]]:
+def column_causes(before: Scope, after: Scope) -> dict[str, list[str]]:
     old, new = (
         {name: at for at, name in enumerate(each.columns.names)} for each in (before, after)
     )
@@ -32,15 +32,13 @@ def column_causes(before: Subject, after: Subject) -> dict[str, list[str]]:
     return causes
 
 
-def _differences(before: Subject, old: int, after: Subject, new: int) -> Iterator[str]:
+def _differences(before: Scope, old: int, after: Scope, new: int) -> Iterator[str]:
     was, now = before.columns.types[old], after.columns.types[new]
     if _type_name(was) != _type_name(now):
         yield f"its type went from {was} to {now}"
     counts = before.n_rows, after.n_rows
     shares = before.columns.missing_shares[old], after.columns.missing_shares[new]
-    pooled = (shares[0] * counts[0] + shares[1] * counts[1]) / sum(counts)
-    error = sqrt(max(0, pooled * (1 - pooled)) * (1 / counts[0] + 1 / counts[1]))
-    if abs(shares[1] - shares[0]) > _SURE * error:
+    if abs(shares[1] - shares[0]) > _SURE * error_of_share_difference(shares, counts):
         yield "its missing share went from {:.1%} to {:.1%}".format(*shares)
     had, has = before.columns.n_levels[old], after.columns.n_levels[new]
     if had is not None and has is not None and had != has:

@@ -1,33 +1,30 @@
 """The result of `conditional_importance`."""
 
-from dataclasses import dataclass, field, replace
-from typing import Annotated, Any
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .findings import Floats, frozen
+from .._display.sheets import list_some
+from .._procedures.conditional import Conditioning
+from .._stats.intervals import Floats
+from .answer import Answer
+from .base import frozen
 from .importance import Importance
-from .notes import list_some
+from .schema import importance as schema
+from .schema.common import Document, Record, whole
 
 MARGIN = 0.02
 """No matching is perfect, so a feature adds information only beyond this share of its worth."""
-
-
-@dataclass(frozen=True, eq=False)
-class Conditioning:
-    partners: Annotated[tuple[tuple[str, ...], ...], "features"]
-    marginal_importances: Annotated[Floats, "features"]
-    swapped_shares: Annotated[Floats, "features"]
-    n_bins: int | None
-    is_fitted: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ConditionalImportance(Importance):
     """What each feature adds beyond its partners. It has all the members of `Importance`."""
 
-    _conditioning: Conditioning = field(kw_only=True)
+    _schema: ClassVar[type[Document]] = schema.ConditionalImportance
+    _conditioning: Conditioning
 
     @property
     def partners(self) -> dict[str, list[str]]:
@@ -47,7 +44,7 @@ class ConditionalImportance(Importance):
     @property
     def adds_information(self) -> NDArray[np.bool_]:
         """Whether the one-sided 95% lower bound exceeds 2% of the marginal importance."""
-        lower = replace(self, _is_ratio=False)._interval(0.9)[:, 0]
+        lower = self._answer.as_ratio(False).interval(0.9)[:, 0]
         return lower > MARGIN * self.marginal_importances.clip(0)
 
     def _columns(self) -> dict[str, Any]:
@@ -59,7 +56,8 @@ class ConditionalImportance(Importance):
         }
 
     def _details(self, at: int) -> dict[str, str]:
-        verdict = "unknown" if self._no_interval else "yes" if self.adds_information[at] else "no"
+        verdict = "yes" if self.adds_information[at] else "no"
+        verdict = "unknown" if self._answer.why_no_interval else verdict
         return {
             "adds information": verdict if self.swapped_share[at] else "nothing to swap",
             "partners": ", ".join(self._conditioning.partners[at]) or "none",
@@ -77,3 +75,31 @@ class ConditionalImportance(Importance):
         elif conditioning.is_fitted:
             notes.append("Rows are matched on a fit to the partners, so p-values are approximate.")
         return notes
+
+    def _to_document(self, record: Record) -> Document:
+        own = self._conditioning
+        conditioning = schema.Conditioning(
+            partners=[list(each) for each in own.partners],
+            marginal_importances=own.marginal_importances,
+            swapped_shares=own.swapped_shares,
+            n_bins=own.n_bins,
+            is_fitted=own.is_fitted,
+        )
+        parts = self._answer.to_parts()
+        return schema.ConditionalImportance(record=record, conditioning=conditioning, **parts)
+
+    @classmethod
+    def _from_document(cls, document: schema.ConditionalImportance) -> Self:
+        saved = document.conditioning
+        conditioning = Conditioning(
+            tuple(map(tuple, saved.partners)),
+            saved.marginal_importances,
+            saved.swapped_shares,
+            whole(saved.n_bins),
+            saved.is_fitted,
+        )
+        return cls(Answer.from_document(document), conditioning)
+
+
+def conditioning_of(result: ConditionalImportance) -> Conditioning:
+    return result._conditioning

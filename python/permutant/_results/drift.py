@@ -1,49 +1,19 @@
 """The result of `drift`."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtr, stdtrit
 
-from . import statistics
+from .._display.chart import Chart
+from .._display.sheets import MOST_ROWS, Sheet, format_ranks, list_some, more_note
+from .._stats.changes import Changes
+from .._stats.intervals import Floats
+from .._stats.p_values import adjusted
 from .base import Result
-from .chart import Chart
-from .display import MOST_ROWS, Sheet, format_ranks, more_note
-from .findings import Floats
-from .notes import list_some
-
-
-@dataclass(frozen=True, eq=False)
-class Estimates:
-    """Values before and after, with their standard errors and degrees of freedom."""
-
-    values: Annotated[Floats, "features 2"]
-    errors: Annotated[Floats, "features 2"]
-    degrees: Annotated[Floats, "features 2"]
-
-    @property
-    def changes(self) -> Floats:
-        return self.values[:, 1] - self.values[:, 0]
-
-    def p_values(self) -> Floats:
-        """Test for a change in either direction, by Welch's t."""
-        errors, degrees = self._welch()
-        t = np.divide(self.changes, errors, out=np.zeros_like(errors), where=errors > 0)
-        return 2 * stdtr(degrees, -np.abs(t))
-
-    def intervals(self) -> Floats:
-        errors, degrees = self._welch()
-        return self.changes[:, np.newaxis] + np.outer(errors * stdtrit(degrees, 0.975), [-1, 1])
-
-    def _welch(self) -> tuple[Floats, Floats]:
-        errors = np.hypot(*self.errors.T)
-        is_known = errors[:, np.newaxis] > 0
-        shares = np.divide(
-            self.errors, errors[:, np.newaxis], out=np.ones_like(self.errors), where=is_known
-        )
-        return errors, 1 / (shares**4 / self.degrees.clip(1)).sum(axis=1)
+from .schema import drift as schema
+from .schema.common import Document, Record, restored, stored
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,7 +28,7 @@ class Drift(Result):
     scoring : str
     fdr : float
     baseline_before, baseline_after : float
-        The model's score on each run's rows.
+        The model's score on each run's rows, without any correction of shifted odds.
     baseline_p_value : float
         For a change in that score.
     same_model : bool or None
@@ -76,12 +46,13 @@ class Drift(Result):
     {'x0': ['the model has stopped reacting to it']}
     """
 
-    _names: Annotated[tuple[str, ...], "features"]
-    _estimates: Estimates
-    _ranks: Annotated[Floats, "features 2"]
+    _schema: ClassVar[type[Document]] = schema.Drift
+    _names: tuple[str, ...]
+    _changes: Changes
+    _ranks: Floats
     _quantity: str
     _causes: dict[str, tuple[str, ...]]
-    _feature_causes: Annotated[tuple[str, ...], "features"]
+    _feature_causes: tuple[str, ...]
     _unmatched: tuple[str, ...]
     scoring: str
     fdr: float
@@ -112,7 +83,7 @@ class Drift(Result):
 
     @property
     def _adjusted(self) -> Floats:
-        return statistics.adjusted(self._estimates.p_values(), "bh")
+        return adjusted(self._changes.p_values(), "bh")
 
     @property
     def _passed(self) -> NDArray[np.bool_]:
@@ -121,17 +92,17 @@ class Drift(Result):
     @property
     def _order(self) -> NDArray[np.intp]:
         lacks_cause = np.array([not cause for cause in self._feature_causes])
-        return np.lexsort([self._estimates.p_values(), lacks_cause, ~self._passed])
+        return np.lexsort([self._changes.p_values(), lacks_cause, ~self._passed])
 
     def _columns(self) -> dict[str, Any]:
-        before, after = self._estimates.values.T.copy()
+        before, after = self._changes.values.T.copy()
         rank_before, rank_after = self._ranks.T.copy()
         return {
             "feature": self.feature_names,
             "before": before,
             "after": after,
-            "change": self._estimates.changes,
-            "p_value": self._estimates.p_values(),
+            "change": self._changes.differences,
+            "p_value": self._changes.p_values(),
             "adjusted_p_value": self._adjusted,
             "changed": self._passed,
             "rank_before": rank_before,
@@ -145,17 +116,17 @@ class Drift(Result):
             f"change in {self._quantity}",
             self.feature_names,
             self._order,
-            self._estimates.changes,
-            self._estimates.intervals(),
+            self._changes.differences,
+            self._changes.interval(0.95),
             marked=self._passed,
             marked_name="changed",
         )
 
     def _sheet(self) -> Sheet:
-        adjusted, passed, rows = self._adjusted, self._passed, []
+        p_values, passed, rows = self._adjusted, self._passed, []
         for at in self._order[:MOST_ROWS]:
-            values = [f"{value:.4g}" for value in self._estimates.values[at]]
-            verdict = [f"{adjusted[at]:.2g}", "yes" if passed[at] else "no"]
+            values = [f"{value:.4g}" for value in self._changes.values[at]]
+            verdict = [f"{p_values[at]:.2g}", "yes" if passed[at] else "no"]
             rows.append([self._names[at], *values, format_ranks(self._ranks[at]), *verdict])
         causes = [f"{name!r}: {'; '.join(each)}." for name, each in self._causes.items()]
         hidden = len(causes) - MOST_ROWS
@@ -172,3 +143,43 @@ class Drift(Result):
         ]
         header = ["feature", "before", "after", "rank", "adjusted p", "changed"]
         return Sheet(self.question, header, rows, notes)
+
+    def _to_document(self, record: Record) -> Document:
+        changes = self._changes
+        return schema.Drift(
+            record=record,
+            names=self.feature_names,
+            estimates=schema.Estimates(
+                values=changes.values, errors=changes.errors, degrees=changes.degrees
+            ),
+            ranks=self._ranks,
+            quantity=self._quantity,
+            causes=self.causes,
+            feature_causes=list(self._feature_causes),
+            unmatched=list(self._unmatched),
+            scoring=self.scoring,
+            fdr=self.fdr,
+            baseline_before=stored(self.baseline_before),
+            baseline_after=stored(self.baseline_after),
+            baseline_p_value=stored(self.baseline_p_value),
+            same_model=self.same_model,
+        )
+
+    @classmethod
+    def _from_document(cls, document: schema.Drift) -> Self:
+        saved = document.estimates
+        return cls(
+            tuple(document.names),
+            Changes(saved.values, saved.errors, saved.degrees),
+            document.ranks,
+            document.quantity,
+            {name: tuple(causes) for name, causes in document.causes.items()},
+            tuple(document.feature_causes),
+            tuple(document.unmatched),
+            document.scoring,
+            document.fdr,
+            restored(document.baseline_before),
+            restored(document.baseline_after),
+            restored(document.baseline_p_value),
+            document.same_model,
+        )

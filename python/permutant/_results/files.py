@@ -1,15 +1,17 @@
-"""The file of a saved result."""
+"""Reads and writes the JSON file of a saved result."""
 
 import json
 import os
 import shutil
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
 
-FORMAT, FORMAT_VERSION = "permutant", 1
+from .schema.common import FORMAT, FORMAT_VERSION
+
 MOST_BYTES = 256 << 20
 
 FilePath = str | os.PathLike[str]
@@ -17,7 +19,9 @@ FilePath = str | os.PathLike[str]
 
 def write_document(path: FilePath, contents: dict[str, Any]) -> None:
     document = {"format": FORMAT, "format_version": FORMAT_VERSION, **contents}
-    lines = (f" {json.dumps(key)}: {_dumps(value)}" for key, value in document.items())
+    lines = (
+        f" {json.dumps(key)}: {_dumps(value, _array_as_lists)}" for key, value in document.items()
+    )
     text = "{\n" + ",\n".join(lines) + "\n}\n"
     if len(text) > MOST_BYTES:
         raise ValueError(
@@ -32,13 +36,18 @@ def check_metadata(metadata: Any) -> dict[str, Any]:
     if not isinstance(metadata, dict):
         raise TypeError(f"metadata must be a dict, got {type(metadata).__name__}.")
     try:
-        return json.loads(_dumps(metadata))
+        return json.loads(_dumps(metadata, _plain))
     except (TypeError, ValueError) as error:
         raise type(error)(f"metadata must hold only what JSON can: {error}.") from None
 
 
-def _dumps(value: Any) -> str:
-    return json.dumps(value, allow_nan=False, separators=(",", ":"), default=_plain)
+def _dumps(value: Any, default: Callable[[Any], Any]) -> str:
+    return json.dumps(value, allow_nan=False, separators=(",", ":"), default=default)
+
+
+def _array_as_lists(values: Any) -> Any:
+    """Write null for a number that is not finite."""
+    return np.ma.masked_invalid(values).tolist()
 
 
 def _plain(value: Any) -> Any:

@@ -2,27 +2,23 @@
 
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .. import _core
-from .._inputs.arguments import (
-    Seed,
-    check_choice,
-    check_count,
-    check_fraction,
-    core_context,
-    count_threads,
-    draw_seed,
-)
-from . import statistics
+from .._display.chart import Chart
+from .._display.sheets import MOST_ROWS, Sheet, format_interval, list_some, more_note
+from .._inputs.arguments import Seed, check_choice, check_count, check_fraction, draw_seed
+from .._stats.intervals import Floats, Resampling, shuffle_errors
+from .._stats.p_values import ADJUSTMENTS, adjusted
+from .._threads import Threads
+from .answer import Answer
+from .base import frozen
 from .bootstrap import Bootstrap
-from .chart import Chart
-from .display import MOST_ROWS, Sheet, format_interval, more_note
-from .findings import Floats, Measurement, frozen
-from .notes import all_zero_note, list_some
-from .subject import AboutFeatures, Subject
+from .notes import all_zero_note, metric_note
+from .schema import importance as schema
+from .schema.common import Document, Record
+from .scope import AboutFeatures, Scope
 
 MAX_RESAMPLES = 100_000
 
@@ -35,11 +31,6 @@ class Importance(AboutFeatures):
     order of `feature_names`, and larger always means more important. `to_frame` gives `feature`,
     `importance`, `standard_error`, the `lower` and `upper` end of the 95% interval, `p_value` and
     `shuffle_error`.
-
-    Attributes
-    ----------
-    question : str
-        The question that these numbers answer.
 
     Examples
     --------
@@ -57,56 +48,73 @@ class Importance(AboutFeatures):
            [3., 3.]])
     """
 
-    _measurement: Measurement
-    _subject: Subject
-    question: str
-    _is_ratio: bool = False
+    _schema: ClassVar[type[Document]] = schema.Importance
+    _answer: Answer
+
+    @property
+    def question(self) -> str:
+        """The question that these numbers answer."""
+        return self._answer.question
 
     @property
     def baseline_score(self) -> float:
         """The score of the rows as they are. Losses are negated, as in scikit-learn."""
-        return self._measurement.findings.baseline_score
+        return self._answer.estimate.baseline_score
 
     @property
     def scoring(self) -> str:
         """The name of the metric."""
-        return self._measurement.scoring
+        return self._answer.provenance.metric.name
+
+    @property
+    def odds_shift(self) -> Floats | None:
+        """What the default Brier score divided the model's odds by, or None if it left them alone.
+
+        It has one number for two classes, and otherwise one for each class.
+        """
+        odds = self._answer.provenance.metric.odds
+        return frozen(odds.omegas) if odds and odds.is_shifted else None
+
+    @property
+    def unadjusted_score(self) -> float:
+        """The baseline score of the model's own output, whatever `odds_shift` is."""
+        odds = self._answer.provenance.metric.odds
+        return odds.unadjusted_score if odds and odds.is_shifted else self.baseline_score
 
     @property
     def engine(self) -> str:
         """What evaluated the final model: "trees", "linear" or "callback"."""
-        return self._measurement.engine
+        return self._answer.provenance.engine.name
 
     @property
     def engine_reason(self) -> str:
         """Why that engine was used."""
-        return self._measurement.engine_reason
+        return self._answer.provenance.engine.reason
 
     @property
     def model_hash(self) -> str | None:
         """A hash of the final model as a native engine read it, or None under "callback"."""
-        return self._measurement.model_hash
+        return self._answer.provenance.engine.model_hash
 
     @property
     def n_rows(self) -> int:
         """How many rows were scored."""
-        return self._subject.n_rows
+        return self._scope.n_rows
 
     @property
     def n_repeats(self) -> int:
         """How many passes ran. Few rows allow fewer than were asked for."""
-        return self._measurement.findings.importances.shape[1]
+        return self._answer.estimate.importances.shape[1]
 
     @property
     def importances(self) -> Floats:
         """The importance in each pass, of shape (n_features, n_repeats)."""
-        drops = self._measurement.findings.importances
-        return frozen(self._ratios(drops) if self._is_ratio else drops)
+        return frozen(self._answer.shown(self._answer.estimate.importances))
 
     @property
     def importances_mean(self) -> Floats:
         """The importance of each feature."""
-        return frozen(self._ratios(self._drops) if self._is_ratio else self._drops)
+        return frozen(self._answer.shown(self._answer.estimate.means))
 
     @property
     def importances_std(self) -> Floats:
@@ -116,15 +124,12 @@ class Importance(AboutFeatures):
     @property
     def shuffle_error(self) -> Floats:
         """The noise of the shuffles alone, or NaN for one pass. It is no confidence interval."""
-        passes = self.n_repeats - 1
-        return frozen(self.importances_std / (np.sqrt(passes) if passes else np.nan))
+        return frozen(shuffle_errors(self.importances))
 
     @property
     def standard_error(self) -> Floats:
         """The error from having these rows and not others, or NaN if there are too few."""
-        if self._no_interval:
-            return frozen(np.full(len(self._drops), np.nan))
-        return frozen(self._errors * self.importances_mean if self._is_ratio else self._errors)
+        return frozen(self._answer.standard_errors)
 
     def interval(self, level: float = 0.95) -> Floats:
         """Return a confidence interval for each importance of this fitted model.
@@ -140,9 +145,9 @@ class Importance(AboutFeatures):
             The lower and the upper end. With too few rows, NaN and a warning.
         """
         level = check_fraction("level", level)
-        if note := self._no_interval or self._skew_note:
+        if note := self._answer.no_interval_note or self._answer.skew_note:
             warnings.warn(note, UserWarning, stacklevel=2)
-        return self._interval(level)
+        return self._answer.interval(level)
 
     def p_values(self, adjust: str | None = None) -> Floats:
         """Test, one-sided, that a swap of the feature does not make the score worse.
@@ -158,10 +163,10 @@ class Importance(AboutFeatures):
         ndarray of shape (n_features,)
             One where no swap changed anything. With too few rows, NaN and a warning.
         """
-        check_choice("adjust", adjust, statistics.ADJUSTMENTS)
-        if self._no_interval:
-            warnings.warn(self._no_interval, UserWarning, stacklevel=2)
-        return statistics.adjusted(self._p_values, adjust)
+        check_choice("adjust", adjust, ADJUSTMENTS)
+        if note := self._answer.no_interval_note:
+            warnings.warn(note, UserWarning, stacklevel=2)
+        return adjusted(self._answer.p_values, adjust)
 
     def bootstrap(
         self,
@@ -188,29 +193,18 @@ class Importance(AboutFeatures):
         """
         n_resamples = check_count("n_resamples", n_resamples, 2, MAX_RESAMPLES)
         level, seed = check_fraction("level", level), draw_seed(random_state)
-        if self._no_interval:
-            warnings.warn(self._no_interval, UserWarning, stacklevel=2)
-            interval, ranks = np.full((2, len(self._drops), 2), np.nan)
+        answer = self._answer
+        if note := answer.no_interval_note:
+            warnings.warn(note, UserWarning, stacklevel=2)
+            interval, ranks = np.full((2, answer.estimate.n_features, 2), np.nan)
         else:
-            groups, context = self._groups, core_context(count_threads(n_jobs))
-            margins, bound = _core.bootstrap(groups, n_resamples, level, seed, context)
-            bound = statistics.joint_bound(bound, level, groups.shape[1])
-            ranks = (
-                _core.rank_intervals(
-                    self._centres.tolist(),
-                    groups,
-                    bound,
-                    self._measurement.findings.shares_blocks,
-                    context,
-                )
-                + 0.0
-            )
-            interval = self._around(
-                statistics.widened(margins, self._errors, groups.shape[1], level)
-            )
+            resampling = Resampling(n_resamples, level, seed, Threads.of(n_jobs).for_rust())
+            are_shared = answer.estimate.shares_blocks
+            ends, ranks = resampling.run(answer.spread, answer.bundles, are_shared=are_shared)
+            interval = answer.from_interval_scale(ends)
         return Bootstrap(self.feature_names, frozen(interval), frozen(ranks), level, n_resamples)
 
-    def ratio(self) -> "Importance":
+    def ratio(self) -> Self:
         """Return the swapped loss over the baseline loss, or the baseline over the swapped score.
 
         One means no reliance. Intervals are built for the logarithm.
@@ -219,63 +213,71 @@ class Importance(AboutFeatures):
         -------
         Importance
         """
-        if self._is_ratio:
+        if self._answer.is_ratio:
             raise ValueError("This result is a ratio already.")
-        baseline, sign = self.baseline_score, self._measurement.sign
+        baseline, sign = self.baseline_score, self._answer.provenance.metric.sign
         is_loss = (sign or baseline) < 0
         if baseline == 0 or (baseline < 0) != is_loss:
             raise ValueError(
                 f"A ratio needs a baseline {'loss' if is_loss else 'score'} above zero, but "
                 f"{self.scoring} is {baseline:.3g}. Use the differences, or another metric."
             )
-        crossed = ((baseline - self._measurement.findings.importances) / baseline <= 0).any(axis=1)
+        crossed = ((baseline - self._answer.estimate.importances) / baseline <= 0).any(axis=1)
         if crossed.any():
             raise ValueError(
                 f"A ratio needs scores of one sign, but {self.scoring} reaches zero when "
                 f"{list_some(np.compress(crossed, self.feature_names).tolist())} is swapped. "
                 "Use a loss, such as 'neg_mean_squared_error'."
             )
-        question = f"{self.question.rstrip('?')}, as a ratio for which 1 means no change?"
-        return replace(self, question=question, _is_ratio=True)
+        return replace(self, _answer=self._answer.as_ratio())
 
     def top(self, k: int = 10) -> list[str]:
         """Return the names of the `k` most important features, most important first."""
         k = check_count("k", k, 0, np.iinfo(np.int64).max)
-        return [self._subject.feature_names[at] for at in self._order[:k]]
+        return [self._scope.feature_names[at] for at in self._answer.order[:k]]
+
+    @property
+    def _scope(self) -> Scope:
+        return self._answer.scope
+
+    @property
+    def _quantity(self) -> str:
+        return "ratio" if self._answer.is_ratio else "importance"
 
     def _columns(self) -> dict[str, Any]:
-        lower, upper = self._interval(0.95).T
+        lower, upper = self._answer.interval(0.95).T
         return {
             "feature": self.feature_names,
             "importance": self.importances_mean.copy(),
             "standard_error": self.standard_error.copy(),
             "lower": lower,
             "upper": upper,
-            "p_value": self._p_values,
+            "p_value": self._answer.p_values,
             "shuffle_error": self.shuffle_error.copy(),
         }
 
     def _sheet(self) -> Sheet:
-        means, intervals, rows = self.importances_mean, self._interval(0.95), []
-        moved = self._moved
-        for at in self._order[:MOST_ROWS]:
-            interval = format_interval(intervals[at]) if moved[at] else "no change observed"
-            cells = [f"{means[at]:.4g}", "none" if self._no_interval else interval]
-            rows.append([self._subject.feature_names[at], *cells, *self._details(at).values()])
+        answer, means, rows = self._answer, self.importances_mean, []
+        intervals, has_moved = answer.interval(0.95), answer.estimate.has_moved
+        for at in answer.order[:MOST_ROWS]:
+            interval = format_interval(intervals[at]) if has_moved[at] else "no change observed"
+            cells = [f"{means[at]:.4g}", "none" if answer.why_no_interval else interval]
+            rows.append([self._scope.feature_names[at], *cells, *self._details(at).values()])
         header = ["feature", self._quantity, "95% interval", *self._details(0)]
         return Sheet(self.question, header, rows, [more_note(len(means)), *self._notes()])
 
     def _chart(self) -> Chart:
+        answer = self._answer
         return Chart(
             self.question,
             self._quantity,
             self.feature_names,
-            self._order,
+            answer.order,
             self.importances_mean,
-            self._interval(0.95),
-            "too few rows for an interval" if self._no_interval else "95% interval",
+            answer.interval(0.95),
+            "too few rows for an interval" if answer.why_no_interval else "95% interval",
             repeats=self.importances,
-            reference=float(self._is_ratio),
+            reference=float(answer.is_ratio),
         )
 
     def _details(self, at: int) -> dict[str, str]:
@@ -283,93 +285,22 @@ class Importance(AboutFeatures):
         return {}
 
     def _notes(self) -> list[str | None]:
+        answer = self._answer
         return [
             f"Baseline {self.scoring} {self.baseline_score:.4g}; {self.n_rows} rows; "
             f"{self.n_repeats} passes; engine {self.engine}.",
-            all_zero_note(self._measurement),
-            self._no_interval or self._skew_note,
+            metric_note(answer.provenance.metric),
+            all_zero_note(answer.estimate, answer.provenance.metric),
+            answer.no_interval_note or answer.skew_note,
         ]
 
-    @property
-    def _quantity(self) -> str:
-        return "ratio" if self._is_ratio else "importance"
+    def _to_document(self, record: Record) -> Document:
+        return schema.Importance(record=record, **self._answer.to_parts())
 
-    @property
-    def _moved(self) -> Any:
-        """Whether any swap of each feature changed the score."""
-        return self._measurement.findings.importances.any(axis=1) | (self._moments[:, 0] != 0)
+    @classmethod
+    def _from_document(cls, document: Any) -> Self:
+        return cls(Answer.from_document(document))
 
-    @property
-    def _drops(self) -> Floats:
-        return self._measurement.findings.importances.mean(axis=1)
 
-    @property
-    def _order(self) -> Any:
-        return np.argsort(-self._drops, kind="stable")
-
-    @property
-    def _centres(self) -> Floats:
-        """The estimates, on the scale on which intervals are built."""
-        return np.log(self.importances_mean) if self._is_ratio else self._drops
-
-    @property
-    def _moments(self) -> Floats:
-        findings = self._measurement.findings
-        return findings.ratio_moments if self._is_ratio else findings.moments
-
-    @property
-    def _errors(self) -> Floats:
-        return statistics.standard_errors(self._moments, self._measurement.findings.n_blocks)
-
-    @property
-    def _groups(self) -> Floats:
-        findings = self._measurement.findings
-        if not self._is_ratio:
-            return findings.groups
-        before, swapped = findings.baseline_groups, self.baseline_score - self._drops[:, np.newaxis]
-        return before / abs(self.baseline_score) - (before - findings.groups) / np.abs(swapped)
-
-    @property
-    def _no_interval(self) -> str | None:
-        why = self._why_no_interval
-        return why and f"There is no interval or p-value: {why}."
-
-    @property
-    def _why_no_interval(self) -> str | None:
-        findings = self._measurement.findings
-        why = findings.no_interval
-        if why is None and findings.groups.shape[1] < statistics.FEWEST_BLOCKS:
-            why = (
-                f"{self.n_rows} rows make fewer than {statistics.FEWEST_BLOCKS} blocks. "
-                "Use more rows, or n_repeats=3 or 1 for smaller blocks"
-            )
-        return why
-
-    @property
-    def _skew_note(self) -> str | None:
-        skewed = np.abs(statistics.skewness(self._moments)) > statistics.SKEWED
-        if not skewed.any():
-            return None
-        names = [self._subject.feature_names[at] for at in self._order if skewed[at]]
-        return f"A few rows decide the importance of {list_some(names)}: intervals may be short."
-
-    @property
-    def _p_values(self) -> Floats:
-        if self._no_interval:
-            return np.full(len(self._drops), np.nan)
-        return statistics.p_values(self._measurement.findings)
-
-    def _interval(self, level: float) -> Floats:
-        if self._no_interval:
-            return np.full((len(self._drops), 2), np.nan)
-        return self._around(
-            statistics.margins(self._moments, self._measurement.findings.n_blocks, level)
-        )
-
-    def _around(self, margins: Floats) -> Floats:
-        ends = self._centres[:, np.newaxis] + margins
-        return np.exp(ends) if self._is_ratio else ends
-
-    def _ratios(self, drops: Floats) -> Floats:
-        ratios = (self.baseline_score - drops) / self.baseline_score
-        return ratios if self.baseline_score < 0 else 1 / ratios
+def answer_of(result: Importance) -> Answer:
+    return result._answer

@@ -1,10 +1,10 @@
-"""`load`: a saved result, as it was."""
+"""`load`: a saved result, as it was, and the kinds of result that there are."""
 
 import os
 from typing import Any
 
+from .base import Result, restore
 from .bootstrap import Bootstrap
-from .codec import Damaged, decode
 from .conditional import ConditionalImportance
 from .drift import Drift
 from .files import FilePath, read_document
@@ -12,9 +12,10 @@ from .importance import Importance
 from .refit import RefitImportance
 from .reliance import RelianceRange
 from .report import Report
+from .schema.common import Damaged
 from .screening import Screening
 
-_KINDS = {
+KINDS: dict[str, type[Result]] = {
     kind.__name__: kind
     for kind in (
         *(Importance, ConditionalImportance, RefitImportance, Bootstrap),
@@ -54,9 +55,9 @@ def load(path: FilePath) -> Any:
     """
     document = read_document(path)
     try:
-        kind = decode(document.get("kind"), str, "kind", {})
-        if kind not in _KINDS:
-            raise Damaged(f"kind should be one of {', '.join(_KINDS)}")
-        return decode(document, _KINDS[kind], kind, {})
+        kind = document.get("kind")
+        if not isinstance(kind, str) or kind not in KINDS:
+            raise Damaged(f"kind should be one of {', '.join(KINDS)}")
+        return restore(KINDS[kind], document, document["format_version"])
     except Damaged as fault:
         raise ValueError(f"{os.fspath(path)!r} is damaged: {fault}.") from None

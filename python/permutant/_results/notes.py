@@ -1,32 +1,55 @@
-"""What a reader should be told beside the numbers."""
+"""What a reader should be told about a metric, beside the numbers."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable
 
-from .findings import Measurement
+from .._evaluate.evaluation import Evaluation, MetricUsed
+from .._stats.estimate import Estimate
 
 _ON_LABELS = ("accuracy", "f1", "fbeta", "precision", "recall", "jaccard", "matthews", "balanced")
-_MOST_NAMED = 5
+_MOST_OMEGAS = 6
 
 
-def all_zero_note(measurement: Measurement) -> str | None:
-    if measurement.findings.importances.any():
+def all_zero_note(estimate: Estimate, metric: MetricUsed) -> str | None:
+    if estimate.importances.any():
         return None
     cause = "The model ignores these features, they are constant, or others can stand in for each."
-    if measurement.scoring.startswith(_ON_LABELS):
+    if metric.name.startswith(_ON_LABELS):
         cause = (
             "No swap changed a predicted label enough to move this metric. If the model gives "
             "probabilities, try scoring='neg_brier_score', or group correlated features."
         )
-    return f"Every importance is exactly zero for {measurement.scoring}. {cause}"
+    return f"Every importance is exactly zero for {metric.name}. {cause}"
 
 
-def warn_if_all_zero(measured: Measurement | dict[str, Measurement], stacklevel: int = 3) -> None:
-    for measurement in measured.values() if isinstance(measured, dict) else [measured]:
-        if note := all_zero_note(measurement):
-            warnings.warn(note, UserWarning, stacklevel=stacklevel)
+def warn_if_all_zero(evaluations: Iterable[Evaluation]) -> None:
+    """Call this from a public function, to whose caller the warning then points."""
+    for evaluation in evaluations:
+        if note := all_zero_note(evaluation.estimate, evaluation.metric):
+            warnings.warn(note, UserWarning, stacklevel=3)
 
 
-def list_some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(map(repr, names[:_MOST_NAMED])) + more
+def metric_note(metric: MetricUsed) -> str | None:
+    """Name the metric in words, and say if the model's odds were adjusted for it."""
+    if metric.words is None:
+        return None
+    levels = ", ".join(f"{level:g}" for level in metric.levels)
+    at = f" at the quantile{'s' * (len(metric.levels) > 1)} {levels}" if levels else ""
+    if metric.odds is None or not metric.odds.is_shifted:
+        return f"The metric is {metric.words}{at}."
+    return (
+        f"The metric is {metric.words}, with shifted class odds undone. The model's probabilities "
+        "do not match the shares of the classes, as after class weights or resampling, so its odds "
+        f"were divided by {format_omegas(metric)}. Without that, the baseline is "
+        f"{metric.odds.unadjusted_score:.4g}: pass scoring='neg_brier_score' to leave them alone."
+    )
+
+
+def format_omegas(metric: MetricUsed) -> str:
+    """Return what the odds were divided by, for each class if there are few."""
+    if metric.odds is None or not metric.odds.is_shifted:
+        return "1"
+    omegas = metric.odds.omegas
+    if len(omegas) > _MOST_OMEGAS:
+        return f"{omegas.min():.3g} to {omegas.max():.3g}"
+    return ", ".join(f"{omega:.3g}" for omega in omegas)

@@ -1,22 +1,18 @@
 """The result of `cv_importance`, `refit_importance` and `learner_importance`."""
 
-from dataclasses import dataclass, field
-from typing import Annotated, Any
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
-import numpy as np
-
-from .findings import Floats, frozen
+from .._procedures.training_variation import RefitEvaluation
+from .._stats.intervals import Floats
+from .._stats.pooling import ErrorParts
+from .answer import Answer
+from .base import frozen
 from .importance import Importance
-
-
-@dataclass(frozen=True, eq=False)
-class Refits:
-    importances: Annotated[Floats, "features fits"]
-    sampling_errors: Annotated[Floats, "features"]
-    training_errors: Annotated[Floats, "features"]
-    shuffle_errors: Annotated[Floats, "features"]
-    n_passes: int
-    description: str
+from .provenance import Method
+from .schema import importance as schema
+from .schema.common import Document, Record
+from .scope import Scope
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,38 +34,38 @@ class RefitImportance(Importance):
     True
     """
 
-    _refits: Refits = field(kw_only=True)
+    _schema: ClassVar[type[Document]] = schema.RefitImportance
+    _errors: ErrorParts
+    _description: str
 
     @property
     def fit_importances(self) -> Floats:
         """The importance in each fold or refit, of shape (n_features, n_fits)."""
-        drops = self._refits.importances
-        return frozen(self._ratios(drops) if self._is_ratio else drops)
+        return frozen(self._answer.shown(self._errors.fit_importances))
 
     @property
     def sampling_error(self) -> Floats:
         """The error from scoring these rows and not others, with the fitted models held fixed."""
-        return self._part(self._refits.sampling_errors)
+        return self._shown(self._errors.sampling)
 
     @property
     def training_error(self) -> Floats:
         """The error from having fitted these models and not others."""
-        return self._part(self._refits.training_errors)
+        return self._shown(self._errors.training)
 
     @property
     def shuffle_error(self) -> Floats:
         """The noise of the shuffles alone, or NaN where it was not measured."""
-        return self._part(self._refits.shuffle_errors)
+        return self._shown(self._errors.shuffle)
 
     @property
     def n_repeats(self) -> int:
         """How many passes ran on each fit."""
-        return self._refits.n_passes
+        return self._errors.n_passes
 
-    def _part(self, errors: Floats) -> Floats:
-        if not self._is_ratio:
-            return frozen(errors)
-        return frozen(errors * self.importances_mean / np.abs(self.baseline_score - self._drops))
+    def _shown(self, errors: Floats) -> Floats:
+        answer = self._answer
+        return frozen(answer.estimate.as_ratio_errors(errors) if answer.is_ratio else errors)
 
     def _columns(self) -> dict[str, Any]:
         return super()._columns() | {
@@ -84,4 +80,34 @@ class RefitImportance(Importance):
         }
 
     def _notes(self) -> list[str | None]:
-        return [*super()._notes(), self._refits.description]
+        return [*super()._notes(), self._description]
+
+    def _to_document(self, record: Record) -> Document:
+        refits = schema.Refits(
+            importances=self._errors.fit_importances,
+            sampling_errors=self._errors.sampling,
+            training_errors=self._errors.training,
+            shuffle_errors=self._errors.shuffle,
+            n_passes=self._errors.n_passes,
+            description=self._description,
+        )
+        return schema.RefitImportance(record=record, refits=refits, **self._answer.to_parts())
+
+    @classmethod
+    def _from_document(cls, document: schema.RefitImportance) -> Self:
+        saved = document.refits
+        errors = ErrorParts(
+            saved.importances,
+            saved.sampling_errors,
+            saved.training_errors,
+            saved.shuffle_errors,
+            int(saved.n_passes),
+        )
+        return cls(Answer.from_document(document), errors, saved.description)
+
+
+def refit_result(
+    pooled: RefitEvaluation, scope: Scope, method: Method, **options: Any
+) -> RefitImportance:
+    answer = Answer.of(pooled.evaluation, scope, method, **options)
+    return RefitImportance(answer, pooled.errors, pooled.description)

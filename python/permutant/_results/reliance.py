@@ -1,15 +1,18 @@
 """The result of `reliance_range`."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .chart import Chart
-from .display import MOST_ROWS, Sheet, more_note
-from .findings import Floats, frozen
-from .subject import AboutFeatures, Subject
+from .._display.chart import Chart
+from .._display.sheets import MOST_ROWS, Sheet, more_note
+from .._stats.intervals import Floats
+from .base import frozen
+from .schema import reliance as schema
+from .schema.common import Document, Record
+from .scope import AboutFeatures, Scope
 
 # A best loss of zero would otherwise leave out its equals for their last bits.
 _ROUNDING = 1e-12
@@ -37,10 +40,11 @@ class RelianceRange(AboutFeatures):
     (['right', 'left'], ['left', 'right'])
     """
 
-    _subject: Subject
-    _model_names: Annotated[tuple[str, ...], "models"]
-    _losses: Annotated[Floats, "models"]
-    _importances: Annotated[Floats, "features models"]
+    _schema: ClassVar[type[Document]] = schema.RelianceRange
+    _about: Scope
+    _model_names: tuple[str, ...]
+    _losses: Floats
+    _importances: Floats
     scoring: str
     tolerance: float
 
@@ -48,7 +52,7 @@ class RelianceRange(AboutFeatures):
     def question(self) -> str:
         """The question that these numbers answer."""
         return (
-            f"How little and how much can a model rely on {self._subject.each}, by "
+            f"How little and how much can a model rely on {self._scope.each}, by "
             f"{self.scoring}, among those tried whose loss is within {100 * self.tolerance:g}% of "
             "the best?"
         )
@@ -119,8 +123,8 @@ class RelianceRange(AboutFeatures):
         )
 
     @property
-    def _fault(self) -> str | None:
-        return None if self.accepted.any() else "has no model within its tolerance"
+    def _scope(self) -> Scope:
+        return self._about
 
     def _sheet(self) -> Sheet:
         names, lowest, highest, low_model, high_model = self._columns().values()
@@ -134,3 +138,25 @@ class RelianceRange(AboutFeatures):
         )
         header = ["feature", "lowest", "highest", "lowest in", "highest in"]
         return Sheet(self.question, header, rows, [more_note(len(names)), covers])
+
+    def _to_document(self, record: Record) -> Document:
+        return schema.RelianceRange(
+            record=record,
+            subject=self._scope.to_part(),
+            model_names=self.model_names,
+            losses=self._losses,
+            importances=self._importances,
+            scoring=self.scoring,
+            tolerance=self.tolerance,
+        )
+
+    @classmethod
+    def _from_document(cls, document: schema.RelianceRange) -> Self:
+        return cls(
+            Scope.from_part(document.subject),
+            tuple(document.model_names),
+            document.losses,
+            document.importances,
+            document.scoring,
+            document.tolerance,
+        )

@@ -1,40 +1,22 @@
 """The result of `report`."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Any, ClassVar, Self
 
-import numpy as np
-
+from .._display.chart import Chart
+from .._display.page import render_body, render_page
+from .._display.sheets import Sheet, paragraph
+from .._procedures.best_constant import Constant
 from . import sections
-from .base import Result
-from .chart import Chart
+from .base import Result, chart_of, document_of, result_of
 from .conditional import ConditionalImportance
-from .display import Sheet, paragraph
 from .files import FilePath, write_atomically
-from .findings import Floats
 from .importance import Importance
-from .page import render_body, render_page
 from .refit import RefitImportance
+from .report_parts import ReportParts, TrainingParts
+from .schema import report as schema
+from .schema.common import Document, Record, restored, stored, whole
 from .verdicts import verdicts
-
-
-@dataclass(frozen=True)
-class Constant:
-    """The best constant prediction's score, and the p-value of the model's gain over it."""
-
-    score: float
-    p_value: float
-
-
-@dataclass(frozen=True, eq=False)
-class Training:
-    """What the training rows add."""
-
-    importance: Importance
-    impurities: Annotated[Floats, "columns"] | None
-    n_shared_rows: int | None
-    dropped: RefitImportance | None
-    varied: RefitImportance | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,13 +24,6 @@ class Report(Result):
     """What a model relies on, with what a reviewer should know. `str` gives it as text.
 
     `to_frame` has one row for each column, beside the numbers of its cluster.
-
-    Attributes
-    ----------
-    clusters, columns : Importance
-        Of each cluster, and of each column shuffled alone.
-    conditional : ConditionalImportance or None
-        What the most important columns add beyond the rest of their clusters, if they have any.
 
     Examples
     --------
@@ -59,13 +34,23 @@ class Report(Result):
     'The model is no better than a constant on these rows: ...'
     """
 
-    clusters: Importance
-    columns: Importance
-    _rank_intervals: Annotated[Floats, "clusters 2"]
-    conditional: ConditionalImportance | None
-    _off_support: Annotated[Floats, "columns"]
-    _constant: Constant | None
-    _training: Training | None
+    _schema: ClassVar[type[Document]] = schema.Report
+    _parts: ReportParts
+
+    @property
+    def clusters(self) -> Importance:
+        """The importance of each cluster."""
+        return self._parts.clusters
+
+    @property
+    def columns(self) -> Importance:
+        """The importance of each column, shuffled alone."""
+        return self._parts.columns
+
+    @property
+    def conditional(self) -> ConditionalImportance | None:
+        """What the most important columns add to the rest of their clusters, if they have any."""
+        return self._parts.conditional
 
     @property
     def question(self) -> str:
@@ -80,7 +65,7 @@ class Report(Result):
     @property
     def summary(self) -> list[str]:
         """What a reviewer should know, gravest first."""
-        return list(verdicts(self))
+        return list(verdicts(self._parts))
 
     def top(self, k: int = 10) -> list[str]:
         """Return the names of the `k` most important clusters, most important first."""
@@ -89,7 +74,7 @@ class Report(Result):
     def to_text(self) -> str:
         """Return the summary and the tables as plain text."""
         parts = [paragraph(sentence) for sentence in self.summary]
-        for section in sections.sections_of(self):
+        for section in sections.sections_of(self._parts):
             parts += [f"{section.heading}\n{'-' * len(section.heading)}\n{section.sheet.text()}"]
         return "\n\n".join(parts)
 
@@ -105,8 +90,8 @@ class Report(Result):
         -------
         str
         """
-        facts = sections.facts_of(self)
-        page = render_page(self.summary, [*sections.sections_of(self)], self._sheet(), facts)
+        facts = sections.facts_of(self.clusters, self)
+        page = render_page(self.summary, [*sections.sections_of(self._parts)], self._sheet(), facts)
         if path is not None:
             write_atomically(path, page)
         return page
@@ -115,58 +100,62 @@ class Report(Result):
         return self.to_text()
 
     def _repr_html_(self) -> str:
-        return render_body(self.summary, [*sections.sections_of(self)])
+        return render_body(self.summary, [*sections.sections_of(self._parts)])
 
     def _chart(self) -> Chart:
-        return self.clusters._chart()
+        return chart_of(self.clusters)
 
     def _sheet(self) -> Sheet:
-        return sections.all_columns(self)
+        return sections.all_columns(self._parts)
 
     def _columns(self) -> dict[str, Any]:
-        own, cluster = self.columns._columns(), self._cluster_of_columns
-        found = {name: own[name] for name in ("feature", "importance", "lower", "upper", "p_value")}
-        found["cluster"] = [self.clusters._subject.feature_names[at] for at in cluster]
-        of_clusters = self.clusters._columns()
-        for name in ("importance", "lower", "upper"):
-            found[f"cluster_{name}"] = of_clusters[name][cluster]
-        found["cluster_best_rank"], found["cluster_worst_rank"] = self._rank_intervals[cluster].T
-        found["conditional_importance"] = conditional = np.full(len(cluster), np.nan)
-        if self.conditional:
-            conditional[self._rows_of(self.conditional)] = self.conditional.importances_mean
-        found["off_support"] = self._off_support.copy()
-        if training := self._training:
-            found["training_importance"] = training.importance.importances_mean.copy()
-            if training.impurities is not None:
-                found["impurity"] = training.impurities.copy()
-            if training.dropped and training.varied:
-                found["cluster_drop_importance"] = training.dropped.importances_mean[cluster]
-                found["cluster_training_error"] = training.varied.training_error[cluster]
-        return found
+        return self._parts.table()
 
-    @property
-    def _cluster_of_columns(self) -> list[int]:
-        members = reversed(list(enumerate(self.clusters._subject.feature_columns)))
-        owner = {column: at for at, columns in members for column in columns}
-        return [owner[each[0]] for each in self.columns._subject.feature_columns]
-
-    def _rows_of(self, result: Importance) -> list[int]:
-        """Return where a result's features stand among the columns."""
-        row = {each: at for at, each in enumerate(self.columns._subject.feature_columns)}
-        return [row[each] for each in result._subject.feature_columns]
-
-    @property
-    def _fault(self) -> str | None:
-        clusters, columns = (
-            each._subject.feature_columns for each in (self.clusters, self.columns)
+    def _to_document(self, record: Record) -> Document:
+        parts, constant, training = self._parts, self._parts.constant, self._parts.training
+        return schema.Report(
+            record=record,
+            clusters=document_of(parts.clusters),
+            columns=document_of(parts.columns),
+            rank_intervals=parts.rank_intervals,
+            conditional=document_of(parts.conditional) if parts.conditional else None,
+            off_support=parts.off_support,
+            constant=schema.Constant(score=stored(constant.score), p_value=stored(constant.p_value))
+            if constant
+            else None,
+            training=_part_of_training(training) if training else None,
         )
-        agrees = [
-            {(column,) for each in clusters for column in each} == set(columns),
-            (len(self._rank_intervals), len(self._off_support)) == (len(clusters), len(columns)),
-            not self.conditional or {*self.conditional._subject.feature_columns} <= {*columns},
-        ]
-        if training := self._training:
-            refits = filter(None, (training.dropped, training.varied))
-            agrees += [each._subject.feature_columns == clusters for each in refits]
-            agrees += [training.importance._subject.feature_columns == columns]
-        return None if all(agrees) else "has parts that are about different columns"
+
+    @classmethod
+    def _from_document(cls, document: schema.Report) -> Self:
+        conditional, constant = document.conditional, document.constant
+        parts = ReportParts(
+            result_of(Importance, document.clusters),
+            result_of(Importance, document.columns),
+            document.rank_intervals,
+            result_of(ConditionalImportance, conditional) if conditional else None,
+            document.off_support,
+            Constant(restored(constant.score), restored(constant.p_value)) if constant else None,
+            _training_of(document.training) if document.training else None,
+        )
+        return cls(parts)
+
+
+def _part_of_training(training: TrainingParts) -> schema.Training:
+    return schema.Training(
+        importance=document_of(training.importance),
+        impurities=training.impurities,
+        n_shared_rows=training.n_shared_rows,
+        dropped=document_of(training.dropped) if training.dropped else None,
+        varied=document_of(training.varied) if training.varied else None,
+    )
+
+
+def _training_of(part: schema.Training) -> TrainingParts:
+    return TrainingParts(
+        result_of(Importance, part.importance),
+        part.impurities,
+        whole(part.n_shared_rows),
+        result_of(RefitImportance, part.dropped) if part.dropped else None,
+        result_of(RefitImportance, part.varied) if part.varied else None,
+    )

@@ -1,18 +1,22 @@
 """The result of `screen` and of `PermutationSelector`."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import statistics
-from .chart import Chart
-from .display import MOST_ROWS, Sheet, more_note
-from .findings import Floats, Measurement, frozen
-from .notes import list_some
-from .subject import AboutFeatures, Subject
+from .._display.chart import Chart
+from .._display.sheets import MOST_ROWS, Sheet, list_some, more_note
+from .._evaluate.evaluation import Evaluation
+from .._stats.estimate import FEWEST_BUNDLES
+from .._stats.intervals import Floats
+from .._stats.p_values import adjusted
+from .._stats.screening import screening_p_values
+from .base import frozen
+from .schema import screening as schema
+from .schema.common import Document, Record, restored, stored, whole
+from .scope import AboutFeatures, Scope
 
 _PROCEDURES = {"bh": "Benjamini-Hochberg", "by": "Benjamini-Yekutieli"}
 
@@ -22,13 +26,9 @@ class Rule:
     """What decides that a cluster is kept."""
 
     fdr: float | None
-    adjust: str
+    adjust: Literal["bh", "by"]
     given: str | None
     max_features: int | None = None
-
-    @property
-    def _fault(self) -> str | None:
-        return None if self.adjust in _PROCEDURES else "names an unknown adjustment"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,60 +55,25 @@ class Screening(AboutFeatures):
     array([ True, False,  True])
     """
 
-    _subject: Subject
+    _schema: ClassVar[type[Document]] = schema.Screening
+    _about: Scope
     _rule: Rule
-    _importances: Annotated[Floats, "features"]
-    _intervals: Annotated[Floats, "features 2"]
-    _p_values: Annotated[Floats, "features"]
-    _fold_shares: Annotated[Floats, "features"] | None
+    _importances: Floats
+    _intervals: Floats
+    _p_values: Floats
+    _fold_shares: Floats | None
     baseline_score: float
     scoring: str
     engine: str
     engine_reason: str
     model_hash: str | None
 
-    @classmethod
-    def of(
-        cls,
-        measurement: Measurement,
-        subject: Subject,
-        rule: Rule,
-        folds: Sequence[Measurement] = (),
-    ) -> "Screening":
-        """Test the findings, which pool those of the `folds` if there are any."""
-        findings = measurement.findings
-        means = np.nanmean(findings.importances, axis=1)
-        margins = np.full((len(means), 2), np.nan)
-        if findings.groups.shape[1] >= statistics.FEWEST_BLOCKS and findings.n_blocks.min() > 1:
-            margins = statistics.margins(findings.moments, findings.n_blocks, 0.95)
-        made = cls(
-            subject,
-            rule,
-            means,
-            means[:, np.newaxis] + margins,
-            statistics.screening_p_values(findings),
-            None,
-            findings.baseline_score,
-            measurement.scoring,
-            measurement.engine,
-            measurement.engine_reason,
-            measurement.model_hash,
-        )
-        if not folds:
-            return made
-        # A fold alone has too few rows for the test, so it chooses as many clusters as all did.
-        chosen, count = np.zeros(len(means)), int(made._kept.sum())
-        for by_fold in findings.importances.T:
-            best = np.argsort(-by_fold, kind="stable")[:count]
-            chosen[best] += by_fold[best] > 0
-        return replace(made, _fold_shares=chosen / len(folds))
-
     @property
     def question(self) -> str:
         """The question that the test answers."""
         who = "this fitted model" if self._fold_shares is None else "a model trained this way"
         beyond = f", beyond {self._rule.given}" if self._rule.given else ""
-        return f"Does {who} gain held-out {self.scoring} from {self._subject.each}{beyond}?"
+        return f"Does {who} gain held-out {self.scoring} from {self._scope.each}{beyond}?"
 
     @property
     def guarantee(self) -> str:
@@ -132,7 +97,7 @@ class Screening(AboutFeatures):
     @property
     def adjusted_p_values(self) -> Floats:
         """The lowest `fdr` at which each cluster would pass."""
-        return statistics.adjusted(self._p_values, self._rule.adjust)
+        return adjusted(self._p_values, self._rule.adjust)
 
     @property
     def support(self) -> NDArray[np.bool_]:
@@ -142,18 +107,22 @@ class Screening(AboutFeatures):
     @property
     def selected(self) -> list[str]:
         """The names of the selected columns, in the order of X."""
-        return [self._subject.columns.names[at] for at in np.flatnonzero(self.support)]
+        return [self._scope.columns.names[at] for at in np.flatnonzero(self.support)]
 
     @property
     def selected_clusters(self) -> list[str]:
         """The names of the selected clusters, most important first."""
-        return [self._subject.feature_names[at] for at in self._order[: self._kept.sum()]]
+        return [self._scope.feature_names[at] for at in self._order[: self._kept.sum()]]
+
+    @property
+    def _scope(self) -> Scope:
+        return self._about
 
     def _by_column(self, values: Floats) -> Floats:
         """Give each column the largest value of its clusters, or zero if it is in none."""
         members, spread = (
-            self._subject.feature_columns,
-            np.full(len(self._subject.columns.names), -np.inf),
+            self._scope.feature_columns,
+            np.full(len(self._scope.columns.names), -np.inf),
         )
         np.maximum.at(spread, np.concatenate(members), values.repeat([*map(len, members)]))
         return np.where(spread == -np.inf, 0.0, spread)
@@ -170,7 +139,7 @@ class Screening(AboutFeatures):
             taken: set[int] = set()
             ranked = np.argsort(-self._importances, kind="stable")
             for at in ranked[kept[ranked]]:
-                new = set(self._subject.feature_columns[at]) - taken
+                new = set(self._scope.feature_columns[at]) - taken
                 kept[at] = len(taken) + len(new) <= most
                 taken |= new if kept[at] else set()
         return kept
@@ -182,7 +151,7 @@ class Screening(AboutFeatures):
     @property
     def _shortfall(self) -> str | None:
         """Why nothing, or not the best, was kept."""
-        passed, names = self._passed, self._subject.feature_names
+        passed, names = self._passed, self._scope.feature_names
         if passed.any():
             best = int(np.argmax(np.where(passed, self._importances, -np.inf)))
             if self._kept[best]:
@@ -198,21 +167,20 @@ class Screening(AboutFeatures):
             )
         if self._rule.fdr is None:
             return "Nothing was selected, as no cluster has an importance above zero."
-        adjusted = self.adjusted_p_values
         return (
             f"Nothing was selected, as no cluster passed at fdr={self._rule.fdr:g}. The closest, "
             f"{list_some([names[self._p_values.argmin()]])}, has an adjusted p-value of "
-            f"{adjusted.min():.2g} among {len(names):,} clusters on {self._subject.n_rows:,} rows. "
-            "More rows, a better model or a higher fdr may find some."
+            f"{self.adjusted_p_values.min():.2g} among {len(names):,} clusters on "
+            f"{self._scope.n_rows:,} rows. More rows, a better model or a higher fdr may find some."
         )
 
     def _columns(self) -> dict[str, Any]:
-        names = self._subject.columns.names
+        names = self._scope.columns.names
         shares = {} if self._fold_shares is None else {"fold_share": self._fold_shares.copy()}
         return {
             "feature": self.feature_names,
             "columns": [
-                ", ".join(names[at] for at in each) for each in self._subject.feature_columns
+                ", ".join(names[at] for at in each) for each in self._scope.feature_columns
             ],
             "importance": self._importances.copy(),
             "p_value": self._p_values.copy(),
@@ -235,16 +203,16 @@ class Screening(AboutFeatures):
         )
 
     def _sheet(self) -> Sheet:
-        adjusted, kept, shares, rows = self.adjusted_p_values, self._kept, self._fold_shares, []
+        p_values, kept, shares, rows = self.adjusted_p_values, self._kept, self._fold_shares, []
         for at in self._order[:MOST_ROWS]:
             cells = [
                 f"{self._importances[at]:.4g}",
-                f"{adjusted[at]:.2g}",
+                f"{p_values[at]:.2g}",
                 "yes" if kept[at] else "no",
             ]
             cells += [] if shares is None else [f"{shares[at]:.0%}"]
-            size = str(len(self._subject.feature_columns[at]))
-            rows.append([self._subject.feature_names[at], size, *cells])
+            size = str(len(self._scope.feature_columns[at]))
+            rows.append([self._scope.feature_names[at], size, *cells])
         header = ["cluster", "columns", "importance", "adjusted p", "selected"]
         counted = (
             f"Selected {kept.sum():,} of {len(kept):,} clusters, which hold "
@@ -252,3 +220,79 @@ class Screening(AboutFeatures):
         )
         notes = [more_note(len(kept)), counted, self._shortfall, self.guarantee]
         return Sheet(self.question, header + ["folds"] * (shares is not None), rows, notes)
+
+    def _to_document(self, record: Record) -> Document:
+        own = self._rule
+        return schema.Screening(
+            record=record,
+            subject=self._scope.to_part(),
+            rule=schema.Rule(
+                fdr=own.fdr, adjust=own.adjust, given=own.given, max_features=own.max_features
+            ),
+            importances=self._importances,
+            intervals=self._intervals,
+            p_values=self._p_values,
+            fold_shares=self._fold_shares,
+            baseline_score=stored(self.baseline_score),
+            scoring=self.scoring,
+            engine=self.engine,
+            engine_reason=self.engine_reason,
+            model_hash=self.model_hash,
+        )
+
+    @classmethod
+    def _from_document(cls, document: schema.Screening) -> Self:
+        rule = document.rule
+        return cls(
+            Scope.from_part(document.subject),
+            Rule(rule.fdr, rule.adjust, rule.given, whole(rule.max_features)),
+            document.importances,
+            document.intervals,
+            document.p_values,
+            document.fold_shares,
+            restored(document.baseline_score),
+            document.scoring,
+            document.engine,
+            document.engine_reason,
+            document.model_hash,
+        )
+
+
+def screening_result(evaluation: Evaluation, scope: Scope, rule: Rule) -> Screening:
+    estimate, engine = evaluation.estimate, evaluation.engine
+    means = np.nanmean(estimate.importances, axis=1)
+    intervals = np.full((len(means), 2), np.nan)
+    if estimate.n_bundles >= FEWEST_BUNDLES and estimate.degrees.min() > 0:
+        intervals = replace(estimate.spread, centres=means).interval(0.95)
+    return Screening(
+        scope,
+        rule,
+        means,
+        intervals,
+        screening_p_values(estimate),
+        None,
+        estimate.baseline_score,
+        evaluation.metric.name,
+        engine.name,
+        engine.reason,
+        engine.model_hash,
+    )
+
+
+def screening_of_folds(pooled: Evaluation, scope: Scope, rule: Rule) -> Screening:
+    """Test the pooled folds, and count how often the single folds chose each cluster."""
+    result, by_folds = screening_result(pooled, scope, rule), pooled.estimate.importances.T
+    # A fold alone has too few rows for the test, so it chooses as many clusters as all did.
+    chosen, count = np.zeros(len(scope.feature_names)), len(result.selected_clusters)
+    for by_fold in by_folds:
+        best = np.argsort(-by_fold, kind="stable")[:count]
+        chosen[best] += by_fold[best] > 0
+    return replace(result, _fold_shares=chosen / len(by_folds))
+
+
+def importances_by_column(result: Screening) -> Floats:
+    return result._by_column(result.importances_mean)
+
+
+def shortfall_of(result: Screening) -> str | None:
+    return result._shortfall

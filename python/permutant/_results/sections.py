@@ -1,35 +1,35 @@
 """The tables of a report."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from .chart import Chart
-from .display import MOST_ROWS, Sheet, format_interval, format_ranks
-from .importance import Importance
-from .page import Section
-
-if TYPE_CHECKING:
-    from .report import Report, Training
+from .._display.chart import Chart
+from .._display.page import Section
+from .._display.sheets import MOST_ROWS, Sheet, format_interval, format_ranks
+from .base import Result, chart_of, sheet_of
+from .importance import Importance, answer_of
+from .notes import metric_note
+from .report_parts import ReportParts, TrainingParts
 
 _MOST_LISTED = 10_000
 
 
-def sections_of(report: "Report") -> Iterator[Section]:
-    clusters, ranks = report.clusters, report._rank_intervals
+def sections_of(report: ReportParts) -> Iterator[Section]:
+    clusters, ranks = report.clusters, report.rank_intervals
     yield _section("Clusters", clusters, {"rank": lambda at: format_ranks(ranks[at])})
     yield _section(
         "Single columns",
         report.columns,
-        {"off support": lambda at: _cell(report._off_support[at], ".0%")},
+        {"off support": lambda at: _cell(report.off_support[at], ".0%")},
         "Columns of one cluster hide or inflate each other here. Off support is the share of "
         "shuffled rows that lie where real rows do not.",
     )
     if report.conditional:
         note = "Partners are the other columns of the cluster. P-values are approximate."
         yield _section("Within clusters", report.conditional, {}, note)
-    if training := report._training:
+    if training := report.training:
         yield _training_section(report.columns, training)
         if training.dropped and training.varied:
             yield _section("Without each cluster", training.dropped, {})
@@ -39,7 +39,7 @@ def sections_of(report: "Report") -> Iterator[Section]:
 def _section(
     heading: str, result: Importance, cells: Mapping[str, Callable[[int], str]], *notes: str
 ) -> Section:
-    sheet, chart = result._sheet(), result._chart()
+    sheet, chart = sheet_of(result), chart_of(result)
     rows = [
         [*row, *(cell(at) for cell in cells.values())]
         for row, at in zip(sheet.rows, chart.order, strict=False)
@@ -48,15 +48,15 @@ def _section(
     return Section(heading, sheet, chart.top(MOST_ROWS))
 
 
-def _training_section(held_out: Importance, training: "Training") -> Section:
+def _training_section(held_out: Importance, training: TrainingParts) -> Section:
     seen, impurities = training.importance, training.impurities
-    chart = seen._chart()
-    intervals = held_out._interval(0.95)
+    chart = chart_of(seen)
+    intervals = answer_of(held_out).interval(0.95)
     rows = [
         [
             chart.names[at],
             f"{chart.centres[at]:.4g}",
-            f"{held_out._drops[at]:.4g}",
+            f"{held_out.importances_mean[at]:.4g}",
             _span(intervals[at]),
             *([] if impurities is None else [_cell(impurities[at], ".1%")]),
         ]
@@ -74,8 +74,8 @@ def _training_section(held_out: Importance, training: "Training") -> Section:
     return Section("Training against held-out rows", sheet, chart.top(MOST_ROWS))
 
 
-def all_columns(report: "Report") -> Sheet:
-    table = report._columns()
+def all_columns(report: ReportParts) -> Sheet:
+    table = report.table()
     ends = np.column_stack([table["lower"], table["upper"]])
     rows = [
         [
@@ -84,16 +84,16 @@ def all_columns(report: "Report") -> Sheet:
             _span(ends[at]),
             table["cluster"][at],
         ]
-        for at in report.columns._order[:_MOST_LISTED]
+        for at in answer_of(report.columns).order[:_MOST_LISTED]
     ]
     title = f"{len(rows):,} of {len(ends):,} columns, most important first."
     return Sheet(title, ["feature", "importance", "95% interval", "cluster"], rows, [])
 
 
-def facts_of(report: "Report") -> dict[str, str]:
-    clusters = report.clusters
+def facts_of(clusters: Importance, report: Result) -> dict[str, str]:
+    note = metric_note(answer_of(clusters).provenance.metric)
     facts: dict[str, Any] = {
-        "Metric": clusters.scoring,
+        "Metric": f"{clusters.scoring}. {note}" if note else clusters.scoring,
         "Held-out rows": f"{clusters.n_rows:,}",
         "Passes": clusters.n_repeats,
         "Engine": f"{clusters.engine}: {clusters.engine_reason}",

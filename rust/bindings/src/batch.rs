@@ -8,13 +8,20 @@ use pyo3::prelude::*;
 use crate::context::to_python;
 
 type Rows<'py> = PyReadonlyArray1<'py, u32>;
-/// The fields of a [`Batch`].
-type BatchParts<'py> = (Rows<'py>, Rows<'py>, Rows<'py>, Vec<Vec<u32>>);
 type Indices<'py> = Bound<'py, PyArray1<i64>>;
 
-fn batch_of((rows, donors, swaps, groups): BatchParts) -> Batch {
+/// Mirrors [`Batch`].
+#[derive(FromPyObject)]
+pub struct PyBatch<'py> {
+    rows: Rows<'py>,
+    donors: Rows<'py>,
+    swaps: Rows<'py>,
+    column_sets: Vec<Vec<u32>>,
+}
+
+fn batch_of(PyBatch { rows, donors, swaps, column_sets }: PyBatch) -> Batch {
     let [rows, donors, swaps] = [rows, donors, swaps].map(|each| each.as_array().to_vec());
-    Batch { rows, donors, swaps, groups }
+    Batch { rows, donors, swaps, column_sets }
 }
 
 #[pyclass(name = "Stack", module = "permutant._core")]
@@ -32,7 +39,7 @@ impl PyStack {
         &mut self,
         source: &Bound<PyAny>,
         buffer: &Bound<PyAny>,
-        batch: BatchParts,
+        batch: PyBatch,
         intact: bool,
     ) -> PyResult<()> {
         let batch = batch_of(batch);
@@ -68,7 +75,7 @@ pub fn swap_entries<'py>(
     starts: PyReadonlyArray1<'py, i64>,
     columns: PyReadonlyArray1<'py, u32>,
     n_columns: usize,
-    batch: BatchParts,
+    batch: PyBatch,
 ) -> PyResult<(Indices<'py>, Indices<'py>)> {
     let (py, batch) = (starts.py(), batch_of(batch));
     let (starts, columns) = (starts.as_slice()?, columns.as_slice()?);

@@ -55,8 +55,3 @@ pub fn to_python(error: Error) -> PyErr {
         Error::Cancelled => PyRuntimeError::new_err(error.to_string()),
     }
 }
-
-/// The error for a name that the Python side should never have passed.
-pub fn unknown(kind: &str, name: &str) -> PyErr {
-    PyValueError::new_err(format!("unknown {kind} '{name}'"))
-}

@@ -11,19 +11,26 @@ use crate::context::to_python;
 /// Mirrors [`NodeArrays`].
 #[derive(FromPyObject)]
 struct PyNodeArrays<'py> {
-    trees: Vec<(usize, usize)>,
+    sizes: Vec<usize>,
+    outputs: Vec<usize>,
     left: PyReadonlyArray1<'py, i64>,
     right: PyReadonlyArray1<'py, i64>,
     column: PyReadonlyArray1<'py, i64>,
     threshold: PyReadonlyArray1<'py, f64>,
     missing_left: PyReadonlyArray1<'py, u8>,
     value: PyReadonlyArray2<'py, f64>,
-    categories: Option<(PyReadonlyArray1<'py, i64>, PyReadonlyArray2<'py, u32>)>,
+    set_of_node: Option<PyReadonlyArray1<'py, i64>>,
+    category_sets: Option<PyReadonlyArray2<'py, u32>>,
 }
 
 /// An ensemble, until an engine takes it.
 #[pyclass(name = "Ensemble", module = "permutant._core")]
-pub struct PyEnsemble(Option<Ensemble>);
+pub struct PyEnsemble {
+    trees: Option<Ensemble>,
+    /// The categories of the training data as JSON, if the model's file has them.
+    #[pyo3(get)]
+    categories: Option<String>,
+}
 
 #[pymethods]
 impl PyEnsemble {
@@ -34,15 +41,17 @@ impl PyEnsemble {
         intercepts: Vec<f64>,
         width: usize,
         float32: bool,
-        size: (usize, usize),
+        n_nodes: usize,
+        n_trees: usize,
     ) -> PyResult<Self> {
         let reading = Reading { float32, ..Reading::default() };
         let mut builder = Builder::new(n_columns, intercepts, width, reading).map_err(to_python)?;
-        builder.reserve(size.0, size.1);
+        builder.reserve(n_nodes, n_trees);
         for part in parts.try_iter()? {
             let part: PyNodeArrays = part?.extract()?;
+            let trees: Vec<_> = part.sizes.into_iter().zip(part.outputs).collect();
             let arrays = NodeArrays {
-                trees: &part.trees,
+                trees: &trees,
                 left: part.left.as_array(),
                 right: part.right.as_array(),
                 column: part.column.as_array(),
@@ -50,8 +59,9 @@ impl PyEnsemble {
                 missing_left: part.missing_left.as_array(),
                 value: part.value.as_array(),
                 categories: part
-                    .categories
+                    .set_of_node
                     .as_ref()
+                    .zip(part.category_sets.as_ref())
                     .map(|(index, sets)| (index.as_array(), sets.as_array())),
             };
             arrays.add_to(&mut builder).map_err(to_python)?;
@@ -72,11 +82,11 @@ impl PyEnsemble {
         intercepts: Vec<f64>,
         n_rounds: Option<usize>,
         missing: f64,
-    ) -> PyResult<(Self, Option<String>)> {
+    ) -> PyResult<Self> {
         let (ensemble, categories) = py
             .detach(|| xgboost::read(json, n_columns, intercepts, n_rounds, missing))
             .map_err(to_python)?;
-        Ok((Self(Some(ensemble)), categories))
+        Ok(Self { trees: Some(ensemble), categories })
     }
 
     #[staticmethod]
@@ -91,16 +101,18 @@ impl PyEnsemble {
 
     #[getter]
     fn n_outputs(&self) -> usize {
-        self.0.as_ref().map_or(0, Ensemble::n_outputs)
+        self.trees.as_ref().map_or(0, Ensemble::n_outputs)
     }
 }
 
 impl PyEnsemble {
     fn of(ensemble: permutant_core::Result<Ensemble>) -> PyResult<Self> {
-        Ok(Self(Some(ensemble.map_err(to_python)?)))
+        Ok(Self { trees: Some(ensemble.map_err(to_python)?), categories: None })
     }
 
     pub fn take(&mut self) -> PyResult<Ensemble> {
-        self.0.take().ok_or_else(|| PyValueError::new_err("the ensemble is already in an engine"))
+        self.trees
+            .take()
+            .ok_or_else(|| PyValueError::new_err("the ensemble is already in an engine"))
     }
 }

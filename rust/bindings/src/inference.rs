@@ -1,4 +1,4 @@
-//! Resampling.
+//! Resampling, and the sums of influence that Python shares with the core.
 
 use numpy::ndarray::Array2;
 use numpy::{PyArray2, PyReadonlyArray2, PyUntypedArrayMethods};
@@ -9,17 +9,17 @@ use crate::context::PyContext;
 
 #[pyfunction]
 pub fn bootstrap<'py>(
-    groups: PyReadonlyArray2<'py, f64>,
+    bundles: PyReadonlyArray2<'py, f64>,
     n_resamples: usize,
     level: f64,
     seed: u64,
     context: &PyContext,
 ) -> PyResult<(Bound<'py, PyArray2<f64>>, f64)> {
-    let resampled = with_influence(&groups, context, |influence, workers| {
+    let resampled = with_influence(&bundles, context, |influence, workers| {
         inference::bootstrap(influence, n_resamples, level, seed, workers)
     })?;
     Ok((
-        PyArray2::from_owned_array(groups.py(), Array2::from(resampled.margins)),
+        PyArray2::from_owned_array(bundles.py(), Array2::from(resampled.margins)),
         resampled.joint_bound,
     ))
 }
@@ -27,26 +27,52 @@ pub fn bootstrap<'py>(
 #[pyfunction]
 pub fn rank_intervals<'py>(
     estimates: Vec<f64>,
-    groups: PyReadonlyArray2<'py, f64>,
+    bundles: PyReadonlyArray2<'py, f64>,
     bound: f64,
-    share_groups: bool,
+    share_bundles: bool,
     context: &PyContext,
 ) -> PyResult<Bound<'py, PyArray2<i64>>> {
-    let ranks = with_influence(&groups, context, |influence, workers| {
-        inference::rank_intervals(&estimates, influence, bound, share_groups, workers)
+    let ranks = with_influence(&bundles, context, |influence, workers| {
+        inference::rank_intervals(&estimates, influence, bound, share_bundles, workers)
     })?;
-    Ok(PyArray2::from_owned_array(groups.py(), Array2::from(ranks).mapv(|rank| rank as i64)))
+    Ok(PyArray2::from_owned_array(bundles.py(), Array2::from(ranks).mapv(|rank| rank as i64)))
+}
+
+#[pyfunction]
+pub fn bundle_sums(
+    blocks: PyReadonlyArray2<'_, f64>,
+    n_bundles: usize,
+) -> PyResult<Bound<'_, PyArray2<f64>>> {
+    let rows = blocks.as_array();
+    let sums = rows.rows().into_iter().map(|row| inference::bundle_sums(&row.to_vec(), n_bundles));
+    Ok(PyArray2::from_vec2(blocks.py(), &sums.collect::<Vec<_>>())?)
+}
+
+#[pyfunction]
+pub fn log_ratio_influence<'py>(
+    baseline_score: f64,
+    before: PyReadonlyArray2<'py, f64>,
+    swapped_scores: Vec<f64>,
+    after: PyReadonlyArray2<'py, f64>,
+) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    let (py, before, after) = (before.py(), before.as_array(), after.as_array());
+    let rows = before.rows().into_iter().zip(after.rows()).zip(swapped_scores);
+    let ratios = rows.map(|((before, after), swapped)| {
+        let (before, after) = (before.to_vec(), after.to_vec());
+        inference::log_ratio_influence((baseline_score, &before), (swapped, &after)).collect()
+    });
+    Ok(PyArray2::from_vec2(py, &ratios.collect::<Vec<_>>())?)
 }
 
 fn with_influence<T: Send>(
-    groups: &PyReadonlyArray2<f64>,
+    bundles: &PyReadonlyArray2<f64>,
     context: &PyContext,
     work: impl FnOnce(&Influence, &permutant_core::parallel::Workers) -> permutant_core::Result<T>
     + Send,
 ) -> PyResult<T> {
-    let (values, n_groups) = (groups.as_array(), groups.shape()[1]);
-    context.enter(groups.py(), |workers| {
+    let (values, n_bundles) = (bundles.as_array(), bundles.shape()[1]);
+    context.enter(bundles.py(), |workers| {
         let by_row = values.as_standard_layout();
-        work(&Influence::new(by_row.as_slice().unwrap_or_default(), n_groups)?, workers)
+        work(&Influence::new(by_row.as_slice().unwrap_or_default(), n_bundles)?, workers)
     })
 }

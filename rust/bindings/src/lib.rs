@@ -5,6 +5,7 @@
 
 mod association;
 mod batch;
+mod budget;
 mod context;
 mod dependence;
 mod ensemble;
@@ -13,13 +14,19 @@ mod metric;
 mod native;
 mod plan;
 mod run;
+mod step;
+mod sums;
 
 #[pyo3::pymodule]
 mod _core {
+    use pyo3::prelude::*;
+
     #[pymodule_export]
     use crate::association::{average_linkage, centred_ranks, components, nominal_associations};
     #[pymodule_export]
     use crate::batch::{PyStack, swap_entries};
+    #[pymodule_export]
+    use crate::budget::PyBudget;
     #[pymodule_export]
     use crate::context::PyContext;
     #[pymodule_export]
@@ -27,18 +34,27 @@ mod _core {
     #[pymodule_export]
     use crate::ensemble::PyEnsemble;
     #[pymodule_export]
-    use crate::inference::{bootstrap, rank_intervals};
+    use crate::inference::{bootstrap, bundle_sums, log_ratio_influence, rank_intervals};
     #[pymodule_export]
-    use crate::metric::PyMetric;
+    use crate::metric::{PyAverage, PyCurve, PyLoss, PyMean, PyMetric, PyValueLoss};
     #[pymodule_export]
     use crate::native::PyNative;
     #[pymodule_export]
     use crate::plan::PyPlan;
     #[pymodule_export]
-    use crate::run::{PyCallback, findings_of_influence, run};
+    use crate::run::{PyCallback, run};
+    #[pymodule_export]
+    use crate::step::PyStep;
+    #[pymodule_export]
+    use crate::sums::PySums;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
     #[pymodule_export]
     const DEBUG_BUILD: bool = cfg!(debug_assertions);
+
+    #[pymodule_init]
+    fn init(module: &Bound<PyModule>) -> PyResult<()> {
+        PyValueLoss::add_members(module.py())
+    }
 }

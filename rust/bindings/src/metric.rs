@@ -1,14 +1,15 @@
-//! Metrics.
+//! Metrics, and the parts that they are made of.
 
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use permutant_core::engines::Pass;
 use permutant_core::metrics::{
-    Average, Counted, Curve, LabelMetric, Loss, Mean, Metric, OddsCorrection, RankMetric, Term,
+    Average, Counted, Curve, LabelMetric, Loss, LossTerm, Mean, Metric, OddsCorrection, RankMetric,
+    ValueLoss,
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::context::{PyContext, to_python, unknown};
+use crate::context::{PyContext, to_python};
 
 /// Views predictions that have one row for each channel.
 pub fn pass_of<'a>(channels: &'a PyReadonlyArray2<f64>) -> PyResult<Pass<'a>> {
@@ -19,8 +20,116 @@ pub fn pass_of<'a>(channels: &'a PyReadonlyArray2<f64>) -> PyResult<Pass<'a>> {
     Ok(Pass { values: channels.as_slice()?, n_rows: channels.shape()[1] })
 }
 
-/// The baseline predictions and the weights.
-type Basis<'py> = (PyReadonlyArray2<'py, f64>, PyReadonlyArray1<'py, f64>);
+fn rows_of(values: &PyReadonlyArray2<f64>) -> Vec<Vec<f64>> {
+    values.as_array().rows().into_iter().map(|row| row.to_vec()).collect()
+}
+
+#[pyclass(name = "ValueLoss", module = "permutant._core", frozen)]
+pub struct PyValueLoss(ValueLoss);
+
+impl PyValueLoss {
+    /// Gives the class an attribute for each loss of the core.
+    pub fn add_members(py: Python) -> PyResult<()> {
+        let class = py.get_type::<Self>();
+        ValueLoss::ALL.iter().try_for_each(|&(name, loss)| class.setattr(name, Self(loss)))
+    }
+}
+
+#[pyclass(name = "Loss", module = "permutant._core", frozen)]
+pub struct PyLoss(Loss);
+
+#[pymethods]
+impl PyLoss {
+    #[staticmethod]
+    fn of_values(loss: &PyValueLoss, parameters: Vec<f64>) -> Self {
+        Self(Loss::Values(loss.0, parameters))
+    }
+
+    #[staticmethod]
+    fn mismatch() -> Self {
+        Self(Loss::Mismatch)
+    }
+
+    #[staticmethod]
+    fn brier() -> Self {
+        Self(Loss::Brier)
+    }
+
+    #[staticmethod]
+    fn corrected_brier(
+        factors: PyReadonlyArray1<f64>,
+        sensitivity: PyReadonlyArray2<f64>,
+        baseline: PyReadonlyArray2<f64>,
+    ) -> PyResult<Self> {
+        let (factors, sensitivity) = (factors.as_array().to_vec(), rows_of(&sensitivity).concat());
+        let odds = OddsCorrection::new(factors, sensitivity, rows_of(&baseline));
+        odds.map(|odds| Self(Loss::CorrectedBrier(odds))).map_err(to_python)
+    }
+
+    #[staticmethod]
+    fn log(margin: f64) -> Self {
+        Self(Loss::Log(margin))
+    }
+}
+
+#[pyclass(name = "Mean", module = "permutant._core", frozen)]
+pub struct PyMean(Mean);
+
+#[pymethods]
+impl PyMean {
+    #[classattr]
+    const NEGATED: Self = Self(Mean::Negated);
+    #[classattr]
+    const NEGATED_ROOT: Self = Self(Mean::NegatedRoot);
+    #[classattr]
+    const ONE_MINUS: Self = Self(Mean::OneMinus);
+    #[classattr]
+    const EXPLAINED: Self = Self(Mean::Explained);
+}
+
+#[pyclass(name = "Average", module = "permutant._core", frozen)]
+pub struct PyAverage(Average);
+
+#[pymethods]
+impl PyAverage {
+    #[classattr]
+    const MACRO: Self = Self(Average::Macro);
+    #[classattr]
+    const BALANCED: Self = Self(Average::Balanced);
+    #[classattr]
+    const WEIGHTED: Self = Self(Average::Weighted);
+
+    #[staticmethod]
+    fn only(positive: u32) -> Self {
+        Self(Average::Only(positive))
+    }
+}
+
+#[pyclass(name = "Curve", module = "permutant._core", frozen)]
+pub struct PyCurve(Curve);
+
+#[pymethods]
+impl PyCurve {
+    #[classattr]
+    const ROC: Self = Self(Curve::Roc);
+    #[classattr]
+    const PRECISION: Self = Self(Curve::Precision);
+}
+
+/// A Python slice without a step.
+#[derive(FromPyObject)]
+struct Channels {
+    start: usize,
+    stop: usize,
+}
+
+/// What a [`LossTerm`] is made from.
+#[derive(FromPyObject)]
+struct PyLossTerm<'py> {
+    loss: Bound<'py, PyLoss>,
+    channels: Channels,
+    truth: PyReadonlyArray2<'py, f64>,
+}
 
 #[pyclass(name = "Metric", module = "permutant._core", frozen)]
 pub struct PyMetric {
@@ -30,9 +139,8 @@ pub struct PyMetric {
 }
 
 impl PyMetric {
-    pub fn of(metric: permutant_core::Result<Metric>, baseline: Pass) -> PyResult<Self> {
-        let metric = metric.map_err(to_python)?;
-        Ok(Self { baseline_score: metric.baseline_score(baseline), metric })
+    pub fn new(metric: Metric, baseline: Pass) -> Self {
+        Self { baseline_score: metric.baseline_score(baseline), metric }
     }
 }
 
@@ -40,103 +148,66 @@ impl PyMetric {
 impl PyMetric {
     #[getter]
     fn is_linear(&self) -> bool {
-        matches!(&self.metric, Metric::Rows(terms) if terms.iter().all(Term::is_linear))
+        matches!(&self.metric, Metric::Rows(terms) if terms.iter().all(LossTerm::is_linear))
     }
 
     #[staticmethod]
-    #[pyo3(signature = (loss, mean, terms, basis, margin = 0.0, levels = Vec::new(), odds = Vec::new()))]
+    #[pyo3(signature = (terms, mean, *, baseline, weights))]
     fn of_losses(
-        loss: &str,
-        mean: &str,
-        terms: Vec<(usize, usize, PyReadonlyArray2<f64>)>,
-        basis: Basis,
-        margin: f64,
-        levels: Vec<f64>,
-        odds: Vec<(Vec<f64>, Vec<f64>)>,
+        terms: Vec<PyLossTerm>,
+        mean: &PyMean,
+        baseline: PyReadonlyArray2<f64>,
+        weights: PyReadonlyArray1<f64>,
     ) -> PyResult<Self> {
-        let loss = match loss {
-            "squared" => Loss::Squared,
-            "absolute" => Loss::Absolute,
-            "pinball" => Loss::Pinball(levels),
-            "mismatch" => Loss::Mismatch,
-            "brier" => Loss::Brier,
-            "log" => Loss::Log(margin),
-            other => return Err(unknown("loss", other)),
+        let baseline = pass_of(&baseline)?;
+        let term = |PyLossTerm { loss, channels, truth }: &PyLossTerm| {
+            let (loss, channels) = (loss.get().0.clone(), channels.start..channels.stop);
+            LossTerm::new(
+                loss,
+                mean.0,
+                channels,
+                rows_of(truth),
+                weights.as_array().to_vec(),
+                baseline,
+            )
         };
-        let mean = match mean {
-            "negated" => Mean::Negated,
-            "negated_root" => Mean::NegatedRoot,
-            "one_minus" => Mean::OneMinus,
-            "explained" => Mean::Explained,
-            other => return Err(unknown("mean", other)),
-        };
-        let baseline = pass_of(&basis.0)?;
-        let term = |(at, (start, stop, truth)): (usize, &(usize, usize, PyReadonlyArray2<f64>))| {
-            let loss = match odds.get(at).cloned() {
-                None => loss.clone(),
-                Some((factors, sensitivity)) => {
-                    let own = baseline.values.chunks(baseline.n_rows).take(*stop).skip(*start);
-                    let own = own.map(<[f64]>::to_vec).collect();
-                    Loss::CorrectedBrier(OddsCorrection::new(factors, sensitivity, own)?)
-                }
-            };
-            let truth = truth.as_array().rows().into_iter().map(|values| values.to_vec()).collect();
-            Term::new(loss, mean, *start..*stop, truth, basis.1.as_array().to_vec(), baseline)
-        };
-        Self::of(
-            terms.iter().enumerate().map(term).collect::<Result<_, _>>().map(Metric::Rows),
-            baseline,
-        )
+        let terms = terms.iter().map(term).collect::<Result<_, _>>().map_err(to_python)?;
+        Ok(Self::new(Metric::Rows(terms), baseline))
     }
 
     #[staticmethod]
+    #[pyo3(signature = (average, *, truth_share, undefined, channel, classes, baseline, weights))]
     fn of_labels(
-        counted: (f64, f64),
-        average: &str,
-        positive: u32,
+        average: &PyAverage,
+        truth_share: f64,
+        undefined: f64,
         channel: usize,
         classes: PyReadonlyArray1<u32>,
-        basis: Basis,
+        baseline: PyReadonlyArray2<f64>,
+        weights: PyReadonlyArray1<f64>,
     ) -> PyResult<Self> {
-        let counted = Counted { truth_share: counted.0, undefined: counted.1 };
-        let average = match average {
-            "binary" => Average::Only(positive),
-            "macro" => Average::Macro,
-            "balanced" => Average::Balanced,
-            "weighted" => Average::Weighted,
-            other => return Err(unknown("average", other)),
-        };
-        let (baseline, weights) = (pass_of(&basis.0)?, basis.1.as_array().to_vec());
-        let metric = LabelMetric::new(
-            counted,
-            average,
-            channel,
-            classes.as_array().to_vec(),
-            weights,
-            baseline,
-        );
-        Self::of(metric.map(|metric| Metric::Whole(Box::new(metric))), baseline)
+        let (counted, baseline) = (Counted { truth_share, undefined }, pass_of(&baseline)?);
+        let (classes, weights) = (classes.as_array().to_vec(), weights.as_array().to_vec());
+        let metric = LabelMetric::new(counted, average.0, channel, classes, weights, baseline);
+        Ok(Self::new(Metric::Whole(Box::new(metric.map_err(to_python)?)), baseline))
     }
 
     #[staticmethod]
+    #[pyo3(signature = (curve, *, by_prevalence, channels, classes, baseline, weights, context))]
     fn of_ranks(
-        curve: &str,
+        curve: &PyCurve,
         by_prevalence: bool,
-        channels: (usize, usize),
+        channels: Channels,
         classes: PyReadonlyArray1<u32>,
-        basis: Basis,
+        baseline: PyReadonlyArray2<f64>,
+        weights: PyReadonlyArray1<f64>,
         context: &PyContext,
     ) -> PyResult<Self> {
-        let curve = match curve {
-            "roc" => Curve::Roc,
-            "precision" => Curve::Precision,
-            other => return Err(unknown("curve", other)),
-        };
-        let (baseline, weights) = (pass_of(&basis.0)?, basis.1.as_array().to_vec());
-        let classes = classes.as_array().to_vec();
-        let (channels, level) = (channels.0..channels.1, context.level);
+        let (channels, baseline) = (channels.start..channels.stop, pass_of(&baseline)?);
+        let (classes, weights) = (classes.as_array().to_vec(), weights.as_array().to_vec());
+        let level = context.level;
         let metric =
-            RankMetric::new(curve, by_prevalence, channels, classes, weights, baseline, level);
-        Self::of(metric.map(|metric| Metric::Whole(Box::new(metric))), baseline)
+            RankMetric::new(curve.0, by_prevalence, channels, classes, weights, baseline, level);
+        Ok(Self::new(Metric::Whole(Box::new(metric.map_err(to_python)?)), baseline))
     }
 }

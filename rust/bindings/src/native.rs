@@ -2,32 +2,40 @@
 
 use numpy::ndarray::{Array2, ArrayView2};
 use numpy::{PyArray2, PyReadonlyArray1, PyReadonlyArray2, ToPyArray};
-use permutant_core::columns::{Columns, Encoding, Slab};
+use permutant_core::columns::{Chunk, Columns, Encoding};
 use permutant_core::engines::linear::{Coefficients, Float, Linear};
-use permutant_core::engines::link::{Head, Step};
+use permutant_core::engines::link::Head;
 use permutant_core::engines::trees::{Kernel, OutOfBag, Trees};
 use permutant_core::engines::{Engine, Native, Pass};
 use permutant_core::parallel::Workers;
 use pyo3::prelude::*;
 
-use crate::context::{PyContext, to_python, unknown};
+use crate::context::{PyContext, to_python};
 use crate::ensemble::PyEnsemble;
 use crate::metric::PyMetric;
+use crate::step::PyStep;
 
 #[derive(FromPyObject)]
-enum PySlab<'py> {
+enum PyChunk<'py> {
     F64(PyReadonlyArray2<'py, f64>),
     F32(PyReadonlyArray2<'py, f32>),
-    Bytes(PyReadonlyArray2<'py, u8>, Vec<f64>),
-    Sparse(PyReadonlyArray1<'py, i64>, PyReadonlyArray1<'py, u32>, PyReadonlyArray1<'py, f64>),
+    Bytes {
+        values: PyReadonlyArray2<'py, u8>,
+        numbers: Vec<f64>,
+    },
+    Sparse {
+        starts: PyReadonlyArray1<'py, i64>,
+        rows: PyReadonlyArray1<'py, u32>,
+        values: PyReadonlyArray1<'py, f64>,
+    },
 }
 
 /// What both native engines are given beside their model.
 #[derive(FromPyObject)]
 struct Setup<'py> {
     n_rows: usize,
-    slabs: Bound<'py, PyAny>,
-    head: Vec<Vec<Bound<'py, PyAny>>>,
+    chunks: Bound<'py, PyAny>,
+    head: Vec<Vec<Bound<'py, PyStep>>>,
     keep_ties: bool,
     context: Bound<'py, PyContext>,
 }
@@ -35,15 +43,15 @@ struct Setup<'py> {
 impl Setup<'_> {
     fn columns<E: Encoding>(&self, encoding: &E) -> PyResult<Columns<E::Value>> {
         let mut columns = Columns::new(self.n_rows);
-        for slab in self.slabs.try_iter()? {
-            let slab: PySlab = slab?.extract()?;
-            let slab = match &slab {
-                PySlab::F64(values) => Slab::F64(values.as_array()),
-                PySlab::F32(values) => Slab::F32(values.as_array()),
-                PySlab::Bytes(values, numbers) => {
-                    Slab::Bytes(values.as_array(), numbers[..].try_into()?)
+        for chunk in self.chunks.try_iter()? {
+            let chunk: PyChunk = chunk?.extract()?;
+            let chunk = match &chunk {
+                PyChunk::F64(values) => Chunk::F64(values.as_array()),
+                PyChunk::F32(values) => Chunk::F32(values.as_array()),
+                PyChunk::Bytes { values, numbers } => {
+                    Chunk::Bytes(values.as_array(), numbers[..].try_into()?)
                 }
-                PySlab::Sparse(starts, rows, values) => Slab::Sparse {
+                PyChunk::Sparse { starts, rows, values } => Chunk::Sparse {
                     n_rows: self.n_rows,
                     starts: starts.as_slice()?,
                     rows: rows.as_slice()?,
@@ -52,23 +60,24 @@ impl Setup<'_> {
             };
             self.context
                 .get()
-                .enter(self.slabs.py(), |workers| columns.append(slab, encoding, workers))?;
+                .enter(self.chunks.py(), |workers| columns.append(chunk, encoding, workers))?;
         }
         Ok(columns)
     }
 
-    fn head(&self) -> PyResult<Head> {
-        let chains = self.head.iter().map(|chain| chain.iter().map(step).collect());
-        chains.collect::<PyResult<_>>().map(Head)
+    fn head(&self) -> Head {
+        let steps =
+            |chain: &Vec<Bound<PyStep>>| chain.iter().map(|step| step.get().0.clone()).collect();
+        Head(self.head.iter().map(steps).collect())
     }
 
     fn native<E: Engine + 'static>(
         &self,
         engine: impl FnOnce(&Workers) -> permutant_core::Result<E> + Send,
     ) -> PyResult<PyNative> {
-        let head = self.head()?;
+        let head = self.head();
         let native = |workers: &Workers| Native::new(Box::new(engine(workers)?), head, workers);
-        self.context.get().enter(self.slabs.py(), native).map(PyNative)
+        self.context.get().enter(self.chunks.py(), native).map(PyNative)
     }
 
     fn linear<T: Float>(&self, values: Vec<f64>, intercepts: Vec<f64>) -> PyResult<PyNative> {
@@ -76,28 +85,6 @@ impl Setup<'_> {
         let (columns, keep_ties) = (self.columns(&model)?, self.keep_ties);
         self.native(|workers| Linear::new(model, columns, keep_ties, workers))
     }
-}
-
-fn step(parts: &Bound<PyAny>) -> PyResult<Step> {
-    let argument = || parts.get_item(1);
-    Ok(match &*parts.get_item(0)?.extract::<String>()? {
-        "add" => Step::Add(argument()?.extract()?),
-        "multiply" => Step::Multiply(argument()?.extract()?),
-        "divide" => Step::Divide(argument()?.extract()?),
-        "reciprocal" => Step::Reciprocal,
-        "float32" => Step::Float32,
-        "exp" => Step::Exp,
-        "sigmoid" => Step::Sigmoid,
-        "softplus" => Step::Softplus,
-        "signed_square" => Step::SignedSquare,
-        "clip" => Step::Clip,
-        "above" => Step::Above(argument()?.extract()?),
-        "lower" => Step::Lower,
-        "normalize" => Step::Normalize(argument()?.extract()?),
-        "select" => Step::Select(argument()?.extract()?),
-        "argmax" => Step::Argmax(argument()?.extract()?),
-        other => return Err(unknown("step", other)),
-    })
 }
 
 /// A copy of a pass, with one row for each channel.
@@ -127,18 +114,18 @@ impl PyNative {
         setup: Setup,
     ) -> PyResult<Option<(Self, Vec<PyMetric>)>> {
         let ensemble = ensemble.take()?;
-        let (columns, head) = (setup.columns(ensemble.encoder())?, setup.head()?);
+        let (columns, head) = (setup.columns(ensemble.encoder())?, setup.head());
         let metrics: Vec<_> = metrics.iter().map(|metric| &metric.get().metric).collect();
         let left_out = left_out.as_array().rows().into_iter().map(|bits| bits.to_vec()).collect();
         let level = setup.context.get().level;
-        let prepared = setup.context.get().enter(setup.slabs.py(), |workers| {
+        let prepared = setup.context.get().enter(setup.chunks.py(), |workers| {
             // Keeping ties leaves the leaves unrounded.
             let trees = Trees::new(ensemble, columns, true, Some(Kernel::Paths), level)?;
             OutOfBag::prepare(trees, head, left_out, &metrics, workers)
         })?;
         let Some((native, pooled)) = prepared else { return Ok(None) };
-        let pooled = pooled.into_iter().map(|metric| PyMetric::of(Ok(metric), native.baseline()));
-        let pooled = pooled.collect::<PyResult<_>>()?;
+        let pooled = pooled.into_iter().map(|metric| PyMetric::new(metric, native.baseline()));
+        let pooled = pooled.collect();
         Ok(Some((Self(native), pooled)))
     }
 

@@ -1,15 +1,18 @@
 //! Donor plans.
 
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
-use permutant_core::donors::{Blocks, Likeness, Plan};
+use permutant_core::donors::{Blocks, Plan, Similarity};
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 
 use crate::context::{PyContext, to_python};
 
-/// The fields of a [`Likeness`], and a seed.
-type LikenessParts<'py> =
-    (Option<PyReadonlyArray1<'py, u32>>, PyReadonlyArray2<'py, f64>, Option<usize>, u64);
+/// Mirrors a [`Similarity`], but for its bins.
+#[derive(FromPyObject)]
+struct PySimilarity<'py> {
+    levels: Option<PyReadonlyArray1<'py, u32>>,
+    keys: PyReadonlyArray2<'py, f64>,
+}
 
 #[pyclass(name = "Plan", module = "permutant._core", frozen)]
 pub struct PyPlan(pub Plan);
@@ -37,18 +40,20 @@ impl PyPlan {
 
     #[staticmethod]
     fn similar_rows(
-        likenesses: &Bound<PyAny>,
+        similarities: &Bound<PyAny>,
         size: usize,
         n_passes: usize,
+        n_bins: Option<usize>,
+        seed: u64,
         context: &PyContext,
     ) -> PyResult<Self> {
         let mut blocks = Vec::new();
-        for likeness in likenesses.try_iter()? {
-            let (levels, keys, n_bins, seed): LikenessParts = likeness?.extract()?;
+        for similarity in similarities.try_iter()? {
+            let PySimilarity { levels, keys } = similarity?.extract()?;
             let levels = levels.as_ref().map(PyReadonlyArray1::as_slice).transpose()?;
-            let likeness = Likeness { levels, keys: keys.as_array(), n_bins };
-            blocks.push(context.enter(likenesses.py(), |_| {
-                Blocks::of_similar(likeness, size, seed, context.level)
+            let similarity = Similarity { levels, keys: keys.as_array(), n_bins };
+            blocks.push(context.enter(similarities.py(), |_| {
+                Blocks::of_similar(similarity, size, seed, context.level)
             })?);
         }
         Plan::blocks(blocks, n_passes).map(Self).map_err(to_python)

@@ -2,13 +2,15 @@
 
 use criterion::{Criterion, criterion_group, criterion_main};
 use ndarray::Array2;
-use permutant_core::columns::{Columns, Slab};
+use permutant_core::columns::{Chunk, Columns};
 use permutant_core::donors::{Blocks, Plan};
 use permutant_core::engines::link::Head;
 use permutant_core::engines::trees::{Builder, Kernel, Node, Reading, Test, Trees};
 use permutant_core::engines::{Native, Pass};
 use permutant_core::lanes::{Level, level};
-use permutant_core::metrics::{Curve, Loss, Mean, Metric, RankMetric, Term, WholeMetric};
+use permutant_core::metrics::{
+    Curve, Loss, LossTerm, Mean, Metric, RankMetric, ValueLoss, WholeMetric,
+};
 use permutant_core::parallel::Workers;
 use permutant_core::run::{Job, Source, run};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -44,7 +46,7 @@ fn model(kernel: Kernel, depth: u32, workers: &Workers) -> Native {
     let (ensemble, mut columns) = (builder.finish().unwrap(), Columns::new(N_ROWS));
     let values =
         Array2::from_shape_fn((N_ROWS, N_COLUMNS), |(row, at)| draw(0, row * N_COLUMNS + at));
-    columns.append(Slab::F64(values.view()), ensemble.encoder(), workers).unwrap();
+    columns.append(Chunk::F64(values.view()), ensemble.encoder(), workers).unwrap();
     let trees = Trees::new(ensemble, columns, false, Some(kernel), simd()).unwrap();
     Native::new(Box::new(trees), Head(vec![vec![]]), workers).unwrap()
 }
@@ -58,9 +60,16 @@ fn trees(criterion: &mut Criterion) {
     {
         let native = model(kernel, depth, &workers);
         let (truth, weights) = (vec![vec![0.0; N_ROWS]], vec![1.0; N_ROWS]);
-        let term = Term::new(Loss::Squared, Mean::Negated, 0..1, truth, weights, native.baseline());
+        let term = LossTerm::new(
+            Loss::Values(ValueLoss::Squared, vec![0.0]),
+            Mean::Negated,
+            0..1,
+            truth,
+            weights,
+            native.baseline(),
+        );
         let metrics = [&Metric::Rows(vec![term.unwrap()])];
-        let job = Job { plan: &plan, features: &features, metrics: &metrics, n_groups: 256 };
+        let job = Job { plan: &plan, features: &features, metrics: &metrics, n_bundles: 256 };
         criterion.bench_function(&format!("{kernel:?}, depth {depth}"), |bencher| {
             bencher.iter(|| run(job, Source::Native(&native), None, &workers).unwrap());
         });

@@ -9,7 +9,7 @@ use ndarray::{ArrayView2, Axis, s};
 use crate::Result;
 use crate::error::require;
 use crate::lanes::{Lanes, Rows, TILE};
-use crate::parallel::{Pulse, Workers};
+use crate::parallel::{Progress, Workers};
 use crate::unusual::{Survey, Unusual, most_unusual, unusual_bytes};
 
 /// Columns transposed together: they share cache lines in a row-major array.
@@ -19,7 +19,7 @@ const STRETCH: usize = 192;
 
 /// Consecutive columns of the input, in any memory order.
 #[derive(Clone, Copy)]
-pub enum Slab<'a> {
+pub enum Chunk<'a> {
     F32(ArrayView2<'a, f32>),
     F64(ArrayView2<'a, f64>),
     /// Values of one byte, with the number that each byte stands for. They stay that small.
@@ -33,7 +33,7 @@ pub enum Slab<'a> {
     },
 }
 
-impl Slab<'_> {
+impl Chunk<'_> {
     fn shape(&self) -> (usize, usize) {
         match self {
             Self::F32(values) => values.dim(),
@@ -142,22 +142,22 @@ impl<T: Copy + Default + Send + Sync> Columns<T> {
     /// Encodes the next columns.
     pub fn append(
         &mut self,
-        slab: Slab,
+        chunk: Chunk,
         encoding: &impl Encoding<Value = T>,
         workers: &Workers,
     ) -> Result<()> {
-        let (n_rows, width) = slab.shape();
+        let (n_rows, width) = chunk.shape();
         require!(n_rows == self.n_rows, "the columns differ in length");
         require!((1..u32::MAX as usize).contains(&n_rows), "X has {n_rows} rows");
         let (first, level) = (self.columns.len(), workers.level());
-        let bands = workers.map(width.div_ceil(BAND), |band, pulse| {
+        let bands = workers.map(width.div_ceil(BAND), |band, progress| {
             let within = band * BAND..width.min((band + 1) * BAND);
             let band = Band { encoding, first: first + within.start, within };
-            dispatch!(level, simd => match slab {
-                Slab::F32(values) => band.read_dense(simd, &values, pulse),
-                Slab::F64(values) => band.read_dense(simd, &values, pulse),
-                Slab::Bytes(values, numbers) => Ok(band.read_bytes(&values, numbers)),
-                Slab::Sparse { n_rows, starts, rows, values } => {
+            dispatch!(level, simd => match chunk {
+                Chunk::F32(values) => band.read_dense(simd, &values, progress),
+                Chunk::F64(values) => band.read_dense(simd, &values, progress),
+                Chunk::Bytes(values, numbers) => Ok(band.read_bytes(&values, numbers)),
+                Chunk::Sparse { n_rows, starts, rows, values } => {
                     band.read_sparse(n_rows, starts, rows, values)
                 }
             })
@@ -186,10 +186,10 @@ impl<T: Copy + Default + Send + Sync> Columns<T> {
     }
 }
 
-/// A few columns of a slab on their way in.
+/// A few columns of a chunk on their way in.
 struct Band<'a, E> {
     encoding: &'a E,
-    /// The band's columns, counted within the slab.
+    /// The band's columns, counted within the chunk.
     within: Range<usize>,
     /// The band's first column, counted within the input.
     first: usize,
@@ -200,10 +200,10 @@ impl<E: Encoding> Band<'_, E> {
     fn read_dense<S: Simd, V: Copy + Into<f64>>(
         &self,
         _: S,
-        slab: &ArrayView2<V>,
-        pulse: &Pulse,
+        chunk: &ArrayView2<V>,
+        progress: &Progress,
     ) -> Result<Vec<Column<E::Value>>> {
-        let n_rows = slab.nrows();
+        let n_rows = chunk.nrows();
         let mut columns = vec![Column::default(); self.within.len()];
         for (offset, column) in columns.iter_mut().enumerate() {
             if self.encoding.reads(self.first + offset) {
@@ -214,7 +214,7 @@ impl<E: Encoding> Band<'_, E> {
         let mut stretch = vec![[0.0; STRETCH]; BAND];
         for start in (0..n_rows).step_by(STRETCH) {
             let len = STRETCH.min(n_rows - start);
-            let part = slab.slice(s![start..start + len, self.within.clone()]);
+            let part = chunk.slice(s![start..start + len, self.within.clone()]);
             if part.strides()[1] == 1 {
                 for (row, values) in part.rows().into_iter().enumerate() {
                     for (out, &value) in stretch.iter_mut().zip(values.as_slice().unwrap_or(&[])) {
@@ -233,7 +233,7 @@ impl<E: Encoding> Band<'_, E> {
                 self.encode(offset, column, &stretch[offset][..len]);
             }
             if start % (256 * STRETCH) == 0 {
-                pulse.beat(0)?;
+                progress.advance(0)?;
             }
         }
         for (offset, (column, survey)) in columns.iter_mut().zip(&surveys).enumerate() {
@@ -242,14 +242,14 @@ impl<E: Encoding> Band<'_, E> {
         Ok(columns)
     }
 
-    fn read_bytes(&self, slab: &ArrayView2<u8>, numbers: &[f64; 256]) -> Vec<Column<E::Value>> {
+    fn read_bytes(&self, chunk: &ArrayView2<u8>, numbers: &[f64; 256]) -> Vec<Column<E::Value>> {
         let mut columns = vec![Column::default(); self.within.len()];
         for (offset, column) in columns.iter_mut().enumerate() {
             self.encode(offset, column, numbers);
             column.largest = numbers.iter().fold(0.0, |top, number| number.abs().max(top));
-            column.bytes.reserve_exact(if column.values.is_empty() { 0 } else { slab.nrows() });
+            column.bytes.reserve_exact(if column.values.is_empty() { 0 } else { chunk.nrows() });
         }
-        for part in slab.slice(s![.., self.within.clone()]).axis_chunks_iter(Axis(0), STRETCH) {
+        for part in chunk.slice(s![.., self.within.clone()]).axis_chunks_iter(Axis(0), STRETCH) {
             for (column, bytes) in columns.iter_mut().zip(part.columns()) {
                 if !column.values.is_empty() {
                     column.bytes.extend((0..bytes.len()).map(|row| bytes[row]));

@@ -5,6 +5,7 @@
 //! answers and [`inference`] sums up their sampling error. [`run::run`] joins them.
 
 pub mod association;
+pub mod budget;
 pub mod columns;
 pub mod dependence;
 pub mod donors;

@@ -7,11 +7,10 @@ use std::time::{Duration, Instant};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use crate::budget;
 use crate::lanes::Level;
 use crate::{Error, Result};
 
-/// Scratch space over all threads.
-pub(crate) const SCRATCH_BYTES: usize = 96 << 20;
 const REPORT_EVERY: Duration = Duration::from_millis(50);
 /// A call that ends sooner than this is not worth starting threads for.
 const ALONE_FOR: Duration = Duration::from_micros(300);
@@ -39,15 +38,15 @@ struct Shared {
     cancelled: AtomicBool,
 }
 
-/// A task's link to its call.
-pub(crate) struct Pulse<'a> {
+/// How a task reports finished work, and learns that its call is to stop.
+pub(crate) struct Progress<'a> {
     shared: &'a Shared,
     caller: Option<&'a Workers<'a>>,
 }
 
-impl Pulse<'_> {
+impl Progress<'_> {
     /// Counts finished predictions, and fails if the call is to stop.
-    pub(crate) fn beat(&self, done: usize) -> Result<()> {
+    pub(crate) fn advance(&self, done: usize) -> Result<()> {
         self.shared.done.fetch_add(done as u64, Relaxed);
         if self.shared.cancelled.load(Relaxed) {
             return Err(Error::Cancelled);
@@ -83,9 +82,9 @@ impl<'a> Workers<'a> {
         self.level
     }
 
-    /// The pulse of the calling thread.
-    pub(crate) fn pulse(&self) -> Pulse<'_> {
-        Pulse { shared: &self.shared, caller: Some(self) }
+    /// The calling thread's link to its call.
+    pub(crate) fn progress(&self) -> Progress<'_> {
+        Progress { shared: &self.shared, caller: Some(self) }
     }
 
     pub(crate) fn report(&self) -> Result<()> {
@@ -100,7 +99,8 @@ impl<'a> Workers<'a> {
 
     /// Runs `tasks` on only as many threads as can each have `bytes` of scratch space, or on two.
     pub(crate) fn needing<T>(&self, bytes: usize, tasks: impl FnOnce() -> T) -> T {
-        let before = self.allowed.replace((SCRATCH_BYTES / bytes.max(1)).max(2).min(self.threads));
+        let before =
+            self.allowed.replace((budget::SCRATCH / bytes.max(1)).max(2).min(self.threads));
         let result = tasks();
         self.allowed.set(before);
         result
@@ -110,9 +110,9 @@ impl<'a> Workers<'a> {
     pub(crate) fn map<R: Send>(
         &self,
         count: usize,
-        work: impl Fn(usize, &Pulse) -> Result<R> + Sync,
+        work: impl Fn(usize, &Progress) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
-        self.map_with(count, || (), |(), task, pulse| work(task, pulse))
+        self.map_with(count, || (), |(), task, progress| work(task, progress))
     }
 
     /// Like [`Self::map`], with scratch space that each thread keeps between its tasks.
@@ -120,9 +120,9 @@ impl<'a> Workers<'a> {
         &self,
         count: usize,
         scratch: impl Fn() -> S + Sync,
-        work: impl Fn(&mut S, usize, &Pulse) -> Result<R> + Sync,
+        work: impl Fn(&mut S, usize, &Progress) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
-        let (mut own, pulse) = (scratch(), self.pulse());
+        let (mut own, progress) = (scratch(), self.progress());
         let mut results = Vec::with_capacity(count);
         let pool = loop {
             if results.len() == count {
@@ -131,16 +131,16 @@ impl<'a> Workers<'a> {
             if let Some(pool) = self.pool_for(count - results.len()) {
                 break pool;
             }
-            results.push(work(&mut own, results.len(), &pulse)?);
-            pulse.beat(0)?;
+            results.push(work(&mut own, results.len(), &progress)?);
+            progress.advance(0)?;
         };
 
         let (shared, next) = (&self.shared, AtomicUsize::new(results.len()));
-        let drain = |scratch: &mut S, pulse: &Pulse| {
+        let drain = |scratch: &mut S, progress: &Progress| {
             let tasks = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
             let done = tasks.take_while(|&task| task < count).map(|task| {
-                pulse.beat(0)?;
-                Ok((task, work(scratch, task, pulse)?))
+                progress.advance(0)?;
+                Ok((task, work(scratch, task, progress)?))
             });
             done.collect::<Result<Vec<_>>>().inspect_err(|_| shared.cancelled.store(true, Relaxed))
         };
@@ -150,18 +150,18 @@ impl<'a> Workers<'a> {
             for _ in 1..self.allowed.get().min(count - results.len()) {
                 let (sender, drain, scratch) = (sender.clone(), &drain, &scratch);
                 scope.spawn(move |_| {
-                    let part = drain(&mut scratch(), &Pulse { shared, caller: None });
+                    let part = drain(&mut scratch(), &Progress { shared, caller: None });
                     sender.send(part).expect("the caller waits for every helper");
                 });
             }
             drop(sender);
-            parts.push(drain(&mut own, &pulse));
+            parts.push(drain(&mut own, &progress));
             loop {
                 match receiver.recv_timeout(REPORT_EVERY) {
                     Ok(part) => parts.push(part),
                     Err(RecvTimeoutError::Disconnected) => break,
                     Err(RecvTimeoutError::Timeout) => {
-                        if let Err(error) = pulse.beat(0) {
+                        if let Err(error) = progress.advance(0) {
                             shared.cancelled.store(true, Relaxed);
                             parts.push(Err(error));
                         }
@@ -205,9 +205,9 @@ mod tests {
     fn the_monitor_stops_tasks_that_would_never_end() {
         let workers = Workers::new(3, Level::new(), &|_| Err(Error::Invalid("stop".into())));
         std::thread::sleep(ALONE_FOR);
-        let outcome = workers.map::<()>(8, |_, pulse| {
+        let outcome = workers.map::<()>(8, |_, progress| {
             loop {
-                pulse.beat(1)?;
+                progress.advance(1)?;
             }
         });
         assert_eq!(outcome.unwrap_err().to_string(), "stop");

@@ -1,7 +1,7 @@
 //! Random trees, with values on and beside their thresholds, against a plain walk.
 
 use ndarray::Array2;
-use permutant_core::columns::{Columns, Slab};
+use permutant_core::columns::{Chunk, Columns};
 use permutant_core::donors::{Blocks, Plan};
 use permutant_core::engines::link::Head;
 use permutant_core::engines::trees::{Builder, Kernel, Node, Reading, Test, Trees};
@@ -179,7 +179,7 @@ impl Case {
         let (ensemble, mut columns) = (builder.finish().unwrap(), Columns::new(self.rows.len()));
         let values =
             Array2::from_shape_vec((self.rows.len(), N_COLUMNS), self.rows.concat()).unwrap();
-        columns.append(Slab::F64(values.view()), ensemble.encoder(), &workers).unwrap();
+        columns.append(Chunk::F64(values.view()), ensemble.encoder(), &workers).unwrap();
         let trees = Trees::new(ensemble, columns, self.keep_ties, Some(kernel), level).unwrap();
         let native = Native::new(Box::new(trees), Head(vec![vec![]]), &workers).unwrap();
         let mut found =
@@ -188,7 +188,7 @@ impl Case {
             found[feature][pass] = predictions.values.to_vec();
             Ok(())
         };
-        let job = Job { plan, features, metrics: &[], n_groups: 8 };
+        let job = Job { plan, features, metrics: &[], n_bundles: 8 };
         run(job, Source::Native(&native), Some(&mut observe), &workers).unwrap();
         found
     }

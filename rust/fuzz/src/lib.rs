@@ -2,7 +2,7 @@
 
 use ndarray::Array2;
 use permutant_core::Result;
-use permutant_core::columns::{Columns, Slab};
+use permutant_core::columns::{Columns, Chunk};
 use permutant_core::engines::Native;
 use permutant_core::engines::link::Head;
 use permutant_core::engines::trees::{Ensemble, Kernel, Trees};
@@ -56,7 +56,7 @@ fn predict(ensemble: Ensemble, keep_ties: bool, kernel: Kernel, level: Level) ->
         VALUES[(row + 3 * column) % VALUES.len()]
     });
     let mut columns = Columns::new(ROWS.len());
-    columns.append(Slab::F64(values.view()), ensemble.encoder(), &workers)?;
+    columns.append(Chunk::F64(values.view()), ensemble.encoder(), &workers)?;
     let trees = Trees::new(ensemble, columns, keep_ties, Some(kernel), level)?;
     let native = Native::new(Box::new(trees), Head(vec![vec![]]), &workers)?;
     let mut predictions = native.baseline().values.to_vec();

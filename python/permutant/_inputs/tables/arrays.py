@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ... import _core
-from .base import Batch, ColumnProfile, Rows, T, Table, is_missing, value_codes
+from .base import Batch, ByteChunk, ColumnProfile, Rows, T, Table, is_missing, value_codes
 
 # Copying rows this wide for every call would cost as much as a fast model's prediction.
 _IN_PLACE_ROW_BYTES = 512
 # A whole pass of this size no longer fits the cache, however narrow its rows.
 _IN_PLACE_PASS_BYTES = 16 << 20
-_DRAWN_SLAB_BYTES = 64 << 20
+_DRAWN_CHUNK_BYTES = _core.Budget.DRAWN_CHUNK
 _REFUSED_WRITE = re.compile(r"read-?only|writ(e?able|ing)", re.IGNORECASE)
 
 
@@ -44,8 +44,8 @@ class ArrayTable(Table):
         return self._buffer.call(function, batch) if self._buffer else super().call(function, batch)
 
     def draw(self, rows: NDArray[np.integer[Any]]) -> Table:
-        is_large = len(rows) * self.row_bytes > _DRAWN_SLAB_BYTES
-        # A small share is cheaper to copy than to pick out for each slab.
+        is_large = len(rows) * self.row_bytes > _DRAWN_CHUNK_BYTES
+        # A small share is cheaper to copy than to pick out for each chunk.
         is_most = 2 * len(rows) > self.n_rows
         if not (is_large and is_most) or self.n_axes != 2 or self.non_numeric_columns:
             return self.take(rows)
@@ -57,13 +57,13 @@ class ArrayTable(Table):
     def codes(self, column: int) -> NDArray[np.uint64] | None:
         return value_codes(self.data[:, column]) if self.data.ndim == 2 else None
 
-    def slabs(self, recoded: Mapping[int, NDArray[np.float64]] | None = None) -> Iterator[Any]:
+    def chunks(self, recoded: Mapping[int, NDArray[np.float64]] | None = None) -> Iterator[Any]:
         if self.data.dtype in (np.float32, np.float64) and self.data.flags.aligned and not recoded:
             return iter([self.data])
         if self.data.dtype in (np.bool_, np.int8, np.uint8) and not recoded:
             numbers = np.arange(256, dtype=np.uint8).view(self.data.dtype).astype(np.float64)
-            return iter([(self.data.view(np.uint8), numbers.tolist())])
-        return super().slabs(recoded)
+            return iter([ByteChunk(self.data.view(np.uint8), numbers.tolist())])
+        return super().chunks(recoded)
 
     def profile(self) -> ColumnProfile:
         data, kind = self.data, self.data.dtype.kind
@@ -81,7 +81,7 @@ class ArrayTable(Table):
 
 
 class _DrawnRows(ArrayTable):
-    """Most rows of a large array. A native engine reads them in slabs, and so needs no copy."""
+    """Most rows of a large array. A native engine reads them in chunks, and so needs no copy."""
 
     def __init__(self, whole: ArrayTable, rows: Rows) -> None:
         self._whole, self._rows = whole, rows
@@ -107,12 +107,12 @@ class _DrawnRows(ArrayTable):
             return function(self.build(batch))
         return super().call(function, batch)
 
-    def slabs(self, recoded: Mapping[int, NDArray[np.float64]] | None = None) -> Iterator[Any]:
+    def chunks(self, recoded: Mapping[int, NDArray[np.float64]] | None = None) -> Iterator[Any]:
         if recoded:
-            yield from super().slabs(recoded)
+            yield from super().chunks(recoded)
             return
         for part in self._parts():
-            yield from part.slabs()
+            yield from part.chunks()
 
     def profile(self) -> ColumnProfile:
         whole = self._whole.profile()
@@ -123,7 +123,7 @@ class _DrawnRows(ArrayTable):
 
     def _parts(self) -> Iterator[ArrayTable]:
         values = self._whole.data
-        width = max(1, _DRAWN_SLAB_BYTES // (self.n_rows * values.itemsize))
+        width = max(1, _DRAWN_CHUNK_BYTES // (self.n_rows * values.itemsize))
         for start in range(0, self.n_columns, width):
             yield ArrayTable(values[self._rows, start : start + width])
 
@@ -167,7 +167,7 @@ class _Buffer:
             self._model_writes, self._is_checked = self._was_written(self._unchecked), True
             self._unchecked = None
         is_long = len(batch.rows) == len(self._data) and self._data.nbytes > _IN_PLACE_PASS_BYTES
-        if not self._model_writes and (self._is_wide or (is_long and any(batch.groups))):
+        if not self._model_writes and (self._is_wide or (is_long and any(batch.column_sets))):
             try:
                 result = function(self._fill(batch, in_place=True))
             except (ValueError, TypeError, RuntimeError, BufferError) as error:
@@ -196,5 +196,5 @@ class _Buffer:
         held = self._memory.reshape(-1, *self._source.shape[1:])
         some = slice(0, len(batch.rows), max(1, len(batch.rows) // 64))
         same = held[some] == self._source[batch.rows[some]]
-        same[..., [column for columns in batch.groups for column in columns]] = True
+        same[..., [column for columns in batch.column_sets for column in columns]] = True
         return not same.all()

@@ -4,26 +4,26 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ... import _core
+
 Rows = NDArray[np.uint32]
 T = TypeVar("T")
 
-_SLAB_BYTES = 16 << 20
-
 
 class Batch(NamedTuple):
-    """Rows to predict, each of which takes one group of columns from its donor."""
+    """Rows to predict, each of which takes one set of columns from its donor."""
 
     rows: Rows
     donors: Rows
     swaps: NDArray[np.uint32]
-    """Each row's index into `groups`."""
-    groups: list[list[int]]
-    """Each group's columns, ascending."""
+    """Each row's index into `column_sets`."""
+    column_sets: list[list[int]]
+    """Each set ascends."""
 
     @classmethod
     def swapping(cls, rows: Rows, donors: Rows, columns: list[int]) -> "Batch":
@@ -35,35 +35,51 @@ class Batch(NamedTuple):
         return cls.swapping(rows, rows, [])
 
     def take(self, kept: NDArray[np.intp] | slice) -> "Batch":
-        return Batch(self.rows[kept], self.donors[kept], self.swaps[kept], self.groups)
+        return Batch(self.rows[kept], self.donors[kept], self.swaps[kept], self.column_sets)
 
     def sources(self) -> Iterator[tuple[list[int], Rows]]:
         """Yield the swapped columns that move alike, with the row that each value comes from."""
-        if len(self.groups) == 1:
-            if self.groups[0]:
-                yield self.groups[0], self.donors
+        if len(self.column_sets) == 1:
+            if self.column_sets[0]:
+                yield self.column_sets[0], self.donors
             return
         memberships: dict[int, list[int]] = {}
-        for swap, columns in enumerate(self.groups):
+        for swap, columns in enumerate(self.column_sets):
             for column in columns:
                 memberships.setdefault(column, []).append(swap)
         alike: dict[tuple[int, ...], list[int]] = {}
         for column, swaps in memberships.items():
             alike.setdefault(tuple(swaps), []).append(column)
         for members, columns in alike.items():
-            is_member = np.zeros(len(self.groups), dtype=bool)
+            is_member = np.zeros(len(self.column_sets), dtype=bool)
             is_member[list(members)] = True
             yield columns, np.where(is_member[self.swaps], self.donors, self.rows)
+
+
+class ByteChunk(NamedTuple):
+    """Columns of one-byte values on their way to a native engine, where they stay that small."""
+
+    values: NDArray[np.uint8]
+    numbers: list[float]
+    """The number that each of the 256 bytes stands for."""
+
+
+class SparseChunk(NamedTuple):
+    """Compressed sparse columns on their way to a native engine."""
+
+    starts: NDArray[np.int64]
+    rows: Rows
+    values: NDArray[np.float64]
 
 
 @dataclass(frozen=True)
 class ColumnProfile:
     """What a result remembers of X, with one entry for each column. It holds no cell value."""
 
-    names: Annotated[tuple[str, ...], "columns"]
-    types: Annotated[tuple[str, ...], "columns"]
-    missing_shares: Annotated[tuple[float, ...], "columns"]
-    n_levels: Annotated[tuple[int | None, ...], "columns"]
+    names: tuple[str, ...]
+    types: tuple[str, ...]
+    missing_shares: tuple[float, ...]
+    n_levels: tuple[int | None, ...]
     """None for a numeric column."""
 
 
@@ -158,22 +174,22 @@ class Table(ABC):
         """Apply `function` to the batch. Its input may be overwritten by the next call."""
         return function(self.build(batch))
 
-    def slabs(self, recoded: Mapping[int, NDArray[np.float64]] | None = None) -> Iterator[Any]:
+    def chunks(self, recoded: Mapping[int, NDArray[np.float64]] | None = None) -> Iterator[Any]:
         """Yield the columns as numbers, a few at a time, with `recoded` ones replaced."""
         if self.has_times:
             raise TypeError("it has dates or durations")
-        width = max(1, _SLAB_BYTES // (8 * self.n_rows))
+        width = max(1, _core.Budget.COLUMN_CHUNK // (8 * self.n_rows))
         for start in range(0, self.n_columns, width):
             columns = range(start, min(start + width, self.n_columns))
             if not recoded:
                 yield self._only_numbers(slice(columns.start, columns.stop))
                 continue
-            slab = np.empty((self.n_rows, len(columns)), order="F")
+            chunk = np.empty((self.n_rows, len(columns)), order="F")
             if plain := [column for column in columns if column not in recoded]:
-                slab[:, np.subtract(plain, start)] = self._only_numbers(plain)
+                chunk[:, np.subtract(plain, start)] = self._only_numbers(plain)
             for column in recoded.keys() & columns:
-                slab[:, column - start] = recoded[column]
-            yield slab
+                chunk[:, column - start] = recoded[column]
+            yield chunk
 
     def _only_numbers(self, columns: slice | list[int]) -> NDArray[np.float64]:
         try:

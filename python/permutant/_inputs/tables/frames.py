@@ -146,8 +146,8 @@ class PandasTable(Table):
         except (TypeError, NotImplementedError):
             return None
 
-    def slabs(self, recoded: Mapping[int, NDArray[np.float64]] | None = None) -> Iterator[Any]:
-        return self._array.slabs(recoded) if self._array else super().slabs(recoded)
+    def chunks(self, recoded: Mapping[int, NDArray[np.float64]] | None = None) -> Iterator[Any]:
+        return self._array.chunks(recoded) if self._array else super().chunks(recoded)
 
     def profile(self) -> ColumnProfile:
         if self._array:

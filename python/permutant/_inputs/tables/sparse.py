@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ... import _core
-from .base import Batch, ColumnProfile, Table, value_codes
+from .base import Batch, ColumnProfile, SparseChunk, Table, value_codes
 
 
 class SparseTable(Table):
@@ -51,11 +51,11 @@ class SparseTable(Table):
         codes[source.indices[stored]] = 1 + np.unique(values, return_inverse=True)[1]
         return codes
 
-    def slabs(self, recoded: Mapping[int, NDArray[np.float64]] | None = None) -> Iterator[Any]:
+    def chunks(self, recoded: Mapping[int, NDArray[np.float64]] | None = None) -> Iterator[Any]:
         if recoded:
             raise TypeError("a sparse matrix has no categorical columns")
         source = _canonical(self.data.tocsc())
-        yield *_index_of(source), np.ascontiguousarray(source.data, dtype=np.float64)
+        yield SparseChunk(*_index_of(source), np.ascontiguousarray(source.data, dtype=np.float64))
 
     def profile(self) -> ColumnProfile:
         shares = np.zeros(self.n_columns)

@@ -6,6 +6,7 @@ from ..classes import is_exactly
 from ..native import Reader, Unsupported
 from . import catboost, lightgbm, sklearn_linear, sklearn_trees, xgboost
 
+# The library, the name of the engine, and the reader of each class by its name.
 _READERS = (
     ("sklearn", "trees", sklearn_trees.READERS),
     ("sklearn", "linear", sklearn_linear.READERS),
@@ -13,6 +14,9 @@ _READERS = (
     ("xgboost", "trees", xgboost.READERS),
     ("catboost", "trees", catboost.READERS),
 )
+
+ENGINES = ("auto", "callback", *dict.fromkeys(engine for _, engine, _ in _READERS))
+"""What the argument `engine` may be."""
 
 
 def find_reader(model: Any) -> tuple[str, Reader]:

@@ -10,6 +10,7 @@ from typing import Any
 from scipy.special import logit
 
 from ... import _core
+from ..._core import Step
 from ..._inputs.tables import Table
 from ..boosters import catboost_loss, is_classifier
 from ..native import (
@@ -48,7 +49,7 @@ def _read(model: Any, table: Table, _: Sequence[Response]) -> NativeModel:
     if table.labels is not None and position.keys() >= set(model.feature_names_):
         columns = [position[name] for name in model.feature_names_]
     ensemble = _ensemble(model, columns, table.n_columns)
-    return tree_model(ensemble, _links(model, ensemble.n_outputs), table.slabs())
+    return tree_model(ensemble, _links(model, ensemble.n_outputs), table.chunks())
 
 
 def _ensemble(model: Any, columns: list[int], n_columns: int) -> _core.Ensemble:
@@ -75,7 +76,7 @@ def _links(model: Any, n_outputs: int) -> Links:
         n_outputs if loss.startswith("MultiClass") else 1, _PROBABILITIES[loss]
     )
     if n_outputs == 1 and name == "CatBoostClassifier":
-        return replace(links, predict=(("above", logit(model.get_probability_threshold())),))
+        return replace(links, predict=(Step.above(logit(model.get_probability_threshold())),))
     return links
 
 

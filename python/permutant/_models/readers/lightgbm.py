@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ... import _core
+from ..._core import Step
 from ..._inputs.tables import Table
 from ..boosters import is_classifier
 from ..native import (
@@ -29,7 +30,7 @@ _LINKS: dict[str, Chain] = {
     **dict.fromkeys(("poisson", "gamma", "tweedie"), EXP),
     **dict.fromkeys(("binary", "multiclassova", "cross_entropy"), SIGMOID),
     "multiclass": SOFTMAX,
-    "cross_entropy_lambda": (("softplus",),),
+    "cross_entropy_lambda": (Step.softplus(),),
 }
 
 
@@ -49,7 +50,7 @@ def _read(model: Any, table: Table, _: Sequence[Response]) -> NativeModel:
     objective = found[1] if found else "custom"
     link = _link(objective)
     if "\naverage_output\n" in header:
-        link = (("divide", text.count("\nTree=") // ensemble.n_outputs), *link)
+        link = (Step.divide(text.count("\nTree=") // ensemble.n_outputs), *link)
     links = Links(predict=link)
     if is_classifier(model):
         if objective == "custom":
@@ -61,7 +62,7 @@ def _read(model: Any, table: Table, _: Sequence[Response]) -> NativeModel:
         column: table.recode(column, each)[0]
         for column, each in zip(categorical, levels, strict=True)
     }
-    return tree_model(ensemble, links, table.slabs(recoded))
+    return tree_model(ensemble, links, table.chunks(recoded))
 
 
 def _export(booster: Any) -> str:
@@ -86,9 +87,9 @@ def _link(objective: str) -> Chain:
     if name not in _LINKS or not options.keys() <= {"sqrt", "sigmoid", "num_class"}:
         raise Unsupported(f"its objective {objective!r} is unknown")
     if "sqrt" in options:
-        return (("signed_square",),)
+        return (Step.signed_square(),)
     scale = float(options.get("sigmoid", 1))
-    return _LINKS[name] if scale == 1 else (("multiply", scale), *_LINKS[name])
+    return _LINKS[name] if scale == 1 else (Step.multiply(scale), *_LINKS[name])
 
 
 READERS: dict[str, Reader] = dict.fromkeys(

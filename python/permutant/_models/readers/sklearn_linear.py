@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ... import _core
+from ..._core import Step
 from ..._inputs.tables import Table
 from ..native import (
     EXP,
@@ -57,7 +58,7 @@ def _read(model: Any, table: Table, _: Sequence[Response]) -> NativeModel:
         exact = coefficients.astype(np.float64, copy=False)
         return _core.Native.linear(exact, intercepts, table.is_float32, setup)
 
-    return NativeModel(build, links, table.slabs(), float32)
+    return NativeModel(build, links, table.chunks(), float32)
 
 
 def _inverse_link(model: Any) -> Chain:
@@ -72,17 +73,17 @@ def _inverse_link(model: Any) -> Chain:
 def _probabilities(model: Any, n_scores: int, float32: bool) -> Chain | None:
     sigmoid, rounding = (SIGMOID_FLOAT32, FLOAT32) if float32 else (SIGMOID, ())
     softmax = SOFTMAX_FLOAT32 if float32 else SOFTMAX
-    one_against_rest = sigmoid if n_scores == 1 else (*sigmoid, ("normalize", float32), *rounding)
+    one_against_rest = sigmoid if n_scores == 1 else (*sigmoid, Step.normalize(float32), *rounding)
     if type(model).__name__ != "SGDClassifier":
         scheme = _multiclass_scheme(model)
         if scheme == "ovr" or (n_scores == 1 and scheme == "auto"):
             return one_against_rest
         # A softmax of a score and its negative is the sigmoid of twice the score.
-        return (("multiply", 2), *sigmoid) if n_scores == 1 else softmax
+        return (Step.multiply(2), *sigmoid) if n_scores == 1 else softmax
     if model.loss == "log_loss":
         return one_against_rest
     if model.loss == "modified_huber" and n_scores == 1:
-        return (("add", 1), ("divide", 2), ("clip",))
+        return (Step.add(1), Step.divide(2), Step.clip())
     return None
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ... import _core
+from ..._core import Step
 from ..._inputs.tables import SparseTable, Table
 from ..classes import is_exactly
 from ..native import (
@@ -44,14 +45,19 @@ _HIST_LINKS: dict[str, Chain] = {
 class _Nodes(NamedTuple):
     """The `NodeArrays` of the core."""
 
-    trees: list[tuple[int, int]]
+    sizes: list[int]
+    """The nodes of each tree. The arrays hold one tree after another."""
+    outputs: list[int]
+    """The first output that each tree adds to."""
     left: NDArray[np.int64]
     right: NDArray[np.int64]
     column: NDArray[np.int64]
     threshold: NDArray[np.float64]
     missing_left: NDArray[np.uint8]
     value: NDArray[np.float64]
-    categories: tuple[NDArray[np.int64], NDArray[np.uint32]] | None = None
+    set_of_node: NDArray[np.int64] | None = None
+    """Each node's row of `category_sets`, or -1 if it compares with its threshold."""
+    category_sets: NDArray[np.uint32] | None = None
 
 
 def _nodes(member: Any, value: NDArray[np.float64], output: int = 0, columns: Any = None) -> _Nodes:
@@ -62,7 +68,8 @@ def _nodes(member: Any, value: NDArray[np.float64], output: int = 0, columns: An
     tree = member.tree_
     column = tree.feature if columns is None else columns[tree.feature.clip(0)].astype(np.int64)
     return _Nodes(
-        [(tree.node_count, output)],
+        [tree.node_count],
+        [output],
         tree.children_left,
         tree.children_right,
         column,
@@ -75,16 +82,16 @@ def _nodes(member: Any, value: NDArray[np.float64], output: int = 0, columns: An
 def _ensemble(
     model: Any, members: Any, nodes: Iterator[_Nodes], intercepts: Any, width: int
 ) -> _core.Ensemble:
-    size = (sum(member.tree_.node_count for member in members), len(members))
+    n_nodes = sum(member.tree_.node_count for member in members)
     return _core.Ensemble.from_arrays(
-        nodes, model.n_features_in_, list(intercepts), width, True, size
+        nodes, model.n_features_in_, list(intercepts), width, True, n_nodes, len(members)
     )
 
 
 def _read_average(model: Any, table: Table, responses: Sequence[Response]) -> NativeModel:
     """Read a tree, a forest or bagged trees: the mean of leaves that hold every output."""
     ensemble, links = read_members(model, responses, len(getattr(model, "estimators_", [model])))
-    return tree_model(ensemble, links, table.slabs())
+    return tree_model(ensemble, links, table.chunks())
 
 
 def read_members(
@@ -120,9 +127,9 @@ def read_members(
         ):
             raise Unsupported(f"the metric needs a kind of {response.method} that is not native")
         chosen = [kept.index(index) for index in needs[response]]
-        label = (("argmax", most),) if response.is_labels else ()
-        mean = (("divide", n_summed),) if n_summed > 1 else ()
-        return (("select", chosen), *mean, *label)
+        label = (Step.argmax(most),) if response.is_labels else ()
+        mean = (Step.divide(n_summed),) if n_summed > 1 else ()
+        return (Step.select(chosen), *mean, *label)
 
     columns = getattr(model, "estimators_features_", [None] * len(members))
     nodes = (_nodes(each, values(each), 0, own) for each, own in zip(members, columns, strict=True))
@@ -159,10 +166,10 @@ def _read_boosting(model: Any, table: Table, _: Sequence[Response]) -> NativeMod
         links = Links.of_classifier(len(intercepts), SOFTMAX)
     else:
         # A score of exactly zero goes to the second class.
-        label: Chain = (("multiply", -1), ("above", 0.0), ("multiply", -1), ("add", 1))
-        scale: Chain = (("multiply", 2),) if model.loss == "exponential" else ()
+        label: Chain = (Step.multiply(-1), Step.above(0.0), Step.multiply(-1), Step.add(1))
+        scale: Chain = (Step.multiply(2),) if model.loss == "exponential" else ()
         links = Links(label, (*scale, *SIGMOID), (), n_scores=1)
-    return tree_model(ensemble, links, table.slabs())
+    return tree_model(ensemble, links, table.chunks())
 
 
 def _read_histogram_boosting(model: Any, table: Table, _: Sequence[Response]) -> NativeModel:
@@ -179,7 +186,8 @@ def _read_histogram_boosting(model: Any, table: Table, _: Sequence[Response]) ->
         raise Unsupported("its nodes have unknown fields")
     records = np.frombuffer(b"".join(tree.nodes.tobytes() for tree, _ in trees), record)
     sizes = [len(tree.nodes) for tree, _ in trees]
-    columns, categories, recoded = records["feature_idx"].astype(np.int64), None, None
+    columns, recoded = records["feature_idx"].astype(np.int64), None
+    set_of_node = category_sets = None
     if model.is_categorical_ is not None and not isinstance(table, SparseTable):
         # The trees count the categorical columns first.
         in_X = _positions_by_name(model, table)
@@ -188,23 +196,26 @@ def _read_histogram_boosting(model: Any, table: Table, _: Sequence[Response]) ->
         sets = [tree.raw_left_cat_bitsets for tree, _ in trees]
         first_sets = np.repeat(np.cumsum([0, *map(len, sets[:-1])]), sizes)
         set_of_node = np.where(records["is_categorical"], first_sets + records["bitset_idx"], -1)
-        categories = (set_of_node.astype(np.int64), np.concatenate(sets))
+        set_of_node, category_sets = set_of_node.astype(np.int64), np.concatenate(sets)
         encoder = model._preprocessor.named_transformers_["encoder"]
         codes = encoder.transform(table.with_columns(categorical).data)
         recoded = dict(zip(categorical.tolist(), np.asarray(codes).T, strict=True))
     nodes = _Nodes(
-        [(size, output) for size, (_, output) in zip(sizes, trees, strict=True)],
+        sizes,
+        [output for _, output in trees],
         np.where(records["is_leaf"], -1, records["left"].astype(np.int64)),
         records["right"].astype(np.int64),
         columns,
         records["num_threshold"].astype(np.float64),
         records["missing_go_to_left"].astype(np.uint8),
         records["value"].astype(np.float64)[:, np.newaxis],
-        categories,
+        set_of_node,
+        category_sets,
     )
-    size = (len(records), len(trees))
-    ensemble = _core.Ensemble.from_arrays([nodes], model.n_features_in_, intercepts, 1, False, size)
-    return tree_model(ensemble, links, table.slabs(recoded))
+    ensemble = _core.Ensemble.from_arrays(
+        [nodes], model.n_features_in_, intercepts, 1, False, len(records), len(trees)
+    )
+    return tree_model(ensemble, links, table.chunks(recoded))
 
 
 def _positions_by_name(model: Any, table: Table) -> NDArray[np.int64]:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ... import _core
+from ..._core import Step
 from ..._inputs.tables import Table
 from ..boosters import is_classifier, query_column
 from ..native import (
@@ -35,7 +36,7 @@ _LINKS: dict[str, Chain] = {
     **dict.fromkeys(_LOGISTIC, SIGMOID_FLOAT32),
     **dict.fromkeys(_LOGARITHMIC, EXP_FLOAT32),
     **dict.fromkeys(("multi:softprob", "multi:softmax"), SOFTMAX_FLOAT32),
-    "binary:hinge": (("above", 0.0),),
+    "binary:hinge": (Step.above(0.0),),
 }
 
 
@@ -55,15 +56,13 @@ def _read(model: Any, table: Table, _: Sequence[Response]) -> NativeModel:
     links = _links(objective, len(intercepts), is_classifier(model))
     # Old releases write NaN for a categorical split, which JSON does not have.
     saved = bytes(booster.save_raw("json")).replace(b"NaN", b"null")
-    ensemble, categories = _core.Ensemble.from_xgboost(
-        saved, table.n_columns, intercepts, n_rounds, missing
-    )
-    known = json.loads(categories)["enc"] if categories else []
+    ensemble = _core.Ensemble.from_xgboost(saved, table.n_columns, intercepts, n_rounds, missing)
+    known = json.loads(ensemble.categories)["enc"] if ensemble.categories else []
     recoded = {column: _recode(table, column, known) for column in table.categorical_columns}
     if known and recoded and missing >= 0:
         # It looks for that value among a frame's own codes, before it recodes them.
         raise Unsupported(f"its missing value {missing:g} may be the code of a category")
-    return tree_model(ensemble, links, table.slabs(recoded), float32=True)
+    return tree_model(ensemble, links, table.chunks(recoded), float32=True)
 
 
 def _base_margins(objective: str, sizes: dict[str, str]) -> list[float]:

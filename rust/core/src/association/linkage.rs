@@ -52,7 +52,7 @@ impl Distances {
         let (mut sizes, mut firsts): (_, Vec<u32>) =
             (vec![1.0_f32; count], (0..count as u32).collect());
         while let Some(&start) = open.first() {
-            workers.pulse().beat(0)?;
+            workers.progress().advance(0)?;
             let tip = chain.pop().unwrap_or(start);
             // The one before wins a tie, or the chain could go round.
             let mut nearest = chain.last().map(|&before| (before, *self.between(tip, before)));

@@ -94,9 +94,9 @@ pub fn nominal_associations(
     require!(nominals.iter().all(fits), "the ranks have another shape");
     let ranks = ranks.as_standard_layout();
     let ranks = ranks.as_slice().expect("the layout is standard");
-    let mut found = workers.map(nominals.len(), |own, pulse| {
+    let mut found = workers.map(nominals.len(), |own, progress| {
         let associate = |column: usize| {
-            pulse.beat(0)?;
+            progress.advance(0)?;
             Ok(match nominals.binary_search_by_key(&column, |each| each.position) {
                 Ok(other) if other < own => 0.0,
                 Ok(other) => nominals[own].with_nominal(&nominals[other]),

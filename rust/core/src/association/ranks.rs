@@ -13,7 +13,7 @@ const BAND: usize = 8;
 /// NaN stays NaN.
 pub fn centred_ranks(values: &ArrayView2<f64>, workers: &Workers) -> Result<Vec<f32>> {
     let ((n_rows, n_columns), level) = (values.dim(), workers.level());
-    let bands = workers.map(n_columns.div_ceil(BAND), |band, pulse| {
+    let bands = workers.map(n_columns.div_ceil(BAND), |band, progress| {
         let band = values.slice(s![.., band * BAND..n_columns.min((band + 1) * BAND)]);
         let mut ranks = vec![f32::NAN; band.len()];
         for (column, ranks) in band.columns().into_iter().zip(ranks.chunks_mut(n_rows.max(1))) {
@@ -27,7 +27,7 @@ pub fn centred_ranks(values: &ArrayView2<f64>, workers: &Workers) -> Result<Vec<
                 }
                 above += tied.len();
             }
-            pulse.beat(0)?;
+            progress.advance(0)?;
         }
         Ok(ranks)
     })?;

@@ -5,7 +5,7 @@ use fearless_simd::Level;
 use super::random_trees::{Grower, Inputs, MOST_TARGETS, Outputs, Tree};
 use super::vectors::Vectors;
 use crate::Result;
-use crate::parallel::Pulse;
+use crate::parallel::Progress;
 use crate::random::Random;
 
 const TREE_PAIRS: usize = 12;
@@ -26,7 +26,7 @@ impl Correction {
         fitted: &Vectors,
         residuals: &Vectors,
         (seed, level): (u64, Level),
-        pulse: &Pulse,
+        progress: &Progress,
     ) -> Result<Option<Self>> {
         let (n_rows, inputs) = (fitted.n_rows(), inputs_of(columns, fitted));
         let mut targets = vec![[0.0; MOST_TARGETS]; n_rows];
@@ -46,7 +46,7 @@ impl Correction {
                 trees.push(tree);
                 (grown_on, unseen) = (unseen, grown_on);
             }
-            pulse.beat(0)?;
+            progress.advance(0)?;
         }
         let inner = |first: &[Outputs], second: &[Outputs]| -> f64 {
             let pairs = first.as_flattened().iter().zip(second.as_flattened());

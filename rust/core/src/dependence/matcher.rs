@@ -13,7 +13,7 @@ use super::selection::Selection;
 use super::terms::Source;
 use super::vectors::Vectors;
 use crate::error::require;
-use crate::parallel::{Pulse, Workers};
+use crate::parallel::{Progress, Workers};
 use crate::{Error, Result};
 
 const MOST_TARGET_LEVELS: usize = 8;
@@ -142,14 +142,14 @@ impl Matcher {
         let level = workers.level();
         // The span, the pairs and the curves of one fit are a few hundred vectors.
         workers.needing(200 * size_of::<f64>() * self.rows.len(), || {
-            workers.map(requests.len(), |at, pulse| {
+            workers.map(requests.len(), |at, progress| {
                 let request = &requests[at];
-                self.fit_one(self.sample(table, level, &request.candidates)?, request, pulse)
+                self.fit_one(self.sample(table, level, &request.candidates)?, request, progress)
             })
         })
     }
 
-    fn fit_one(&self, sample: Sample, request: &Request, pulse: &Pulse) -> Result<Match> {
+    fn fit_one(&self, sample: Sample, request: &Request, progress: &Progress) -> Result<Match> {
         let (n_rows, n_targets) = request.targets.dim();
         require!(
             n_rows == self.rows.len() && n_targets <= MOST_TARGETS,
@@ -160,7 +160,7 @@ impl Matcher {
             targets.push_entries(column.iter().copied());
         }
         let candidates = &request.candidates;
-        let selection = Selection::new(sample, &self.screen, targets, candidates, pulse)?;
+        let selection = Selection::new(sample, &self.screen, targets, candidates, progress)?;
         let (mut partners, mut in_sample) = (selection.partners.clone(), selection.fitted());
         let searched =
             if candidates.len() <= MOST_FOR_TREES { candidates } else { &selection.partners };
@@ -177,7 +177,7 @@ impl Matcher {
             let columns = for_trees(&|column| sample.values(column));
             let settings = (self.seed, sample.level);
             correction =
-                Correction::find(&columns, &in_sample, &selection.residuals, settings, pulse)?;
+                Correction::find(&columns, &in_sample, &selection.residuals, settings, progress)?;
         }
         if let Some(correction) = &correction {
             correction.add_on_sample(&mut in_sample);
@@ -202,7 +202,7 @@ impl Matcher {
                     correction.add_on_other_rows(&columns, &mut found);
                 }
                 place(&mut fitted, piece, &found);
-                pulse.beat(0)?;
+                progress.advance(0)?;
             }
         }
         place(&mut fitted, matched.iter().map(|&row| row as usize), &in_sample);

@@ -8,7 +8,7 @@ use ndarray::ArrayView2;
 
 use super::sample::Column;
 use super::selection::Selection;
-use super::terms::{Source, Term};
+use super::terms::{FitTerm, Source};
 use super::vectors::{DEPENDENT, Vectors, add_scaled, dot, products};
 
 pub(super) struct Predictor {
@@ -44,7 +44,7 @@ fn walk(
     let mut regressors = Vectors::new(n_rows, 32);
     for term in &selection.chosen {
         match (term, &selection.link) {
-            (Term::Link, Some(link)) => {
+            (FitTerm::Link, Some(link)) => {
                 link.expand(source.level(), &fit(&regressors), &mut regressors);
             }
             _ => term.expand(source, &mut regressors),

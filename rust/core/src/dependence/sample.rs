@@ -7,11 +7,10 @@ use fearless_simd::Level;
 use ndarray::ArrayView2;
 
 use super::encoding::Encoding;
-use super::terms::{Family, Term};
+use super::terms::{Family, FitTerm};
 use super::vectors::Vectors;
 
 pub(super) const MOST_LEVELS: usize = 40;
-const KEPT_BYTES: usize = 64 << 20;
 
 /// One column on the sample.
 pub(super) struct Column {
@@ -76,11 +75,11 @@ impl Sample<'_> {
         let sizes = encoding.term_sizes();
         let mut regressors = Vectors::new(values.len(), sizes[sizes.len() - 1]);
         encoding.expand(self.level, &values, usize::MAX, &mut regressors);
-        let nested = sizes.iter().map(|&size| (Term::Column { column, size }, size));
+        let nested = sizes.iter().map(|&size| (FitTerm::Column { column, size }, size));
         let terms = Family::nested(self.level, &regressors, nested);
         let bytes = size_of_val(values.as_slice()) * (1 + regressors.len());
         let made = Arc::new(Column { values, encoding, terms });
-        if self.shelf.bytes.fetch_add(bytes, Relaxed) < KEPT_BYTES {
+        if self.shelf.bytes.fetch_add(bytes, Relaxed) < crate::budget::PARTNER_COLUMNS {
             slot.get_or_init(|| Arc::clone(&made));
         }
         made

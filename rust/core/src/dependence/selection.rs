@@ -11,10 +11,10 @@ use fearless_simd::Level;
 use super::chance::holds_widely;
 use super::sample::{Column, Sample};
 use super::screen::{Screen, Search};
-use super::terms::{Family, Join, Link, Source, Term};
+use super::terms::{Family, FitTerm, Join, Link, Source};
 use super::vectors::{Vectors, add_scaled, dot, inner, products, squares};
 use crate::Result;
-use crate::parallel::Pulse;
+use crate::parallel::Progress;
 
 const MOST_TERMS: usize = 14;
 const MOST_COMBINED: usize = 4;
@@ -28,7 +28,7 @@ pub(super) struct Selection<'a> {
     sample: Sample<'a>,
     pub(super) targets: Vectors,
     pub(super) residuals: Vectors,
-    pub(super) chosen: Vec<Term>,
+    pub(super) chosen: Vec<FitTerm>,
     pub(super) partners: Vec<usize>,
     /// The last link that was tried, which is the chosen one if there is any.
     pub(super) link: Option<Link>,
@@ -36,14 +36,14 @@ pub(super) struct Selection<'a> {
     /// Each target's sum of squares below which its fit is exact.
     floors: Vec<f64>,
     columns: RefCell<HashMap<usize, Arc<Column>>>,
-    pairs: RefCell<HashMap<Term, Rc<Family>>>,
+    pairs: RefCell<HashMap<FitTerm, Rc<Family>>>,
 }
 
 /// A term, what it would gain less its penalty, and an orthonormal basis of it.
 struct Trial<'f> {
     merit: f64,
     penalty: f64,
-    term: &'f Term,
+    term: &'f FitTerm,
     basis: Vec<&'f [f64]>,
 }
 
@@ -53,7 +53,7 @@ impl<'a> Selection<'a> {
         screen: &Screen,
         targets: Vectors,
         candidates: &[usize],
-        pulse: &Pulse,
+        progress: &Progress,
     ) -> Result<Self> {
         let mut selection = Self {
             sample,
@@ -78,7 +78,7 @@ impl<'a> Selection<'a> {
             if selection.span.len() == n_screened {
                 break;
             }
-            pulse.beat(0)?;
+            progress.advance(0)?;
         }
         Ok(selection)
     }
@@ -108,7 +108,7 @@ impl<'a> Selection<'a> {
         let shortlist: Vec<_> = shortlist.into_iter().map(|column| self.column(column)).collect();
         let leading = scaled.get(position_of_largest(&left));
         let product = search.best_product(leading, &self.partners).map(|[first, second]| {
-            self.pair(Term::Pair(Join::Product, Box::new(Term::line(first)), second))
+            self.pair(FitTerm::Pair(Join::Product, Box::new(FitTerm::line(first)), second))
         });
         let numeric: Vec<_> =
             self.partners.iter().copied().filter(|&at| !self.sample.is_nominal[at]).collect();
@@ -196,7 +196,7 @@ impl<'a> Selection<'a> {
                 kept.push((at, row, shares.iter().map(|share| share / outside.sqrt()).collect()));
             }
         }
-        let try_member = |(term, size): &'f (Term, usize)| {
+        let try_member = |(term, size): &'f (FitTerm, usize)| {
             let new = &kept[..kept.partition_point(|(at, ..)| at < size)];
             let gain = |target: usize| {
                 let (floor, shares) = (self.floors[target], new.iter().map(|each| each.2[target]));
@@ -239,20 +239,23 @@ impl<'a> Selection<'a> {
     fn pairs_of(&self, partners: &[usize]) -> Vec<Rc<Family>> {
         let mut operands = Vec::new();
         for (at, &first) in partners.iter().enumerate() {
-            operands.extend(partners[at + 1..].iter().map(|&second| (Term::line(first), second)));
+            operands
+                .extend(partners[at + 1..].iter().map(|&second| (FitTerm::line(first), second)));
         }
-        for pair in self.chosen.iter().filter(|term| matches!(term, Term::Pair(..))).rev().take(2) {
+        for pair in
+            self.chosen.iter().filter(|term| matches!(term, FitTerm::Pair(..))).rev().take(2)
+        {
             let others = partners.iter().filter(|column| !pair.columns().contains(column));
             operands.extend(others.map(|&second| (pair.clone(), second)));
         }
-        let joined = |(first, second): (Term, usize)| {
+        let joined = |(first, second): (FitTerm, usize)| {
             [Join::Product, Join::Larger, Join::Smaller]
-                .map(|join| self.pair(Term::Pair(join, Box::new(first.clone()), second)))
+                .map(|join| self.pair(FitTerm::Pair(join, Box::new(first.clone()), second)))
         };
         operands.into_iter().flat_map(joined).collect()
     }
 
-    fn pair(&self, term: Term) -> Rc<Family> {
+    fn pair(&self, term: FitTerm) -> Rc<Family> {
         let mut pairs = self.pairs.borrow_mut();
         Rc::clone(pairs.entry(term).or_insert_with_key(|term| {
             let mut regressors = Vectors::new(self.targets.n_rows(), 1);
@@ -262,7 +265,7 @@ impl<'a> Selection<'a> {
     }
 
     fn propose_link(&mut self) -> Option<Family> {
-        if self.partners.len() < 2 || self.chosen.contains(&Term::Link) {
+        if self.partners.len() < 2 || self.chosen.contains(&FitTerm::Link) {
             return None;
         }
         let (level, fitted, n_knots) = (self.level(), self.fitted(), self.sample.n_knots() / 2);
@@ -272,7 +275,7 @@ impl<'a> Selection<'a> {
             &fitted,
             &mut regressors,
         );
-        Some(Family::single(level, &regressors, Term::Link))
+        Some(Family::single(level, &regressors, FitTerm::Link))
     }
 }
 

@@ -17,11 +17,11 @@ pub(super) enum Join {
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) enum Term {
+pub(super) enum FitTerm {
     /// The first regressors of a column's encoding.
     Column { column: usize, size: usize },
     /// A numeric column or another pair, joined with a numeric column.
-    Pair(Join, Box<Term>, usize),
+    Pair(Join, Box<FitTerm>, usize),
     /// A curve of the fit so far, as when a column is a sum that saturates.
     Link,
 }
@@ -34,7 +34,7 @@ pub(super) trait Source {
     fn cells<'c>(&self, at: usize, column: &'c Column) -> Cow<'c, [f64]>;
 }
 
-impl Term {
+impl FitTerm {
     pub(super) fn line(column: usize) -> Self {
         Self::Column { column, size: 1 }
     }
@@ -101,7 +101,7 @@ impl Link {
 pub(super) struct Family {
     pub(super) basis: Vectors,
     /// Each term, with the number of vectors that it spans.
-    pub(super) members: Vec<(Term, usize)>,
+    pub(super) members: Vec<(FitTerm, usize)>,
 }
 
 impl Family {
@@ -109,7 +109,7 @@ impl Family {
     pub(super) fn nested(
         level: Level,
         regressors: &Vectors,
-        terms: impl IntoIterator<Item = (Term, usize)>,
+        terms: impl IntoIterator<Item = (FitTerm, usize)>,
     ) -> Self {
         let (mut basis, mut done) = (Vectors::new(regressors.n_rows(), regressors.len()), 0);
         let mut members = Vec::new();
@@ -122,7 +122,7 @@ impl Family {
         Self { basis, members }
     }
 
-    pub(super) fn single(level: Level, regressors: &Vectors, term: Term) -> Self {
+    pub(super) fn single(level: Level, regressors: &Vectors, term: FitTerm) -> Self {
         Self::nested(level, regressors, [(term, regressors.len())])
     }
 }

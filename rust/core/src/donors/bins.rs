@@ -13,7 +13,7 @@ use crate::random::Random;
 
 /// What makes rows similar.
 #[derive(Clone, Copy)]
-pub struct Likeness<'a> {
+pub struct Similarity<'a> {
     /// Rows swap only within their level, which is a number below the count of rows.
     pub levels: Option<&'a [u32]>,
     /// One row of coordinates for each row. Near ones share a block.
@@ -24,8 +24,13 @@ pub struct Likeness<'a> {
 
 impl Blocks {
     /// Blocks of `size` similar rows. A row that is alone in its level or bin keeps its value.
-    pub fn of_similar(likeness: Likeness, size: usize, seed: u64, level: Level) -> Result<Self> {
-        let Likeness { levels, keys, n_bins } = likeness;
+    pub fn of_similar(
+        similarity: Similarity,
+        size: usize,
+        seed: u64,
+        level: Level,
+    ) -> Result<Self> {
+        let Similarity { levels, keys, n_bins } = similarity;
         let n_rows = keys.nrows();
         Self::check(n_rows, size)?;
         require!(

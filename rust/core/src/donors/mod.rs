@@ -4,7 +4,7 @@ mod bins;
 mod blocks;
 mod tile;
 
-pub use bins::Likeness;
+pub use bins::Similarity;
 pub use blocks::Blocks;
 pub use tile::Donors;
 pub(crate) use tile::Lenders;

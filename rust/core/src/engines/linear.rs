@@ -8,6 +8,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::{Engine, Worker};
 use crate::Result;
+use crate::budget;
 use crate::columns::{Columns, Encoding};
 use crate::donors::{Donors, Lenders};
 use crate::error::require;
@@ -16,8 +17,6 @@ use crate::parallel::Workers;
 
 /// A layer's columns should stay in the second-level cache, since donors are read at random.
 const CACHE_BYTES: usize = 512 << 10;
-/// A worker's memory for the sums of groups.
-const SUMMED_BYTES: usize = 16 << 20;
 /// A score above this that a swap shrinks by this factor has lost too many digits to be kept.
 const CANCELLATION: f64 = 1_048_576.0;
 
@@ -180,7 +179,7 @@ impl<T: Float> Engine for Linear<T> {
     }
 
     fn worker_bytes(&self) -> usize {
-        SUMMED_BYTES.min(size_of::<f64>() * self.n_rows() * self.n_outputs())
+        budget::SUMMED_COLUMNS.min(size_of::<f64>() * self.n_rows() * self.n_outputs())
     }
 
     fn stored_rows(&self, columns: &[u32]) -> Option<Vec<u32>> {
@@ -204,7 +203,7 @@ impl<T: Float> Engine for Linear<T> {
     }
 
     fn worker<'a>(&'a self, layer: &[&[u32]]) -> Box<dyn Worker + 'a> {
-        Box::new(LinearWorker::new(self, layer, SUMMED_BYTES))
+        Box::new(LinearWorker::new(self, layer, budget::SUMMED_COLUMNS))
     }
 
     fn worker_for_few_rows<'a>(&'a self, layer: &[&[u32]]) -> Box<dyn Worker + 'a> {

@@ -27,7 +27,7 @@ pub enum Step {
     /// One where the value exceeds this, else zero.
     Above(f64),
     /// Takes the largest channel away from each.
-    Lower,
+    SubtractLargest,
     /// Divides the channels by their sum, which is first rounded to single precision if so told.
     /// Channels that are all zero become equal.
     Normalize(bool),
@@ -106,7 +106,7 @@ fn take<S: Simd>(_: S, step: &Step, values: &mut [Lanes], n_passes: usize) -> us
         Step::SignedSquare => each(values, |x| x * x.abs()),
         Step::Clip => each(values, |x| x.clamp(0.0, 1.0)),
         Step::Above(cut) => each(values, |x| f64::from(x > cut)),
-        Step::Lower => {
+        Step::SubtractLargest => {
             for pass in 0..n_passes {
                 let (top, _) = first_maximum(values[pass..].iter().step_by(n_passes));
                 for channel in values[pass..].iter_mut().step_by(n_passes) {

@@ -3,13 +3,11 @@
 use super::link::Head;
 use super::{Engine, Pass, Worker};
 use crate::Result;
+use crate::budget;
 use crate::donors::Donors;
 use crate::error::require;
 use crate::lanes::{Lanes, Level, Rows, TILE};
 use crate::parallel::Workers;
-
-/// The most memory for keeping the raw scores of the untouched rows.
-const RAW_BYTES: usize = 16 << 20;
 
 /// A model that is evaluated here, with its predictions for the untouched rows.
 pub struct Native {
@@ -25,7 +23,7 @@ impl Native {
     pub fn new(engine: Box<dyn Engine>, head: Head, workers: &Workers) -> Result<Self> {
         let n_channels = head.n_channels(engine.n_outputs())?;
         let (n_rows, level) = (engine.n_rows(), workers.level());
-        let keeps_raw = size_of::<f64>() * n_rows * engine.n_outputs() <= RAW_BYTES;
+        let keeps_raw = size_of::<f64>() * n_rows * engine.n_outputs() <= budget::RAW_SCORES;
         let tiles = workers.needing(engine.worker_bytes(), || {
             workers.map_with(
                 n_rows.div_ceil(TILE),

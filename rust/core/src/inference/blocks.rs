@@ -8,35 +8,43 @@ pub struct Spread {
     /// The same for the logarithm of the ratio between the two scores.
     pub ratio_moments: [f64; 2],
     /// The influence of runs of whole blocks.
-    pub groups: Vec<f64>,
+    pub bundles: Vec<f64>,
 }
 
 impl Spread {
     /// Takes each block's influence on the baseline score and on the mean swapped score.
-    pub fn new(baseline: (f64, &[f64]), swapped: (f64, &[f64]), n_groups: usize) -> Self {
+    pub fn new(baseline: (f64, &[f64]), swapped: (f64, &[f64]), n_bundles: usize) -> Self {
         let (before, after) = (baseline.1, swapped.1);
-        let (scale_before, scale_after) = (baseline.0.abs().recip(), swapped.0.abs().recip());
         let drops: Vec<f64> =
             before.iter().zip(after).map(|(before, after)| before - after).collect();
-        let ratios = before
-            .iter()
-            .zip(after)
-            .map(|(before, after)| before * scale_before - after * scale_after);
+        let ratios = log_ratio_influence(baseline, swapped);
         Self {
             moments: powers(drops.iter().copied()),
             ratio_moments: powers(ratios),
-            groups: group_sums(&drops, n_groups),
+            bundles: bundle_sums(&drops, n_bundles),
         }
     }
 }
 
-/// Adds up the blocks in at most `n_groups` runs of nearly equal length.
-pub fn group_sums(blocks: &[f64], n_groups: usize) -> Vec<f64> {
-    if blocks.len() <= n_groups {
+/// Each block's influence on the logarithm of the ratio of two scores, by the delta method.
+///
+/// Takes each score with the influence of the blocks on it.
+pub fn log_ratio_influence<'a>(
+    baseline: (f64, &'a [f64]),
+    swapped: (f64, &'a [f64]),
+) -> impl Iterator<Item = f64> + 'a {
+    let (scale_before, scale_after) = (baseline.0.abs().recip(), swapped.0.abs().recip());
+    let pairs = baseline.1.iter().zip(swapped.1);
+    pairs.map(move |(before, after)| before * scale_before - after * scale_after)
+}
+
+/// Adds up the blocks in at most `n_bundles` runs of nearly equal length.
+pub fn bundle_sums(blocks: &[f64], n_bundles: usize) -> Vec<f64> {
+    if blocks.len() <= n_bundles {
         return blocks.to_vec();
     }
-    let start = |group: usize| group * blocks.len() / n_groups;
-    (0..n_groups).map(|group| blocks[start(group)..start(group + 1)].iter().sum()).collect()
+    let start = |bundle: usize| bundle * blocks.len() / n_bundles;
+    (0..n_bundles).map(|bundle| blocks[start(bundle)..start(bundle + 1)].iter().sum()).collect()
 }
 
 fn powers(values: impl Iterator<Item = f64>) -> [f64; 2] {

@@ -1,6 +1,6 @@
-//! The studentised bootstrap, on groups of whole blocks.
+//! The studentised bootstrap, on bundles of whole blocks.
 //!
-//! A resample is a count for each group, so its error is a dot product with the influences, and
+//! A resample is a count for each bundle, so its error is a dot product with the influences, and
 //! its variance one with their squares.
 
 use fearless_simd::dispatch;
@@ -15,7 +15,7 @@ use crate::lanes::{Lanes, TILE};
 use crate::parallel::Workers;
 use crate::random::Random;
 
-/// A resample that misses a feature's only influential group has no variance left to divide by.
+/// A resample that misses a feature's only influential bundle has no variance left to divide by.
 const LEAST_VARIANCE: f32 = 0.02;
 /// The products of one task should stay in the second-level cache.
 const TASK_BYTES: usize = 400 << 10;
@@ -37,15 +37,15 @@ pub fn bootstrap(
     workers: &Workers,
 ) -> Result<Resampled> {
     require!(n_resamples > 0 && (0.0..1.0).contains(&level), "no such bootstrap");
-    let (n_groups, simd_level) = (influence.n_groups, workers.level());
-    if n_resamples * n_groups * influence.varying.len() > WORTH_THREADS {
+    let (n_bundles, simd_level) = (influence.n_bundles, workers.level());
+    if n_resamples * n_bundles * influence.varying.len() > WORTH_THREADS {
         workers.hurry();
     }
     let tiles = workers.map(n_resamples.div_ceil(TILE), |tile, _| {
         let (mut counts, mut random) =
-            (vec![Lanes::splat(0.0); n_groups], Random::new(seed, tile as u64));
-        for _ in 0..n_groups {
-            (0..TILE).for_each(|resample| counts[random.below(n_groups)][resample] += 1.0);
+            (vec![Lanes::splat(0.0); n_bundles], Random::new(seed, tile as u64));
+        for _ in 0..n_bundles {
+            (0..TILE).for_each(|resample| counts[random.below(n_bundles)][resample] += 1.0);
         }
         Ok(counts)
     })?;
@@ -59,10 +59,10 @@ pub fn bootstrap(
     let size = varying.len().div_ceil(128).max(1).next_multiple_of(at_once);
     let parts: Vec<_> =
         tapering(varying.len(), size, unit).into_iter().map(|part| &varying[part]).collect();
-    let results = workers.map_with(parts.len(), Vec::new, |products, part, pulse| {
+    let results = workers.map_with(parts.len(), Vec::new, |products, part, progress| {
         let (mut quantiles, mut largest) = (Vec::new(), vec![0.0; n_resamples]);
         for features in parts[part].chunks(at_once) {
-            let mut vectors = Vec::with_capacity(2 * features.len() * n_groups);
+            let mut vectors = Vec::with_capacity(2 * features.len() * n_bundles);
             for &feature in features {
                 vectors.extend(influence.unit(feature).map(shorten));
                 vectors.extend(influence.unit(feature).map(|value| shorten(value * value)));
@@ -71,10 +71,10 @@ pub fn bootstrap(
             for pair in products.chunks_mut(2 * counts.width()).take(features.len()) {
                 let (errors, squares) = pair.split_at_mut(counts.width());
                 let errors = &mut errors[..n_resamples];
-                dispatch!(simd_level, simd => studentise(simd, errors, squares, &mut largest, n_groups));
+                dispatch!(simd_level, simd => studentise(simd, errors, squares, &mut largest, n_bundles));
                 quantiles.push(dispatch!(simd_level, simd => tails(simd, errors, (1.0 - level) / 2.0, squares)));
             }
-            pulse.beat(0)?;
+            progress.advance(0)?;
         }
         Ok((quantiles, largest))
     })?;
@@ -105,9 +105,9 @@ fn studentise<S: Simd>(
     errors: &mut [f32],
     squares: &[f32],
     largest: &mut [f32],
-    n_groups: usize,
+    n_bundles: usize,
 ) {
-    let per_group = (n_groups as f32).recip();
+    let per_group = (n_bundles as f32).recip();
     for ((error, square), largest) in errors.iter_mut().zip(squares).zip(largest) {
         *largest = largest.max(error.abs());
         *error /= (square - *error * *error * per_group).max(LEAST_VARIANCE).sqrt();

@@ -41,25 +41,26 @@ impl Panels {
 
     /// Fills `out` with the products of each of the `vectors`, one after another.
     pub(super) fn multiply(&self, level: Level, vectors: &[f32], out: &mut Vec<f32>) {
-        let n_groups = vectors.len().div_ceil(AT_ONCE * self.len());
-        let mut groups = vec![[0.0; AT_ONCE]; n_groups * self.len()];
+        let n_bundles = vectors.len().div_ceil(AT_ONCE * self.len());
+        let mut bundles = vec![[0.0; AT_ONCE]; n_bundles * self.len()];
         for (index, vector) in vectors.chunks(self.len()).enumerate() {
-            for (entries, &value) in groups[index / AT_ONCE * self.len()..].iter_mut().zip(vector) {
+            for (entries, &value) in bundles[index / AT_ONCE * self.len()..].iter_mut().zip(vector)
+            {
                 entries[index % AT_ONCE] = value;
             }
         }
-        out.resize(n_groups * AT_ONCE * self.width(), 0.0);
-        dispatch!(level, simd => self.multiply_groups(simd, &groups, out));
+        out.resize(n_bundles * AT_ONCE * self.width(), 0.0);
+        dispatch!(level, simd => self.multiply_groups(simd, &bundles, out));
     }
 
     #[simd]
-    fn multiply_groups<S: Simd>(&self, simd: S, groups: &[[f32; AT_ONCE]], out: &mut [f32]) {
+    fn multiply_groups<S: Simd>(&self, simd: S, bundles: &[[f32; AT_ONCE]], out: &mut [f32]) {
         let (width, lanes) = (self.width(), S::f32s::LEN);
         for first in (0..width).step_by(2 * lanes) {
             let (panel, offset) = (&self.0[first / TILE], first % TILE);
-            for (group, out) in groups.chunks(self.len()).zip(out.chunks_mut(AT_ONCE * width)) {
+            for (bundle, out) in bundles.chunks(self.len()).zip(out.chunks_mut(AT_ONCE * width)) {
                 let mut sums = [[S::f32s::splat(simd, 0.0); 2]; AT_ONCE];
-                for (entries, factors) in panel.iter().zip(group) {
+                for (entries, factors) in panel.iter().zip(bundle) {
                     let (low, high) = entries[offset..offset + 2 * lanes].split_at(lanes);
                     let halves = [S::f32s::from_slice(simd, low), S::f32s::from_slice(simd, high)];
                     for at in 0..AT_ONCE {

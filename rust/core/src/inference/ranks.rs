@@ -20,19 +20,19 @@ const IN_TASK: usize = 8 * AT_ONCE;
 
 /// Each feature's best and worst rank, from one. Two features surely differ if their estimates
 /// lie more than `bound` standard errors of their difference apart. That error too is the
-/// largest possible unless the features `share_groups`.
+/// largest possible unless the features `share_bundles`.
 pub fn rank_intervals(
     estimates: &[f64],
     influence: &Influence,
     bound: f64,
-    share_groups: bool,
+    share_bundles: bool,
     workers: &Workers,
 ) -> Result<Vec<[usize; 2]>> {
     let (count, varying) = (estimates.len(), &influence.varying);
     require!(count == influence.norms.len(), "estimates and influences differ in length");
     let reach: Vec<f64> =
         influence.norms.iter().map(|norm| norm * influence.inflation() * bound).collect();
-    let paired = if share_groups && varying.len() <= MOST_PAIRED { &varying[..] } else { &[] };
+    let paired = if share_bundles && varying.len() <= MOST_PAIRED { &varying[..] } else { &[] };
     let is_paired = |feature: usize| !paired.is_empty() && influence.norms[feature] > 0.0;
 
     // For each feature: how many are surely above it and surely below it.
@@ -69,12 +69,12 @@ fn compare_pairs(
     influence: &Influence,
     workers: &Workers,
 ) -> Result<Vec<[usize; 2]>> {
-    let (n_groups, level) = (influence.n_groups, workers.level());
-    if features.len().pow(2) * n_groups > WORTH_THREADS {
+    let (n_bundles, level) = (influence.n_bundles, workers.level());
+    if features.len().pow(2) * n_bundles > WORTH_THREADS {
         workers.hurry();
     }
     let panels = Panels(workers.map(features.len().div_ceil(TILE), |tile, _| {
-        let mut entries = vec![Lanes::splat(0.0); n_groups];
+        let mut entries = vec![Lanes::splat(0.0); n_bundles];
         for (lane, &feature) in features[tile * TILE..].iter().take(TILE).enumerate() {
             entries
                 .iter_mut()
@@ -89,7 +89,7 @@ fn compare_pairs(
     let parts =
         workers.map_with(tasks.len(), Vec::new, |correlations, part, _| {
             let own = tasks[part].clone();
-            let mut units = Vec::with_capacity(own.len() * n_groups);
+            let mut units = Vec::with_capacity(own.len() * n_bundles);
             features[own.clone()].iter().for_each(|&feature| units.extend(influence.unit(feature)));
             panels.multiply(level, &units, correlations);
             let count = |(own, correlations): (usize, &[f32])| {

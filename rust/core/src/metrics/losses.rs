@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::check_rows;
 use super::odds::{Fit, OddsCorrection, total};
+use super::{ValueLoss, check_rows};
 use crate::Result;
 use crate::engines::Pass;
 use crate::error::require;
@@ -12,12 +12,8 @@ use crate::lanes::{Lanes, Rows, TILE, ln};
 /// The loss of one row.
 #[derive(Clone)]
 pub enum Loss {
-    /// The mean squared difference over channels.
-    Squared,
-    /// The mean absolute difference over channels.
-    Absolute,
-    /// The mean over channels of the pinball loss at each channel's quantile level.
-    Pinball(Vec<f64>),
+    /// The mean of a loss over the channels, with its parameter for each.
+    Values(ValueLoss, Vec<f64>),
     /// One if any channel differs from the truth.
     Mismatch,
     /// The squared distance of the probabilities from the true class.
@@ -43,7 +39,7 @@ pub enum Mean {
 
 /// A function of one weighted sum of losses.
 #[derive(Clone)]
-pub struct Term {
+pub struct LossTerm {
     loss: Loss,
     mean: Mean,
     channels: Range<usize>,
@@ -75,7 +71,7 @@ pub(crate) struct TermTile {
     slopes: Vec<Lanes>,
 }
 
-impl Term {
+impl LossTerm {
     pub fn new(
         loss: Loss,
         mean: Mean,
@@ -89,7 +85,7 @@ impl Term {
         let takes_classes = matches!(loss, Loss::Brier | Loss::CorrectedBrier(_) | Loss::Log(_));
         let n_truths = if takes_classes { 1 } else { channels.len() };
         let width = match &loss {
-            Loss::Pinball(levels) => levels.len(),
+            Loss::Values(_, parameters) => parameters.len(),
             Loss::CorrectedBrier(odds) => odds.width(),
             _ => channels.len(),
         };
@@ -280,13 +276,11 @@ impl Term {
             let truth = truth.get(index).unwrap_or(classes);
             let error = |lane: usize| truth[lane] - predicted[lane];
             match self.loss {
-                Loss::Squared => losses.update(|lane, sum| sum + error(lane) * error(lane)),
-                Loss::Pinball(ref levels) => losses.update(|lane, sum| {
-                    sum + error(lane) * (levels[index] - f64::from(error(lane) < 0.0))
-                }),
+                Loss::Values(loss, ref parameters) => {
+                    loss.add(&mut losses, truth, predicted, parameters[index]);
+                }
                 Loss::CorrectedBrier(_) => unreachable!("it returned above"),
                 Loss::Given => losses = *predicted,
-                Loss::Absolute => losses.update(|lane, sum| sum + error(lane).abs()),
                 Loss::Mismatch => {
                     losses.update(|lane, any| if error(lane) == 0.0 { any } else { 1.0 });
                 }
@@ -304,11 +298,11 @@ impl Term {
             }
         }
         match self.loss {
-            Loss::Squared | Loss::Absolute | Loss::Pinball(_) if width > 1 => {
+            Loss::Values(..) if width > 1 => {
                 losses.update(|_, sum| sum / width as f64);
             }
             Loss::Log(margin) => {
-                losses.update(|_, chance| -ln(chance.max(margin).min(1.0 - margin)));
+                losses.update(|_, probability| -ln(probability.max(margin).min(1.0 - margin)));
             }
             _ => {}
         }

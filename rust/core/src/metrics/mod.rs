@@ -3,18 +3,20 @@
 //! Beside its score, a metric tells the *influence* of rows: what they add to its error, to first
 //! order. Influences sum to zero, and the sum of their squares estimates the score's variance.
 
+mod baseline_order;
 mod labels;
 mod losses;
 mod odds;
 mod ranks;
-mod standings;
+mod value_losses;
 
 pub use labels::{Average, Counted, LabelMetric};
-pub use losses::{Loss, Mean, Term};
+pub use losses::{Loss, LossTerm, Mean};
 pub(crate) use losses::{TermTile, Totals};
 pub(crate) use odds::Fit;
 pub use odds::OddsCorrection;
 pub use ranks::{Curve, RankMetric};
+pub use value_losses::ValueLoss;
 
 use crate::Result;
 use crate::donors::Blocks;
@@ -24,7 +26,7 @@ use crate::error::require;
 /// A metric, bound to the true values and to the predictions for the untouched rows.
 pub enum Metric {
     /// The mean of terms that each depend on a sum of per-row losses. It reduces tile by tile.
-    Rows(Vec<Term>),
+    Rows(Vec<LossTerm>),
     /// One that needs all rows of a pass at once.
     Whole(Box<dyn WholeMetric>),
 }
@@ -54,7 +56,7 @@ pub struct Scored {
 }
 
 impl Metric {
-    pub(crate) fn terms(&self) -> &[Term] {
+    pub(crate) fn terms(&self) -> &[LossTerm] {
         match self {
             Self::Rows(terms) => terms,
             Self::Whole(_) => &[],

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::standings::Standings;
+use super::baseline_order::BaselineOrder;
 use super::{Scored, Weighed, WholeMetric, check_rows};
 use crate::Result;
 use crate::donors::Blocks;
@@ -11,8 +11,8 @@ use crate::error::require;
 use crate::lanes::Level;
 use crate::order::{Ranked, in_parts};
 
-/// With more scores in a pass, standings take much memory and are no faster than a sort.
-const MOST_STANDING: usize = 1 << 18;
+/// With more scores in a pass, a kept order takes much memory and is no faster than a sort.
+const MOST_KEPT_IN_ORDER: usize = 1 << 18;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Curve {
@@ -42,7 +42,7 @@ struct Contest {
     channel: usize,
     is_positive: Vec<bool>,
     totals: Point,
-    standings: Option<Standings>,
+    baseline_order: Option<BaselineOrder>,
 }
 
 impl RankMetric {
@@ -60,9 +60,9 @@ impl RankMetric {
         require!(!channels.is_empty() && channels.end <= baseline.n_channels(), "no such channels");
         require!(classes.len() < 1 << 31, "cannot rank {} rows", classes.len());
         let is_uniform = weights.iter().all(|&weight| weight > 0.0 && weight == weights[0]);
-        let has_standings = is_uniform
+        let keeps_order = is_uniform
             && matches!(curve, Curve::Roc)
-            && channels.len() * classes.len() <= MOST_STANDING;
+            && channels.len() * classes.len() <= MOST_KEPT_IN_ORDER;
         let weights = (!is_uniform).then_some(weights);
         let mut this = Self { curve, by_prevalence, classes, weights, contests: Vec::new(), level };
         for (class, channel) in (u32::from(channels.len() == 1)..).zip(channels) {
@@ -71,9 +71,9 @@ impl RankMetric {
             for (row, &side) in is_positive.iter().enumerate() {
                 totals[usize::from(side)] += this.weight(row);
             }
-            let standings = has_standings
-                .then(|| Standings::new(baseline.channel(channel), &is_positive, level));
-            this.contests.push(Contest { channel, is_positive, totals, standings });
+            let baseline_order = keeps_order
+                .then(|| BaselineOrder::new(baseline.channel(channel), &is_positive, level));
+            this.contests.push(Contest { channel, is_positive, totals, baseline_order });
         }
         Ok(this)
     }
@@ -132,9 +132,9 @@ impl RankMetric {
         let (area, mut slopes, offsets, scale) = match self.curve {
             Curve::Roc => {
                 let updated = contest
-                    .standings
+                    .baseline_order
                     .as_ref()
-                    .and_then(|standings| standings.update(scores, blocks, self.level));
+                    .and_then(|baseline_order| baseline_order.update(scores, blocks, self.level));
                 let (sum, slopes) = updated.unwrap_or_else(|| {
                     self.trace(contest, scores, blocks, |sum: &mut f64, from, to| {
                         *sum += (to[0] - from[0]) * (from[1] + to[1]);

@@ -4,16 +4,17 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use super::Job;
+use crate::budget;
 use crate::engines::{Native, Predictor};
 use crate::lanes::TILE;
-use crate::parallel::{SCRATCH_BYTES, Workers};
+use crate::parallel::Workers;
 
 /// One thread gains nothing from more than its caches can hold.
 const THREAD_SCRATCH_BYTES: usize = 6 << 20;
 const MAX_SEGMENTS: usize = 128;
 
 pub(super) fn layer_size(native: &Native, workers: &Workers) -> usize {
-    native.engine().layer_size((SCRATCH_BYTES / workers.threads()).min(THREAD_SCRATCH_BYTES))
+    native.engine().layer_size((budget::SCRATCH / workers.threads()).min(THREAD_SCRATCH_BYTES))
 }
 
 /// Cuts `features` into runs of at most `size` that share no column.

@@ -1,12 +1,12 @@
-//! The one loop: from a plan, through an engine and the metrics, to each feature's outcome.
+//! The one loop: from a plan, through an engine and the metrics, to each feature's sums.
 
 mod held;
 mod layers;
 mod moves;
+mod predictions;
 mod reference;
 mod streamed;
 mod tally;
-mod wave;
 
 use self::reference::Reference;
 use crate::Result;
@@ -14,7 +14,7 @@ use crate::donors::Plan;
 use crate::engines::callback::Callback;
 use crate::engines::{Native, Pass};
 use crate::error::require;
-use crate::inference::{Spread, group_sums};
+use crate::inference::{Spread, bundle_sums};
 use crate::metrics::Metric;
 use crate::parallel::Workers;
 
@@ -25,8 +25,8 @@ pub struct Job<'a> {
     /// The columns, ascending, that each feature moves together.
     pub features: &'a [Vec<u32>],
     pub metrics: &'a [&'a Metric],
-    /// The most groups of blocks to keep for resampling.
-    pub n_groups: usize,
+    /// The most bundles of blocks to keep for resampling.
+    pub n_bundles: usize,
 }
 
 /// Who predicts.
@@ -38,35 +38,35 @@ pub enum Source<'a> {
 /// Shown, on the calling thread, each feature's passes that differ from the baseline.
 pub type Observer<'a> = dyn FnMut(usize, usize, Pass) -> Result<()> + 'a;
 
-/// One metric's findings.
-pub struct Findings {
+/// One metric's sums.
+pub struct MetricSums {
     pub baseline_score: f64,
-    /// The influence of each group of blocks on that score. Empty unless all features share them.
-    pub baseline_groups: Vec<f64>,
+    /// The influence of each bundle of blocks on that score. Empty unless all features share them.
+    pub baseline_bundles: Vec<f64>,
     /// `None` for a feature that the model does not read.
-    pub outcomes: Vec<Option<Outcome>>,
+    pub features: Vec<Option<FeatureSums>>,
 }
 
-/// One metric's findings for one feature.
+/// One metric's sums for one feature.
 #[derive(Clone)]
-pub struct Outcome {
+pub struct FeatureSums {
     /// How far the score fell in each pass.
     pub importances: Vec<f64>,
     /// `None` if the plan has no blocks.
     pub spread: Option<Spread>,
-    /// As in [`Findings`], for a feature that has blocks of its own.
-    pub baseline_groups: Vec<f64>,
+    /// As in [`MetricSums`], for a feature that has blocks of its own.
+    pub baseline_bundles: Vec<f64>,
     /// The moments of the blocks' tables, if the metric rests on one loss for each row.
     pub table: Option<[f64; 3]>,
 }
 
-/// Runs a job, and returns the findings of each metric.
+/// Runs a job, and returns the sums of each metric.
 pub fn run(
     job: Job,
     source: Source,
     observer: Option<&mut Observer>,
     workers: &Workers,
-) -> Result<Vec<Findings>> {
+) -> Result<Vec<MetricSums>> {
     let mut features: Vec<usize> = (0..job.features.len()).collect();
     let baseline = match &source {
         Source::Native(native) => {
@@ -83,14 +83,14 @@ pub fn run(
         "the plan is for other features"
     );
     let unread = job.features.len() - features.len();
-    workers.pulse().beat(unread * job.plan.n_passes() * baseline.n_rows)?;
+    workers.progress().advance(unread * job.plan.n_passes() * baseline.n_rows)?;
 
     let shared = job.plan.n_features().is_none();
     let blocks = job.plan.shared_blocks();
     let references: Vec<_> =
         job.metrics.iter().map(|metric| Reference::new(metric, baseline, blocks)).collect();
     let by_rows = job.metrics.iter().all(|metric| matches!(metric, Metric::Rows(_)));
-    let outcomes = match source {
+    let by_feature = match source {
         Source::Native(native) if shared && by_rows && observer.is_none() => {
             streamed::run(job, &features, native, &references, workers)?
         }
@@ -98,16 +98,16 @@ pub fn run(
     };
     workers.report()?;
 
-    let start = |reference: &Reference| Findings {
+    let start = |reference: &Reference| MetricSums {
         baseline_score: reference.score,
-        baseline_groups: group_sums(&reference.influence, job.n_groups),
-        outcomes: vec![None; job.features.len()],
+        baseline_bundles: bundle_sums(&reference.influence, job.n_bundles),
+        features: vec![None; job.features.len()],
     };
-    let mut findings: Vec<_> = references.iter().map(start).collect();
-    for (feature, outcomes) in features.into_iter().zip(outcomes) {
-        for (findings, outcome) in findings.iter_mut().zip(outcomes) {
-            findings.outcomes[feature] = Some(outcome);
+    let mut sums: Vec<_> = references.iter().map(start).collect();
+    for (feature, by_feature) in features.into_iter().zip(by_feature) {
+        for (sums, feature_sums) in sums.iter_mut().zip(by_feature) {
+            sums.features[feature] = Some(feature_sums);
         }
     }
-    Ok(findings)
+    Ok(sums)
 }

@@ -1,11 +1,11 @@
 //! The baseline that a feature's sums are held against.
 
-use super::Outcome;
+use super::FeatureSums;
 use super::tally::Changes;
 use crate::donors::Blocks;
 use crate::engines::Pass;
 use crate::inference::Spread;
-use crate::metrics::{Fit, Metric, Term, Totals};
+use crate::metrics::{Fit, LossTerm, Metric, Totals};
 
 /// One metric on the untouched rows, block by block.
 pub(super) struct Reference<'a> {
@@ -31,11 +31,11 @@ impl<'a> Reference<'a> {
             Metric::Rows(terms) => {
                 let rows =
                     |block| blocks.order()[blocks.span(block)].iter().map(|&row| row as usize);
-                let by_block = |term: &Term| {
+                let by_block = |term: &LossTerm| {
                     (0..blocks.count()).map(|block| term.totals_of(rows(block))).collect()
                 };
                 this.totals = terms.iter().map(by_block).collect();
-                this.fits = terms.iter().map(Term::fit).collect();
+                this.fits = terms.iter().map(LossTerm::fit).collect();
                 for residuals in this.fits.iter_mut().flatten().flat_map(|fit| &mut fit.residuals) {
                     *residuals = blocks.sums(|row| residuals[row]);
                 }
@@ -43,7 +43,7 @@ impl<'a> Reference<'a> {
                     by_pass: vec![0.0],
                     by_block: vec![0.0; blocks.count()],
                     table: [0.0; 3],
-                    slopes: vec![0.0; terms.iter().map(Term::n_fitted).max().unwrap_or(0)],
+                    slopes: vec![0.0; terms.iter().map(LossTerm::n_fitted).max().unwrap_or(0)],
                 };
                 this.influence = this.influence_after(terms, std::iter::repeat(&none));
             }
@@ -57,7 +57,7 @@ impl<'a> Reference<'a> {
     /// Each block's influence on the mean score of the passes.
     fn influence_after<'b>(
         &self,
-        terms: &[Term],
+        terms: &[LossTerm],
         changes: impl Iterator<Item = &'b Changes>,
     ) -> Vec<f64> {
         let mut influence = vec![0.0; self.totals.first().map_or(0, Vec::len)];
@@ -81,37 +81,37 @@ impl<'a> Reference<'a> {
         influence
     }
 
-    /// The outcome of a metric built on losses, from the changes of each of its terms.
-    pub(super) fn outcome_of_terms(
+    /// The sums of a metric built on losses, from the changes of each of its terms.
+    pub(super) fn sums_of_terms(
         &self,
-        terms: &[Term],
+        terms: &[LossTerm],
         changes: &[Changes],
-        n_groups: usize,
-    ) -> Outcome {
+        n_bundles: usize,
+    ) -> FeatureSums {
         let drop = |pass: usize| {
             let drops =
                 terms.iter().zip(changes).map(|(term, each)| term.drop_after(each.by_pass[pass]));
             drops.sum::<f64>() / terms.len() as f64
         };
         let importances = (0..changes[0].by_pass.len()).map(drop).collect();
-        let outcome =
-            self.outcome(importances, &self.influence_after(terms, changes.iter()), n_groups);
-        Outcome {
-            table: (terms.len() == 1 && outcome.spread.is_some()).then(|| changes[0].table),
-            ..outcome
+        let feature_sums =
+            self.feature_sums(importances, &self.influence_after(terms, changes.iter()), n_bundles);
+        FeatureSums {
+            table: (terms.len() == 1 && feature_sums.spread.is_some()).then(|| changes[0].table),
+            ..feature_sums
         }
     }
 
     /// Takes the drop of each pass, and each block's influence on the mean score of the passes.
-    pub(super) fn outcome(
+    pub(super) fn feature_sums(
         &self,
         importances: Vec<f64>,
         influence: &[f64],
-        n_groups: usize,
-    ) -> Outcome {
+        n_bundles: usize,
+    ) -> FeatureSums {
         let swapped = self.score - importances.iter().sum::<f64>() / importances.len() as f64;
         let spread = (!influence.is_empty())
-            .then(|| Spread::new((self.score, &self.influence), (swapped, influence), n_groups));
-        Outcome { importances, spread, baseline_groups: Vec::new(), table: None }
+            .then(|| Spread::new((self.score, &self.influence), (swapped, influence), n_bundles));
+        FeatureSums { importances, spread, baseline_bundles: Vec::new(), table: None }
     }
 }

@@ -4,42 +4,45 @@ use std::ops::Range;
 
 use super::layers::{Current, even_ranges, layer_size, layers, segments};
 use super::tally::{Tally, Tile, terms};
-use super::{Job, Outcome, Reference};
+use super::{FeatureSums, Job, Reference};
 use crate::Result;
+use crate::budget;
 use crate::donors::{Blocks, Donors};
 use crate::engines::{Native, TILE_PASSES};
 use crate::lanes::TILE;
 use crate::metrics::Metric;
-use crate::parallel::{Pulse, Workers};
+use crate::parallel::{Progress, Workers};
 
-/// Memory for the tallies of the features under way.
-const TALLY_BYTES: usize = 64 << 20;
 /// Sparse features gain nothing from each other, so their tallies may as well stay in cache.
 const SPARSE_TALLY_BYTES: usize = 4 << 20;
 
-/// Returns each feature's outcome for each metric.
+/// Returns each feature's sums for each metric.
 pub(super) fn run(
     job: Job,
     features: &[usize],
     native: &Native,
     references: &[Reference],
     workers: &Workers,
-) -> Result<Vec<Vec<Outcome>>> {
+) -> Result<Vec<Vec<FeatureSums>>> {
     let (n_rows, blocks, terms) = (job.plan.n_rows(), job.plan.blocks_of(0), terms(job));
     let is_sparse =
         |&feature: &usize| native.engine().stored_rows(&job.features[feature]).is_some();
-    let (segments, size, budget) = if features.first().is_some_and(is_sparse) {
+    let (segments, size, bytes) = if features.first().is_some_and(is_sparse) {
         (std::iter::once(0..n_rows).collect(), 1, SPARSE_TALLY_BYTES)
     } else {
-        (segments(n_rows, blocks.map_or(1, Blocks::size)), layer_size(native, workers), TALLY_BYTES)
+        (
+            segments(n_rows, blocks.map_or(1, Blocks::size)),
+            layer_size(native, workers),
+            budget::TALLIES,
+        )
     };
     let sums = segments.len() * (job.plan.n_passes() + 3) + blocks.map_or(0, Blocks::count);
-    let wave_size = budget / (size_of::<f64>() * sums * terms.len().max(1));
+    let round_size = bytes / (size_of::<f64>() * sums * terms.len().max(1));
 
-    let (level, mut outcomes) = (workers.level(), Vec::with_capacity(features.len()));
-    for wave in even_ranges(features.len(), wave_size) {
-        let wave = &features[wave];
-        let layers = layers(job, wave, size);
+    let (level, mut by_feature) = (workers.level(), Vec::with_capacity(features.len()));
+    for round in even_ranges(features.len(), round_size) {
+        let round = &features[round];
+        let layers = layers(job, round, size);
         let tallies = workers.needing(native.engine().worker_bytes(), || {
             workers.map_with(
                 layers.len() * segments.len(),
@@ -48,31 +51,31 @@ pub(super) fn run(
                     tile: Tile::new(&terms, level),
                     donors: Donors::default(),
                 },
-                |scratch, task, pulse| {
-                    let layer = &wave[layers[task / segments.len()].clone()];
+                |scratch, task, progress| {
+                    let layer = &round[layers[task / segments.len()].clone()];
                     scratch.tally(
                         job,
                         native,
                         layer,
                         segments[task % segments.len()].clone(),
-                        pulse,
+                        progress,
                     )
                 },
             )
         })?;
-        outcomes.extend(workers.map(wave.len(), |index, _| {
+        by_feature.extend(workers.map(round.len(), |index, _| {
             let layer = layers.partition_point(|layer| layer.end <= index);
             let parts = &tallies[layer * segments.len()..][..segments.len()];
             let mut changes =
                 (0..).map(|term| Tally::join(parts, index - layers[layer].start, term));
-            let outcome = |(metric, reference): (&&Metric, &Reference)| {
+            let feature_sums = |(metric, reference): (&&Metric, &Reference)| {
                 let changes: Vec<_> = changes.by_ref().take(metric.terms().len()).collect();
-                reference.outcome_of_terms(metric.terms(), &changes, job.n_groups)
+                reference.sums_of_terms(metric.terms(), &changes, job.n_bundles)
             };
-            Ok(job.metrics.iter().zip(references).map(outcome).collect())
+            Ok(job.metrics.iter().zip(references).map(feature_sums).collect())
         })?);
     }
-    Ok(outcomes)
+    Ok(by_feature)
 }
 
 struct Scratch<'a> {
@@ -89,7 +92,7 @@ impl<'a> Scratch<'a> {
         native: &'a Native,
         layer: &[usize],
         segment: Range<usize>,
-        pulse: &Pulse,
+        progress: &Progress,
     ) -> Result<Tally> {
         let (n_passes, blocks) = (job.plan.n_passes(), job.plan.blocks_of(0));
         let within =
@@ -99,7 +102,7 @@ impl<'a> Scratch<'a> {
             Some(stored) => job.plan.reach(layer[0], &stored),
             None => (segment.start as u32..segment.end as u32).collect(),
         };
-        pulse.beat((segment.len() - positions.len()) * n_passes)?;
+        progress.advance((segment.len() - positions.len()) * n_passes)?;
         let predictor = self.current.predictor(job, native, layer);
         for positions in positions.chunks(TILE) {
             self.tile.load(positions, blocks);
@@ -109,7 +112,7 @@ impl<'a> Scratch<'a> {
                 predictor.swap(&rows, &self.donors, |feature, predictions| {
                     tally.add(feature, &mut self.tile, passes.clone(), predictions);
                 });
-                pulse.beat(layer.len() * passes.len() * positions.len())?;
+                progress.advance(layer.len() * passes.len() * positions.len())?;
             }
         }
         Ok(tally)

@@ -10,19 +10,19 @@ use super::Job;
 use crate::donors::Blocks;
 use crate::inference::table;
 use crate::lanes::{Lanes, Level, Rows, TILE, load};
-use crate::metrics::{Term, TermTile};
+use crate::metrics::{LossTerm, TermTile};
 
 const TABLE_MOMENTS: usize = 3;
 
 /// The terms of all metrics that have any, in order.
-pub(super) fn terms(job: Job<'_>) -> Vec<&Term> {
+pub(super) fn terms(job: Job<'_>) -> Vec<&LossTerm> {
     job.metrics.iter().flat_map(|metric| metric.terms()).collect()
 }
 
 /// Up to a tile of rows, in the order of their blocks.
 pub(super) struct Tile<'a> {
     level: Level,
-    terms: &'a [&'a Term],
+    terms: &'a [&'a LossTerm],
     truths: Vec<TermTile>,
     pub(super) rows: Rows,
     /// Each row's block, if there are blocks.
@@ -35,7 +35,7 @@ pub(super) struct Tile<'a> {
 }
 
 impl<'a> Tile<'a> {
-    pub(super) fn new(terms: &'a [&'a Term], level: Level) -> Self {
+    pub(super) fn new(terms: &'a [&'a LossTerm], level: Level) -> Self {
         Self {
             level,
             terms,
@@ -48,7 +48,7 @@ impl<'a> Tile<'a> {
         }
     }
 
-    pub(super) fn terms(&self) -> &'a [&'a Term] {
+    pub(super) fn terms(&self) -> &'a [&'a LossTerm] {
         self.terms
     }
 
@@ -93,7 +93,7 @@ pub(super) struct Changes {
 impl Tally {
     pub(super) fn new(
         n_features: usize,
-        terms: &[&Term],
+        terms: &[&LossTerm],
         n_passes: usize,
         blocks: Range<usize>,
     ) -> Self {

@@ -3,28 +3,28 @@
 use crate::Result;
 use crate::error::require;
 
-/// Rows to predict, each of which takes one group of columns from its donor.
+/// Rows to predict, each of which takes one set of columns from its donor.
 #[derive(Clone, Default)]
 pub struct Batch {
     pub rows: Vec<u32>,
     pub donors: Vec<u32>,
-    /// Each row's index into `groups`.
+    /// Each row's index into `column_sets`.
     pub swaps: Vec<u32>,
-    /// Each group's columns, ascending.
-    pub groups: Vec<Vec<u32>>,
+    /// Each set ascends.
+    pub column_sets: Vec<Vec<u32>>,
 }
 
 impl Batch {
     /// The columns that the row at this index takes from its donor.
     #[inline]
     pub(super) fn columns(&self, at: usize) -> &[u32] {
-        &self.groups[self.swaps[at] as usize]
+        &self.column_sets[self.swaps[at] as usize]
     }
 
     /// Adds rows that take these columns from their entry of `donors`.
     pub(super) fn push(&mut self, rows: Vec<u32>, donors: &[u32], columns: &[u32]) {
-        self.swaps.resize(self.rows.len() + rows.len(), self.groups.len() as u32);
-        self.groups.push(columns.to_vec());
+        self.swaps.resize(self.rows.len() + rows.len(), self.column_sets.len() as u32);
+        self.column_sets.push(columns.to_vec());
         self.donors.extend(rows.iter().map(|&row| donors[row as usize]));
         self.rows.extend(rows);
     }
@@ -32,7 +32,7 @@ impl Batch {
     /// Puts the versions of each row side by side. Trees then branch alike from row to row, which
     /// the processor predicts.
     pub(super) fn interleaved(self) -> Self {
-        if self.groups.len() == 1 {
+        if self.column_sets.len() == 1 {
             return self;
         }
         let (low, high) =
@@ -58,8 +58,8 @@ impl Batch {
             [self.donors.len(), self.swaps.len()] == [self.rows.len(); 2]
                 && below(&self.rows, n_rows)
                 && below(&self.donors, n_rows)
-                && below(&self.swaps, self.groups.len())
-                && self.groups.iter().all(|columns| below(columns, n_columns)),
+                && below(&self.swaps, self.column_sets.len())
+                && self.column_sets.iter().all(|columns| below(columns, n_columns)),
             "the batch does not fit X"
         );
         Ok(())

@@ -17,7 +17,7 @@ use super::Pass;
 use crate::Result;
 use crate::donors::Plan;
 use crate::error::require;
-use crate::parallel::Pulse;
+use crate::parallel::Progress;
 
 /// A pass with fewer unchanged rows than one in this many is sent whole, which keeps the rows of
 /// a reused buffer in place.
@@ -73,7 +73,9 @@ struct Place {
     start: usize,
     /// Where the memory is to keep it.
     key: Option<u128>,
-    has_moved: bool,
+    /// The largest change of any prediction.
+    moved_by: f64,
+    pass: usize,
 }
 
 /// The rows that wait for a call, with the place of each of their groups.
@@ -92,6 +94,8 @@ pub struct Callback<'a> {
     pub stacking: Option<Stacking>,
     /// How far rounding may move a prediction when its row changes place in a batch.
     pub rounding: f64,
+    /// Whether a metric can tell predictions apart that differ by no more than that.
+    pub sees_ties: bool,
     pub memory: &'a mut Memory,
 }
 
@@ -103,7 +107,7 @@ impl Callback<'_> {
         features: &[(usize, &[u32])],
         passes: Range<usize>,
         out: &mut [&mut Vec<f64>],
-        pulse: &Pulse,
+        progress: &Progress,
     ) -> Result<()> {
         let (n_rows, baseline) = (plan.n_rows(), self.baseline.values);
         let (batch_rows, stretch) = match self.stacking {
@@ -123,10 +127,10 @@ impl Callback<'_> {
                 let known = key.and_then(|key| self.memory.passes.get(&key));
                 out[index].extend_from_slice(known.map_or(baseline, Vec::as_slice));
                 if known.is_some() {
-                    pulse.beat(n_rows)?;
+                    progress.advance(n_rows)?;
                 } else {
                     unknown.push((places.len(), donors));
-                    places.push(Place { index, start, key, has_moved: false });
+                    places.push(Place { index, start, key, moved_by: 0.0, pass });
                 }
             }
             for first in (0..n_rows).step_by(stretch) {
@@ -140,16 +144,28 @@ impl Callback<'_> {
                         pending.batch.push(rows, donors, columns);
                         pending.places.push(*place);
                     }
-                    pulse.beat(within.len())?;
+                    progress.advance(within.len())?;
                 }
             }
         }
         self.send(&mut pending, &mut places, out)?;
-        for Place { index, start, key, has_moved } in places {
+        for Place { index, start, key, moved_by, pass } in places {
             let values = &mut out[index][start..][..baseline.len()];
             // Or a feature that the model ignores would get an importance made of rounding.
-            if !has_moved {
+            if moved_by <= self.rounding {
                 values.copy_from_slice(baseline);
+                if moved_by > 0.0 && self.sees_ties {
+                    // Only the whole pass, in its own order, tells a tiny effect from rounding.
+                    let ((feature, columns), mut whole) = (features[index], Batch::default());
+                    whole.push(
+                        (0..n_rows as u32).collect(),
+                        &plan.all_donors(feature, pass),
+                        columns,
+                    );
+                    let predictions = self.model.predict(whole)?;
+                    require!(predictions.len() == values.len(), "the model's output changed shape");
+                    values.copy_from_slice(&predictions);
+                }
             }
             self.memory.passes.extend(key.map(|key| (key, values.to_vec())));
         }
@@ -189,9 +205,9 @@ impl Callback<'_> {
         );
         for (channel, values) in predictions.chunks(batch.rows.len()).enumerate() {
             for ((&row, &swap), &new) in batch.rows.iter().zip(&batch.swaps).zip(values) {
-                let Place { index, start, has_moved, .. } = &mut places[place_of[swap as usize]];
+                let Place { index, start, moved_by, .. } = &mut places[place_of[swap as usize]];
                 let value = &mut out[*index][*start + channel * baseline.n_rows + row as usize];
-                *has_moved |= (new - *value).abs() > self.rounding;
+                *moved_by = moved_by.max((new - *value).abs());
                 *value = new;
             }
         }

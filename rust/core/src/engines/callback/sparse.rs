@@ -57,8 +57,9 @@ pub fn swap_entries(
 
 /// Whether each row stores a swapped column, if the batch is long enough to repay the search.
 fn holders(starts: &[i64], columns: &[u32], batch: &Batch) -> Option<Vec<bool>> {
-    let swapped = batch.groups.first()?;
-    if 2 * batch.rows.len() < starts.len() || batch.groups.iter().any(|group| group != swapped) {
+    let swapped = batch.column_sets.first()?;
+    if 2 * batch.rows.len() < starts.len() || batch.column_sets.iter().any(|group| group != swapped)
+    {
         return None;
     }
     let (mut holds, mut row) = (vec![false; starts.len() - 1], 0);

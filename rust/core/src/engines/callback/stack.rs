@@ -63,7 +63,7 @@ impl Stack {
             "the buffer is too small"
         );
         let held = std::mem::replace(&mut self.held, batch.clone());
-        let is_repeated = held.groups.last() == batch.groups.first();
+        let is_repeated = held.column_sets.last() == batch.column_sets.first();
         let held = if intact { held } else { Batch::default() };
 
         let write = |out: &mut [T], from: u32, columns: &[u32]| {
@@ -74,9 +74,11 @@ impl Stack {
                 }
             }
         };
-        let (whole, same_groups) = (source.as_slice(), held.groups == batch.groups);
-        let shared =
-            batch.groups.first().filter(|first| batch.groups.iter().all(|at| at == *first));
+        let (whole, same_groups) = (source.as_slice(), held.column_sets == batch.column_sets);
+        let shared = batch
+            .column_sets
+            .first()
+            .filter(|first| batch.column_sets.iter().all(|at| at == *first));
         let lent = match shared.map(Vec::as_slice) {
             // A column that is swapped in only one call would not repay its copy.
             Some(&[column]) if n_steps == 1 && whole.is_some() && is_repeated => {
@@ -150,7 +152,7 @@ mod tests {
             for swap in 0..=random.below(2) as u32 {
                 batch.rows.extend(random.below(2) as u32..6);
                 batch.swaps.resize(batch.rows.len(), swap);
-                batch.groups.push(vec![random.below(2) as u32, 3]);
+                batch.column_sets.push(vec![random.below(2) as u32, 3]);
             }
             batch.donors = batch.rows.iter().map(|_| random.below(6) as u32).collect();
             let batch = batch.interleaved();

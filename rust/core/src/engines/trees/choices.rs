@@ -6,7 +6,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
-use super::terms::{add_at, run};
+use super::contributions::{add_at, run};
 use crate::lanes::{Lanes, TILE};
 
 /// Beyond this many thresholds, a look-up in each pass is about as fast.

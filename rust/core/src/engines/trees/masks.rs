@@ -9,11 +9,11 @@ use fearless_simd::{Level, f64x8, i32x16, u32x16};
 
 use super::Trees;
 use super::choices::{Choices, MOST_THRESHOLDS};
+use super::contributions::add_all;
 use super::layer::Layer;
 use super::parts::{PartKernel, PartWorker, Swap};
 use super::pieces::{Pieces, Rule, Step, Values};
 use super::prefetch::prefetch;
-use super::terms::add_all;
 use crate::lanes::{Lanes, TILE, load};
 
 type Masks<S> = [u32x16<S>; TILE / 16];

@@ -1,6 +1,7 @@
 //! The tree engine: reads the trees once, and re-evaluates only what a swapped column can change.
 
 mod choices;
+mod contributions;
 mod ensemble;
 mod keys;
 mod layer;
@@ -14,7 +15,6 @@ pub mod readers;
 mod sparse_leaves;
 mod sums;
 mod symmetric;
-mod terms;
 mod walker;
 mod walks;
 
@@ -187,7 +187,7 @@ impl Prepared {
 
 /// Whether a worker can afford scratch space for this many trees or pieces.
 fn fits(n_parts: usize, ensemble: &Ensemble) -> bool {
-    n_parts * terms::bytes_per_part(ensemble.width) < 48 << 20
+    n_parts * contributions::bytes_per_part(ensemble.width) < 48 << 20
 }
 
 /// Compares rough costs of one row in one tree of any shape, in processor cycles.
@@ -244,7 +244,8 @@ impl Engine for Trees {
             Prepared::Paths(_) => 0,
             Prepared::Symmetric(_) => self.ensemble.trees.len(),
         };
-        n_parts * terms::bytes_per_part(self.ensemble.width) + self.slots.len() * size_of::<Rows>()
+        n_parts * contributions::bytes_per_part(self.ensemble.width)
+            + self.slots.len() * size_of::<Rows>()
     }
 
     fn unusual_rows(&self, most: usize) -> Vec<u32> {

@@ -18,7 +18,7 @@ use crate::engines::link::Head;
 use crate::engines::{Engine, Native, Worker};
 use crate::error::require;
 use crate::lanes::{Lanes, Rows, TILE};
-use crate::metrics::{Metric, Term};
+use crate::metrics::{LossTerm, Metric};
 use crate::parallel::Workers;
 
 /// Its outputs are the pooled losses, one for each term of each metric.
@@ -33,7 +33,7 @@ pub struct OutOfBag {
 
 /// How the trees' losses in one term are pooled.
 struct Pool {
-    term: Term,
+    term: LossTerm,
     /// What a loss of unit weight takes from the mean score, in each tree.
     by_tree: Vec<f64>,
     /// What turns each row's sum over trees into its pooled loss.
@@ -63,7 +63,7 @@ impl OutOfBag {
             "the rows left out do not match the trees and X"
         );
         let n_channels = head.n_channels(ensemble.width)?;
-        let serves = |term: &Term| term.is_linear() && term.fits(n_channels, n_rows);
+        let serves = |term: &LossTerm| term.is_linear() && term.fits(n_channels, n_rows);
         require!(
             metrics.iter().all(|each| !each.terms().is_empty() && each.terms().iter().all(serves)),
             "a metric is no mean of losses on these trees' predictions"
@@ -89,7 +89,7 @@ impl OutOfBag {
 
 impl Pool {
     /// Also returns each row's share: the sum of `by_tree` over the trees that left it out.
-    fn new(term: &Term, left_out: &[Vec<u8>], n_trees: usize) -> Option<(Self, Vec<f64>)> {
+    fn new(term: &LossTerm, left_out: &[Vec<u8>], n_trees: usize) -> Option<(Self, Vec<f64>)> {
         let (mut shares, mut by_tree) = (vec![0.0; left_out.first()?.len()], Vec::new());
         let mut is_out = shares.clone();
         for tree in 0..n_trees {

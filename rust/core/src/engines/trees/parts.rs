@@ -9,9 +9,9 @@ use fearless_simd::{Simd, dispatch};
 use fearless_simd_macros::simd;
 
 use super::Trees;
+use super::contributions::{Contributions, Visit};
 use super::layer::Layer;
 use super::sums::Sums;
-use super::terms::{Terms, Visit};
 use crate::donors::{Donors, Lenders};
 use crate::engines::Worker;
 use crate::lanes::{Lanes, Rows};
@@ -90,7 +90,7 @@ pub(super) struct PartWorker<'a, K: PartKernel> {
     keys: Vec<Lanes<i32>>,
     /// The current feature's keys.
     lent: Vec<Lanes<i32>>,
-    terms: Terms<'a>,
+    contributions: Contributions<'a>,
     raw: Vec<Lanes>,
 }
 
@@ -139,7 +139,7 @@ impl<'a, K: PartKernel> PartWorker<'a, K> {
             features,
             keys: vec![Lanes::default(); trees.slots.len()],
             lent: Vec::new(),
-            terms: Terms::new(trees, banks),
+            contributions: Contributions::new(trees, banks),
             raw: Vec::new(),
         }
     }
@@ -155,8 +155,8 @@ impl<'a, K: PartKernel> PartWorker<'a, K> {
     #[simd]
     fn sweep<S: Simd, const FLOAT32: bool>(&mut self, simd: S, rows: &Rows) {
         self.trees.load_keys(rows, &mut self.keys);
-        self.kernel.sweep(simd, &self.keys, &mut self.terms.own);
-        self.terms.add_up::<S, FLOAT32>(simd);
+        self.kernel.sweep(simd, &self.keys, &mut self.contributions.own);
+        self.contributions.add_up::<S, FLOAT32>(simd);
     }
 
     /// Fills `raw` for one feature.
@@ -167,7 +167,7 @@ impl<'a, K: PartKernel> PartWorker<'a, K> {
         feature: usize,
         donors: &[Lenders],
     ) {
-        let Self { trees, kernel, features, keys, lent, terms, raw } = self;
+        let Self { trees, kernel, features, keys, lent, contributions, raw } = self;
         let (Feature { slots, visits, rules }, width) = (&features[feature], trees.ensemble.width);
         lent.clear();
         lent.extend(slots.iter().map(|&slot| keys[slot]));
@@ -180,7 +180,7 @@ impl<'a, K: PartKernel> PartWorker<'a, K> {
         raw.clear();
         for output in 0..trees.ensemble.n_outputs() {
             let offset = output % width;
-            terms.replace::<S, IN_ORDER, FLOAT32>(
+            contributions.replace::<S, IN_ORDER, FLOAT32>(
                 simd,
                 (output, donors.len()),
                 visits,
@@ -192,7 +192,7 @@ impl<'a, K: PartKernel> PartWorker<'a, K> {
                         part: visit.part,
                         offset,
                         rules: &rules[visit.rules.clone()],
-                        own: &terms.own[visit.part * width + offset],
+                        own: &contributions.own[visit.part * width + offset],
                         keys: lent,
                         n_slots: slots.len(),
                     };
@@ -215,7 +215,7 @@ impl<'a, K: PartKernel> PartWorker<'a, K> {
 impl<K: PartKernel> Worker for PartWorker<'_, K> {
     fn baseline(&mut self, rows: &Rows) -> Vec<Lanes> {
         self.start(rows);
-        let mut raw = self.terms.totals.clone();
+        let mut raw = self.contributions.totals.clone();
         for (output, sums) in raw.iter_mut().enumerate() {
             let last = self.trees.place(output).1;
             dispatch!(self.trees.level, simd => Self::finish(simd, sums, last));

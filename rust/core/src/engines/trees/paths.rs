@@ -150,8 +150,9 @@ impl Ledger {
             per_output: n_cells,
             halves,
         };
-        let plus =
-            |sum: f64, term: f64| if FLOAT32 { f64::from((sum + term) as f32) } else { sum + term };
+        let plus = |sum: f64, contribution: f64| {
+            if FLOAT32 { f64::from((sum + contribution) as f32) } else { sum + contribution }
+        };
 
         if let Some(sparse) = sparse {
             let own: [_; TILE] = std::array::from_fn(|row| sparse.of_leaf(own[row] as usize));
@@ -181,8 +182,8 @@ impl Ledger {
             totals[offset].update(|row, sum| plus(sum, own[row]));
             for walk in walks.iter().copied().map(Walk) {
                 let value = values[walk.node() * width];
-                let term = if IN_ORDER { value } else { value - own[walk.cell() % TILE] };
-                cells.add::<S, FLOAT32>(simd, offset, walk.cell(), walk.passes(), term);
+                let contribution = if IN_ORDER { value } else { value - own[walk.cell() % TILE] };
+                cells.add::<S, FLOAT32>(simd, offset, walk.cell(), walk.passes(), contribution);
             }
             for (cell, &passes) in if IN_ORDER { on_path } else { &[] }.iter().enumerate() {
                 cells.add::<S, FLOAT32>(simd, offset, cell, passes, own[cell % TILE]);
@@ -206,9 +207,9 @@ impl Cells<'_> {
         output: usize,
         cell: usize,
         passes: u16,
-        term: f64,
+        contribution: f64,
     ) {
         let sums = &mut self.sums[(output * self.per_output + cell) * self.halves..][..self.halves];
-        add_where::<S, FLOAT32>(simd, sums, passes, term);
+        add_where::<S, FLOAT32>(simd, sums, passes, contribution);
     }
 }

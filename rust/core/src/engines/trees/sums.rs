@@ -48,8 +48,8 @@ impl Sums {
 }
 
 #[inline(always)]
-fn add<S: Simd, const FLOAT32: bool>(sum: f64x8<S>, term: f64x8<S>) -> f64x8<S> {
-    let sum = sum + term;
+fn add<S: Simd, const FLOAT32: bool>(sum: f64x8<S>, contribution: f64x8<S>) -> f64x8<S> {
+    let sum = sum + contribution;
     if FLOAT32 { sum.narrow(sum).widen().0 } else { sum }
 }
 
@@ -58,17 +58,17 @@ fn add<S: Simd, const FLOAT32: bool>(sum: f64x8<S>, term: f64x8<S>) -> f64x8<S> 
 #[repr(C, align(64))]
 pub(super) struct Eight(pub(super) [f64; 8]);
 
-/// Adds `term` to the sums of the passes whose bits are set.
+/// Adds `contribution` to the sums of the passes whose bits are set.
 #[inline(always)]
 pub(super) fn add_where<S: Simd, const FLOAT32: bool>(
     simd: S,
     sums: &mut [Eight],
     passes: u16,
-    term: f64,
+    contribution: f64,
 ) {
     for (sums, passes) in sums.iter_mut().zip(passes.to_le_bytes()) {
         let old = f64x8::simd_from(simd, sums.0);
-        let new = add::<S, FLOAT32>(old, f64x8::splat(simd, term));
+        let new = add::<S, FLOAT32>(old, f64x8::splat(simd, contribution));
         sums.0 = *mask64x8::from_bitmask(simd, u64::from(passes)).select(new, old);
     }
 }

@@ -9,11 +9,11 @@ use fearless_simd_macros::simd;
 
 use super::Trees;
 use super::choices::{Choices, MOST_THRESHOLDS};
+use super::contributions::{add_at, run};
 use super::ensemble::{Ensemble, LEAF, Tree};
 use super::layer::Layer;
 use super::parts::{PartKernel, PartWorker, SlotRule, Swap};
 use super::prefetch::prefetch;
-use super::terms::{add_at, run};
 use crate::lanes::{Lanes, TILE};
 
 /// One level's test: keys above the threshold set this bit of the leaf's index.

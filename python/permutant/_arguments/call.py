@@ -1,0 +1,159 @@
+"""`Call`: the arguments that the public functions share, checked."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Integral
+from typing import Any, TypeVar
+
+from .._dependence.clusters import DEFAULT_THRESHOLD, find_clusters
+from .._evaluate.donors import Draws
+from .._evaluate.evaluator import Evaluator, Execution
+from .._evaluate.progress import Progress
+from .._inputs.arguments import (
+    MAX_REPEATS,
+    Seed,
+    check_choice,
+    check_count,
+    count_samples,
+    draw_seed,
+)
+from .._inputs.data import Data
+from .._inputs.features import Features, FeatureSpec, resolve_features
+from .._inputs.tables import Table, as_documents, as_table
+from .._inputs.targets import check_targets
+from .._metrics.defaults import drop_in_scorer, fitting_scorer
+from .._metrics.scorers import (
+    MetricKey,
+    MetricScorer,
+    Scorer,
+    ScoringSpec,
+    check_takes_weights,
+    parse_scoring,
+)
+from .._models.boosters import query_column
+from .._models.classes import takes_documents
+from .._models.column_order import check_column_order
+from .._models.learner import check_learner, with_known_task
+from .._models.model import Model, check_model
+from .._models.readers import ENGINES
+from .._procedures.refits import Refitter
+from .._results.scope import Scope
+from .._threads import Threads
+
+T = TypeVar("T")
+
+DEFAULT_REPEATS = 7
+_MOST_IMPORTANCES = 100_000_000
+
+
+@dataclass(frozen=True)
+class Call:
+    evaluator: Evaluator
+    features: Features
+    draws: Draws
+    n_samples: int
+    """How many rows `max_samples` asks for."""
+    random_state: int | None
+    """The integer that repeats the run, if the user gave one."""
+
+    @property
+    def table(self) -> Table:
+        return self.evaluator.data.table
+
+    def subsampled(self) -> "Call":
+        return replace(self, evaluator=self.evaluator.subsample(self.n_samples, self.draws.seed))
+
+    def scope(self) -> Scope:
+        return Scope.of(self.features, self.table, self.random_state)
+
+    def refitter(self, train: Data | None = None) -> Refitter:
+        """Return what fits on the rows of `train`, or else on the call's own."""
+        return Refitter(self.evaluator, self.features, self.draws, train or self.evaluator.data)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Arguments:
+    """The shared arguments as the user gave them. Each method checks them for one kind of model."""
+
+    X: Any
+    y: Any
+    scoring: ScoringSpec
+    features: FeatureSpec
+    sample_weight: Any
+    n_repeats: int = DEFAULT_REPEATS
+    max_samples: float | None = None
+    random_state: Seed
+    n_jobs: int | None
+    engine: str
+    progress: Progress
+
+    def for_model(self, model: Any, argument: str = "model") -> Call:
+        """Check them for a fitted model."""
+        check_model(model, argument)
+        return self._check(Model(model), partial(fitting_scorer, is_fitted=True))
+
+    def for_drop_in(self, estimator: Any) -> Call:
+        """Check them as scikit-learn means them, with a result for every column."""
+        check_model(estimator, "estimator")
+        call = self._check(Model(estimator), drop_in_scorer, keeps_query_column=True)
+        if None not in (scorers := call.evaluator.scorers):
+            return call
+        # scikit-learn hands a single scorer the weights without asking the routing.
+        single: dict[MetricKey, Scorer] = {None: replace(scorers[None], declines_weights=False)}
+        return replace(call, evaluator=replace(call.evaluator, scorers=single))
+
+    def for_learner(self, estimator: Any) -> Call:
+        """Check them for an estimator that is still to be fitted."""
+        check_learner(estimator, "estimator")
+        model = Model(with_known_task(estimator))
+        return self._check(model, partial(fitting_scorer, is_fitted=False), is_fitted=False)
+
+    def _check(
+        self,
+        model: Model,
+        default_scorer: Callable[[Model, Data], Scorer],
+        *,
+        is_fitted: bool = True,
+        keeps_query_column: bool = False,
+    ) -> Call:
+        n_repeats = check_count("n_repeats", self.n_repeats, 1, MAX_REPEATS)
+        check_choice("engine", self.engine, ENGINES)
+        check_choice("progress", self.progress, ("auto", True, False))
+        execution = Execution(self.engine, Threads.of(self.n_jobs), self.progress)
+        table = as_table(self.X)
+        table = as_documents(table) if takes_documents(model.given) else table
+        n_samples = count_samples(self.max_samples, table.n_rows)
+        data = Data(table, check_targets(self.y, self.sample_weight, table.n_rows))
+        draws = Draws(draw_seed(self.random_state), n_repeats)
+        features = check_features(self.features, table, execution.threads)
+        if (query := query_column(model.given, table)) is not None:
+            features = features.without(query, keep_empty=keeps_query_column)
+        if n_repeats * len(features.names) > _MOST_IMPORTANCES:
+            raise ValueError(
+                f"n_repeats={n_repeats} on {len(features.names)} features gives more than "
+                f"{_MOST_IMPORTANCES:,} importances. Use fewer repeats."
+            )
+        with execution.threads.for_python():
+            if is_fitted:
+                check_column_order(model, table)
+            scorers = parse_scoring(self.scoring, lambda: default_scorer(model, data))
+        for scorer in scorers.values():
+            if self.sample_weight is not None:
+                check_takes_weights(scorer)
+            if self.y is None and isinstance(scorer, MetricScorer):
+                raise ValueError(f"y is None, but the metric {scorer.name!r} needs true values.")
+        seed = int(self.random_state) if isinstance(self.random_state, Integral) else None
+        return Call(Evaluator(model, data, scorers, execution), features, draws, n_samples, seed)
+
+
+def check_features(features: FeatureSpec, table: Table, threads: Threads) -> Features:
+    if isinstance(features, str) and features == "clusters":
+        return find_clusters(table, DEFAULT_THRESHOLD, threads)
+    return resolve_features(features, table)
+
+
+def one_or_several(results: dict[MetricKey, T]) -> T | dict[str, T]:
+    """Return the result of a single scorer as it is, and those of several by their keys."""
+    named = {key: result for key, result in results.items() if key is not None}
+    return results.get(None, named)

@@ -1,0 +1,80 @@
+"""The keyword arguments of the public functions, for the overloads that type checkers read.
+
+A function returns one result for one metric and a dict for several. Its two overloads differ only
+in `scoring`, and take all other keywords from here.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypedDict
+
+from .._evaluate.progress import Progress
+from .._inputs.arguments import Seed
+from .._inputs.features import FeatureSpec
+from .._procedures.relearning import Removal
+from .._procedures.screening import Given
+
+Partners = str | Sequence[Any] | Mapping[Any, Any]
+
+
+class Options(TypedDict, total=False):
+    features: FeatureSpec
+    sample_weight: Any
+    random_state: Seed
+    n_jobs: int | None
+    engine: str
+    progress: Progress
+
+
+class RepeatOptions(Options, total=False):
+    n_repeats: int
+
+
+class DropInOptions(RepeatOptions, total=False):
+    max_samples: float
+
+
+class ImportanceOptions(RepeatOptions, total=False):
+    max_samples: float | None
+
+
+class ConditionalOptions(ImportanceOptions, total=False):
+    given: Partners
+    n_bins: int | None
+    train: Any
+
+
+class ScreenOptions(Options, total=False):
+    fdr: float
+    given: Given
+    adjust: Literal["bh", "by"]
+    racing: bool
+    max_samples: float | None
+
+
+class CrossValidationOptions(RepeatOptions, total=False):
+    cv: Any
+    groups: Any
+    params: Mapping[str, Any] | None
+
+
+class RefitOptions(Options, total=False):
+    method: Removal
+    cv: Any
+    groups: Any
+    given: Partners
+    n_bins: int | None
+    params: Mapping[str, Any] | None
+
+
+class LearnerOptions(RepeatOptions, total=False):
+    n_refits: int
+    resample: bool
+    train_weight: Any
+    params: Mapping[str, Any] | None
+
+
+class RelianceOptions(RepeatOptions, total=False):
+    tolerance: float
+    train: Any
+    n_refits: int
+    params: Mapping[str, Any] | None

@@ -1,0 +1,67 @@
+"""One result as points with intervals, or as boxes."""
+
+from typing import Any
+
+import numpy as np
+
+from .._compat import boxes_on_their_side
+from .._inputs.arguments import check_choice, check_count
+from .._stats.intervals import Floats
+from .canvas import BLUE, GREY, MOST_DRAWN, named_rows
+from .chart import Chart
+
+
+def draw_chart(chart: Chart, ax: Any, kind: str, top: int) -> Any:
+    check_choice("kind", kind, ("interval", "box"))
+    shown = chart.top(check_count("top", top, 1, MOST_DRAWN))
+    if kind == "box" and shown.repeats is None:
+        raise ValueError("This result has no repeats to draw as boxes.")
+    spread = (
+        chart.interval_name if kind == "interval" else "boxes show the repeats, not an interval"
+    )
+    label = f"{chart.quantity} ({spread}){some_of(len(shown.names), len(chart.names))}"
+    ax, rows = named_rows(ax, shown.names, chart.caption, label), shown.order
+    if shown.repeats is not None and kind == "box":
+        ax.boxplot(
+            list(shown.repeats),
+            positions=rows,
+            **boxes_on_their_side(ax),
+            manage_ticks=False,
+            widths=0.6,
+            medianprops={"color": BLUE, "linewidth": 2},
+            flierprops={"markersize": 3},
+        )
+    elif shown.marked is None:
+        draw_points(ax, rows, shown.centres, shown.intervals, color=BLUE)
+    else:
+        for mask, color, name in [(shown.marked, BLUE, ""), (~shown.marked, GREY, "not ")]:
+            if mask.any():
+                parts = rows[mask], shown.centres[mask], shown.intervals[mask]
+                draw_points(
+                    ax,
+                    *parts,
+                    color=color,
+                    label=name + chart.marked_name,
+                    marker="x" if name else "o",
+                )
+        # The legend gets a row of its own.
+        ax.set_ylim(len(rows) + 0.5, -0.5)
+        ax.legend(ncols=2, loc="lower right", edgecolor="none")
+    ax.axvline(chart.reference, color="0.3", linewidth=0.8, zorder=1)
+    return ax
+
+
+def draw_points(
+    ax: Any, heights: Any, centres: Floats, intervals: Floats, color: str, **style: Any
+) -> Any:
+    ax.hlines(heights, *intervals.T, color=color, linewidth=2)
+    if np.isnan(centres).all():
+        # Without a centre, a range of no width would not show.
+        return ax.plot(intervals.ravel(), np.repeat(heights, 2), "|", color=color, markersize=9)[0]
+    return ax.plot(centres, heights, **{"marker": "o", **style}, ls="", color=color, markersize=5)[
+        0
+    ]
+
+
+def some_of(shown: int, total: int) -> str:
+    return f"; the top {shown} of {total:,}" if shown < total else ""

@@ -1,0 +1,1 @@
+"""The evaluator, which runs donor plans on a model and returns estimates."""

@@ -1,0 +1,290 @@
+"""`Evaluator`: a model, rows and metrics, ready to run any donor plan on any sets of columns."""
+
+import copy
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._inputs.data import Data
+from .._metrics.binding import bind_metric
+from .._metrics.default_brier import RustMetric
+from .._metrics.responses import needs_of
+from .._metrics.scorers import MetricKey, MetricScorer, OpaqueScorer, Scorer
+from .._models.engines import Choice, Engines, EngineUsed, Route
+from .._models.model import Model
+from .._models.predictor import Predictor
+from .._stats.estimate import MOST_BUNDLES
+from .._threads import ONE_THREAD, Threads
+from .donors import Donors, RandomBlocks
+from .evaluation import Evaluation, Evaluations, MetricUsed
+from .opaque import OpaqueScoring
+from .progress import Progress, ProgressBar
+from .runners import (
+    EngineRunner,
+    Estimates,
+    OpaqueRunner,
+    PythonMetric,
+    Runner,
+    RunSettings,
+    Schedule,
+    all_passes,
+    join_features,
+)
+from .workers import share_out
+
+# A shorter run would lose more by sending the model and the data than it gains.
+_WORTH_SHARING_SECONDS = 0.2
+_MOST_KEPT_INFLUENCES = 4_000_000
+_CALLED_BY_SCORER = EngineUsed("callback", "the scorer calls the model itself, once for each pass.")
+
+
+@dataclass(frozen=True)
+class Execution:
+    """How a call runs. None of it changes a number."""
+
+    engine: str
+    threads: Threads
+    progress: Progress
+
+    @property
+    def quiet(self) -> "Execution":
+        return replace(self, progress=False)
+
+    @property
+    def as_worker(self) -> "Execution":
+        """The same, for one of several workers that share the cores."""
+        return Execution(self.engine, ONE_THREAD, progress=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluator:
+    """Reads and checks the model when that is first needed, and only once.
+
+    `dataclasses.replace` gives an evaluator for another model, other rows or other metrics.
+    """
+
+    model: Model
+    data: Data
+    scorers: Mapping[MetricKey, Scorer]
+    execution: Execution
+    checked_metrics: set[Hashable] | None = None
+    """The cases in which Rust has matched scikit-learn, if evaluators share these targets."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # What has been prepared lives in Rust, and stays behind.
+        return Evaluator, tuple(getattr(self, field.name) for field in fields(self))
+
+    def run(
+        self,
+        column_sets: Sequence[list[int]],
+        donors: Donors,
+        *,
+        schedule: Schedule = all_passes,
+        most_bundles: int = MOST_BUNDLES,
+    ) -> Evaluations:
+        """Estimate how far each metric falls when each set of columns comes from the donors."""
+        n_runners = len(self._opaque_scorers) + bool(self.metric_scorers)
+        total = n_runners * len(column_sets) * donors.n_passes * self.data.n_rows
+        n_bundles = min(most_bundles, count_bundles(len(column_sets), donors))
+        with ProgressBar(self.execution.progress, total) as bar:
+            settings = RunSettings(self.data, n_bundles, self.execution.threads, bar.advance)
+            estimates, choice = _Run(self, list(column_sets), donors, schedule).estimate(settings)
+        return self._describe(estimates, choice)
+
+    def score(self, seed: int) -> Evaluations:
+        """Score the rows as they are. Each estimate's `baseline` has the score with its error."""
+        donors = RandomBlocks.of(self.data.n_rows, 1, seed)
+        settings = RunSettings(self.data, count_bundles(1, donors), self.execution.threads, _ignore)
+        return self._describe(*_Run(self, [[]], donors, all_passes).estimate(settings))
+
+    def on_rows(self, rows: Any) -> "Evaluator":
+        return replace(self, data=self.data.take(rows), checked_metrics=None)
+
+    def subsample(self, count: int, seed: int) -> "Evaluator":
+        """Keep this many random rows, in their order."""
+        if count == self.data.n_rows:
+            return self
+        drawn = np.random.RandomState(seed).permutation(self.data.n_rows)[:count]
+        return self.on_rows(np.sort(drawn))
+
+    def for_own_thread(self) -> "Evaluator":
+        """Return a copy that shares no buffer with this evaluator."""
+        return replace(self, data=self.data.with_table(copy.copy(self.data.table)))
+
+    @cached_property
+    def metric_scorers(self) -> dict[MetricKey, MetricScorer]:
+        """The scorers that need only predictions, so that any engine can serve them."""
+        return {key: each for key, each in self.scorers.items() if isinstance(each, MetricScorer)}
+
+    @cached_property
+    def engines(self) -> Engines:
+        needs = needs_of(self.metric_scorers.values(), self.model, self.data.targets)
+        execution = self.execution
+        return Engines(self.model, self.data.table, needs, execution.engine, execution.threads)
+
+    def choose(self, column_sets: Sequence[list[int]]) -> Choice:
+        with self.execution.threads.for_python():
+            return self.engines.choose(column_sets)
+
+    def metrics_in_rust(self, predictor: Predictor) -> dict[MetricKey, RustMetric]:
+        """Return those of the metrics that Rust knows, bound to this predictor's baseline."""
+        if predictor not in self._bound:
+            bound = {
+                key: bind_metric(
+                    each.scorer,
+                    self.model,
+                    self.data,
+                    each.layout,
+                    predictor.baseline,
+                    self.checked_metrics,
+                )
+                for key, each in self._metrics_in_python().items()
+            }
+            self._bound[predictor] = {key: each for key, each in bound.items() if each}
+        return self._bound[predictor]
+
+    def unread(self, column_sets: Sequence[list[int]]) -> set[int]:
+        """Return the features on which a native engine knows that the model cannot depend."""
+        route = None if self._opaque_scorers else self.choose(column_sets).routes[0]
+        if route is None or not isinstance(route.predictor.source, _core.Native):
+            return set()
+        read = set(route.predictor.source.read_columns())
+        pairs = zip(route.features, route.column_sets, strict=True)
+        return {feature for feature, columns in pairs if read.isdisjoint(columns)}
+
+    def runner(self, route: Route, settings: RunSettings) -> EngineRunner:
+        in_rust = {key: each.metric for key, each in self.metrics_in_rust(route.predictor).items()}
+        others = {
+            key: each for key, each in self._metrics_in_python().items() if key not in in_rust
+        }
+        return EngineRunner(route, in_rust, others, settings)
+
+    @cached_property
+    def _opaque_scorers(self) -> dict[MetricKey, OpaqueScorer]:
+        return {key: each for key, each in self.scorers.items() if isinstance(each, OpaqueScorer)}
+
+    @cached_property
+    def _bound(self) -> dict[Predictor, dict[MetricKey, RustMetric]]:
+        return {}
+
+    def _metrics_in_python(self) -> dict[MetricKey, PythonMetric]:
+        engines = self.engines
+        pairs = zip(self.metric_scorers.items(), engines.needs.responses, strict=True)
+        return {
+            key: PythonMetric(scorer, engines.outputs.layouts[response])
+            for (key, scorer), response in pairs
+        }
+
+    def _describe(self, estimates: Estimates, choice: Choice | None) -> Evaluations:
+        """Give each estimate its key, its metric and its engine, in the order of the scorers."""
+        evaluations, order = Evaluations(), list(self.scorers)
+        for key, own_key in sorted(estimates, key=lambda keys: order.index(keys[0])):
+            estimate, metric = estimates[key, own_key], MetricUsed.of(self.scorers[key])
+            name = "_".join(each for each in (key, own_key) if each is not None) if own_key else key
+            if not math.isfinite(estimate.baseline_score):
+                raise ValueError(
+                    f"scoring {name or metric.name!r} is not finite for the model on X and y as "
+                    "they are."
+                )
+            engine = _CALLED_BY_SCORER
+            if choice and key in self.metric_scorers:
+                engine, metric = choice.engine, self._with_odds(metric, key, choice)
+            metric = metric if own_key is None else replace(metric, name=own_key)
+            evaluations[name] = Evaluation(estimate, metric, engine)
+        return evaluations
+
+    def _with_odds(self, metric: MetricUsed, key: MetricKey, choice: Choice) -> MetricUsed:
+        predictor = choice.routes[0].predictor
+        bound = self.metrics_in_rust(predictor).get(key)
+        if bound is None or bound.odds is None or bound.unadjusted is None:
+            return replace(metric, odds=bound.odds if bound else None)
+        donors = RandomBlocks.of(self.data.n_rows, 1, 0)
+        settings = RunSettings(self.data, count_bundles(1, donors), ONE_THREAD, _ignore)
+        runner = EngineRunner(Route(predictor, [0], [[]]), {key: bound.unadjusted}, {}, settings)
+        plain = join_features(all_passes(runner, donors))[key, None].baseline
+        error = float(plain.spread.errors[0])
+        odds = replace(bound.odds, unadjusted_score=plain.value, unadjusted_error=error)
+        return replace(metric, odds=odds)
+
+
+def count_bundles(n_features: int, donors: Donors) -> int:
+    """Return how many bundles of blocks an estimate keeps."""
+    return min(MOST_BUNDLES, max(32, _MOST_KEPT_INFLUENCES // n_features), donors.fewest_blocks)
+
+
+@dataclass(frozen=True)
+class _Run:
+    """One call of `Evaluator.run`, or a worker's share of it."""
+
+    evaluator: Evaluator
+    column_sets: list[list[int]]
+    donors: Donors
+    schedule: Schedule
+
+    def estimate(self, settings: RunSettings) -> tuple[Estimates, Choice | None]:
+        evaluator, estimates, choice = self.evaluator, Estimates(), None
+        if scorers := evaluator.metric_scorers:
+            choice, parts = evaluator.choose(self.column_sets), []
+            for route in choice.routes:
+                runner = evaluator.runner(route, settings)
+                parts += self._run_here_or_shared(runner, scorers, route.predictor.pass_seconds)
+            estimates |= join_features(parts)
+        elif evaluator.execution.engine not in ("auto", "callback") and any(self.column_sets):
+            raise ValueError(
+                f"engine={evaluator.execution.engine!r} cannot serve a scorer that calls the model "
+                "itself. Wrap a metric in sklearn.metrics.make_scorer instead."
+            )
+        for key, scorer in evaluator.scorers.items():
+            if isinstance(scorer, OpaqueScorer):
+                scoring = OpaqueScoring(scorer, evaluator.model.given, evaluator.data)
+                seconds = scoring.seconds_of_pass() if self._may_share_out else 0.0
+                opaque = OpaqueRunner(key, scoring, self.column_sets, settings)
+                estimates |= join_features(self._run_here_or_shared(opaque, {key: scorer}, seconds))
+        return estimates, choice
+
+    @property
+    def _may_share_out(self) -> bool:
+        return len(self.column_sets) > 1 and self.evaluator.execution.threads.n_workers > 1
+
+    def _run_here_or_shared(
+        self, runner: Runner, scorers: Mapping[MetricKey, Scorer], pass_seconds: float
+    ) -> list[tuple[list[int], Estimates]]:
+        """Share a slow model's features among joblib's workers."""
+        features, settings = runner.features, runner.settings
+        n_passes = len(features) * self.donors.n_passes
+        if pass_seconds * n_passes < _WORTH_SHARING_SECONDS or not self._may_share_out:
+            return self.schedule(runner, self.donors)
+        n_workers = settings.threads.n_workers
+        # Each share repeats the baseline, so only long runs get more than one a worker.
+        n_shares = min(len(features), n_workers * min(8, max(1, n_passes // (64 * n_workers))))
+        shares = [share.tolist() for share in np.array_split(features, n_shares)]
+        execution = replace(self.evaluator.execution.as_worker, engine="callback")
+        for_workers = replace(self.evaluator, scorers=scorers, execution=execution)
+        tasks = [(share, settings.n_bundles) for share in shares]
+        returned = share_out(
+            _Run._estimate_share,
+            replace(self, evaluator=for_workers),
+            tasks,
+            settings.threads.n_jobs,
+        )
+        parts = []
+        for share, estimates in zip(shares, returned, strict=True):
+            parts.append((share, estimates))
+            settings.advance(len(share) * self.donors.n_passes * settings.data.n_rows)
+        return parts
+
+    def _estimate_share(self, task: tuple[list[int], int]) -> Estimates:
+        features, n_bundles = task
+        evaluator = self.evaluator.for_own_thread()
+        column_sets = [self.column_sets[at] for at in features]
+        share = _Run(evaluator, column_sets, self.donors.select(features), self.schedule)
+        return share.estimate(RunSettings(evaluator.data, n_bundles, ONE_THREAD, _ignore))[0]
+
+
+def _ignore(_: int) -> None:
+    pass

@@ -1,0 +1,56 @@
+"""The rows that a method scores or trains on: X with its targets and weights."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .tables import Table, as_like
+from .targets import Targets, check_targets
+
+
+@dataclass(frozen=True)
+class Data:
+    table: Table
+    targets: Targets
+    is_scored: NDArray[np.bool_] | None = None
+    """Marks the rows that count in a score, if not all do. The others only lend their values."""
+
+    @property
+    def n_rows(self) -> int:
+        return self.table.n_rows
+
+    def take(self, rows: NDArray[np.integer[Any]]) -> "Data":
+        targets = self.targets.take(rows)
+        if targets.weights is not None and not targets.weights.any():
+            raise ValueError("sample_weight is zero for every row that max_samples drew.")
+        is_scored = None if self.is_scored is None else self.is_scored[rows]
+        return Data(self.table.draw(rows), targets, is_scored)
+
+    def only_scored(self, targets: Targets) -> Targets:
+        """Return targets of these rows under whose weights only the scored rows count."""
+        if self.is_scored is None:
+            return targets
+        shares = self.is_scored.astype(np.float64)
+        return Targets(targets.y, shares if targets.weights is None else targets.weights * shares)
+
+    def with_table(self, table: Table) -> "Data":
+        """Return the same rows with other columns or values."""
+        return replace(self, table=table)
+
+
+def check_training_rows(X: Any, y: Any, weights: Any, like: Table, argument: str) -> Data:
+    table = as_like(X, like, argument)
+    try:
+        return Data(table, check_targets(y, weights, table.n_rows))
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"For the training rows, {error}") from None
+
+
+def check_train(train: Any, like: Table) -> Data:
+    """Check the argument `train`."""
+    if not isinstance(train, tuple | list) or len(train) not in (2, 3):
+        raise TypeError("train must be a pair (X, y), or (X, y, sample_weight).")
+    weights = train[2] if len(train) == 3 else None
+    return check_training_rows(train[0], train[1], weights, like, "train")

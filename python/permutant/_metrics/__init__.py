@@ -1,0 +1,1 @@
+"""The `scoring` argument, the default metrics, and the table of metrics that run in Rust."""

@@ -1,0 +1,205 @@
+"""Builds each family of metrics in Rust. A builder returns None for a case that it does not know.
+
+Each takes the keywords of scikit-learn's function, so any other keyword ends up in `unknown`.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .._models.outputs import Channels, Layout
+from .._stats.intervals import Floats
+from .._threads import ONE_THREAD
+
+
+class LossTerm(NamedTuple):
+    """One loss on some channels. A metric of losses is the mean of its terms."""
+
+    loss: _core.Loss
+    channels: slice
+    truth: Floats
+    """The true values of each channel, or one row of true classes."""
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a metric is built for."""
+
+    y: NDArray[Any]
+    """With one column for each output."""
+    weights: Floats
+    layout: Layout
+    baseline: Channels
+    pos_label: Any
+
+    def of_losses(self, terms: list[LossTerm], mean: _core.Mean) -> _core.Metric:
+        return _core.Metric.of_losses(terms, mean, baseline=self.baseline, weights=self.weights)
+
+    def class_codes(self, labels: Any, pos_label: Any) -> NDArray[np.uint32]:
+        """Encode y as scikit-learn's metrics do: in sorted order, or by being the positive."""
+        y = self.y[:, 0]
+        if self.layout.width == 1 and pos_label is not None:
+            return (y == pos_label).astype(np.uint32)
+        if labels is None and y.dtype.kind in "biuf":
+            return np.searchsorted(np.unique(y), y).astype(np.uint32)
+        known = sorted(set(y.tolist() if labels is None else labels))
+        return positions(y, np.array(known, dtype=object)).astype(np.uint32)
+
+
+@dataclass(frozen=True)
+class OfValues:
+    """Builds the mean of a loss that compares each predicted value with the true one."""
+
+    loss: _core.ValueLoss
+    mean: _core.Mean = _core.Mean.NEGATED
+    parameter: str | None = None
+    """The keyword that holds the loss's parameter: one number, or one for each output."""
+    default: float = 0.0
+
+    def __call__(self, inputs: Inputs, **keywords: Any) -> _core.Metric | None:
+        layout = inputs.layout
+        parameters = keywords.pop(self.parameter, self.default) if self.parameter else 0.0
+        is_plain_mean = str(keywords.pop("multioutput", "uniform_average")) == "uniform_average"
+        if keywords or layout.codebooks or not is_plain_mean:
+            return None
+        truth = inputs.y.T.astype(np.float64, copy=False)
+        truth = np.broadcast_to(truth, (layout.width, len(inputs.y)))
+        parameters = np.broadcast_to(parameters, layout.width).tolist()
+        if self.mean is _core.Mean.NEGATED:
+            loss = _core.Loss.of_values(self.loss, parameters)
+            return inputs.of_losses([LossTerm(loss, layout.channels, truth)], self.mean)
+        # A root or a ratio is taken for each output, before their mean.
+        terms = [
+            LossTerm(_core.Loss.of_values(self.loss, [parameter]), layout.channel(at), truth[[at]])
+            for at, parameter in enumerate(parameters)
+        ]
+        return inputs.of_losses(terms, self.mean)
+
+
+def accuracy(inputs: Inputs, **unknown: Any) -> _core.Metric | None:
+    layout = inputs.layout
+    if unknown or len(layout.codebooks) != inputs.y.shape[1]:
+        return None
+    pairs = zip(layout.codebooks, inputs.y.T, strict=True)
+    truth = np.array([book.encode(labels) for book, labels in pairs], dtype=np.float64)
+    term = LossTerm(_core.Loss.mismatch(), layout.channels, truth)
+    return inputs.of_losses([term], _core.Mean.ONE_MINUS)
+
+
+@dataclass(frozen=True)
+class OfCounts:
+    """Builds a class's hits over a weighted mean of its true and its predicted count."""
+
+    truth_share: float
+    """The weight of the true count: zero for precision, one for recall, a half for F1."""
+
+    def __call__(
+        self,
+        inputs: Inputs,
+        average: Any = "binary",
+        pos_label: Any = 1,
+        zero_division: Any = "warn",
+        **unknown: Any,
+    ) -> _core.Metric | None:
+        if unknown or inputs.y.shape[1] != 1 or zero_division not in ("warn", 0, 1):
+            return None
+        if average == "micro":
+            return accuracy(inputs)
+        if len(inputs.layout.codebooks) != 1 or average not in ("binary", *_AVERAGES):
+            return None
+        (book,) = inputs.layout.codebooks
+        classes = book.encode(inputs.y[:, 0])
+        return _core.Metric.of_labels(
+            _AVERAGES.get(average) or _core.Average.only(book[pos_label]),
+            truth_share=self.truth_share,
+            undefined=float(zero_division == 1),
+            channel=inputs.layout.channels.start,
+            classes=classes,
+            baseline=inputs.baseline,
+            weights=inputs.weights,
+        )
+
+
+_AVERAGES = {
+    "macro": _core.Average.MACRO,
+    "weighted": _core.Average.WEIGHTED,
+    "balanced": _core.Average.BALANCED,
+}
+
+
+def balanced_accuracy(inputs: Inputs, **unknown: Any) -> _core.Metric | None:
+    return None if unknown else OfCounts(1.0)(inputs, average="balanced")
+
+
+def f_beta(inputs: Inputs, beta: float, **keywords: Any) -> _core.Metric | None:
+    return OfCounts(1 - 1 / (1 + beta**2))(inputs, **keywords)
+
+
+def log_loss(inputs: Inputs, **keywords: Any) -> _core.Metric | None:
+    if inputs.layout.dtype.kind != "f":
+        return None
+    margin = float(np.finfo(inputs.layout.dtype).eps)
+    return _of_probabilities(inputs, _core.Loss.log(margin), **keywords)
+
+
+def brier(inputs: Inputs, **keywords: Any) -> _core.Metric | None:
+    return _of_probabilities(inputs, brier_loss(inputs.layout.width), **keywords)
+
+
+def brier_loss(width: int) -> _core.Loss:
+    """Return the loss for this many channels. A single one is the probability of class one."""
+    if width == 1:
+        return _core.Loss.of_values(_core.ValueLoss.SQUARED, [0.0])
+    return _core.Loss.brier()
+
+
+def _of_probabilities(
+    inputs: Inputs, loss: _core.Loss, labels: Any = None, pos_label: Any = None, **unknown: Any
+) -> _core.Metric | None:
+    if unknown or inputs.y.shape[1] != 1 or inputs.layout.dtype.kind != "f":
+        return None
+    truth = inputs.class_codes(labels, pos_label)[np.newaxis].astype(np.float64)
+    return inputs.of_losses([LossTerm(loss, inputs.layout.channels, truth)], _core.Mean.NEGATED)
+
+
+@dataclass(frozen=True)
+class OfRanks:
+    """Builds the area under a curve, for each class against the rest."""
+
+    curve: _core.Curve
+
+    def __call__(
+        self,
+        inputs: Inputs,
+        average: Any = "macro",
+        multi_class: str = "ovr",
+        pos_label: Any = None,
+        **unknown: Any,
+    ) -> _core.Metric | None:
+        is_binary = inputs.layout.width == 1
+        is_known = is_binary or (multi_class == "ovr" and average in ("macro", "weighted"))
+        if unknown or not is_known or inputs.y.shape[1] != 1 or inputs.layout.codebooks:
+            return None
+        return _core.Metric.of_ranks(
+            self.curve,
+            by_prevalence=average == "weighted" and not is_binary,
+            channels=inputs.layout.channels,
+            classes=inputs.class_codes(None, inputs.pos_label),
+            baseline=inputs.baseline,
+            weights=inputs.weights,
+            context=ONE_THREAD.for_rust(),
+        )
+
+
+def positions(labels: NDArray[Any], classes: NDArray[Any]) -> Floats:
+    """Return each label's position among the classes."""
+    position = {label: at for at, label in enumerate(classes.tolist())}
+    try:
+        return np.fromiter(map(position.__getitem__, labels.tolist()), np.float64, len(labels))
+    except KeyError as error:
+        raise ValueError(
+            f"y has the label {error}, but the model's classes are {list(position)[:20]}."
+        ) from None

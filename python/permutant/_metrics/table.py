@@ -1,0 +1,67 @@
+"""The metrics that run in Rust, one row each. Any other metric runs in Python."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from sklearn import metrics
+
+from .. import _core
+from .._core import Curve, Mean, ValueLoss
+from . import builders
+from .builders import OfCounts, OfRanks, OfValues
+
+
+@dataclass(frozen=True)
+class KnownMetric:
+    words: str
+    """Its name for a reader."""
+    reads: Literal["values", "labels", "probabilities", "log probabilities", "ranks"]
+    """What it takes from the predictions, which decides how exact an engine has to be."""
+    build: Callable[..., _core.Metric | None]
+    is_loss: bool = True
+    """Whether scikit-learn's function is better when lower."""
+
+
+def pinball_at_levels(y: Any, predictions: Any, *, alpha: Any, sample_weight: Any = None) -> float:
+    """Return the mean pinball loss of one target, with a column of predictions for each level."""
+    losses = [
+        metrics.mean_pinball_loss(y, column, alpha=level, sample_weight=sample_weight)
+        for level, column in zip(alpha, np.transpose(predictions), strict=True)
+    ]
+    return float(np.mean(losses))
+
+
+def _loss(words: str, build: OfValues) -> KnownMetric:
+    return KnownMetric(words, "values", build)
+
+
+def _score(words: str, reads: Any, build: Callable[..., _core.Metric | None]) -> KnownMetric:
+    return KnownMetric(words, reads, build, is_loss=False)
+
+
+_PINBALL = _loss("pinball loss", OfValues(ValueLoss.PINBALL, parameter="alpha", default=0.5))
+
+KNOWN_METRICS: dict[Callable[..., Any], KnownMetric] = {
+    metrics.mean_squared_error: _loss("mean squared error", OfValues(ValueLoss.SQUARED)),
+    metrics.mean_absolute_error: _loss("mean absolute error", OfValues(ValueLoss.ABSOLUTE)),
+    metrics.root_mean_squared_error: _loss(
+        "root mean squared error", OfValues(ValueLoss.SQUARED, Mean.NEGATED_ROOT)
+    ),
+    metrics.mean_pinball_loss: _PINBALL,
+    pinball_at_levels: _PINBALL,
+    metrics.r2_score: _score("R²", "values", OfValues(ValueLoss.SQUARED, Mean.EXPLAINED)),
+    metrics.accuracy_score: _score("accuracy", "labels", builders.accuracy),
+    metrics.balanced_accuracy_score: _score(
+        "balanced accuracy", "labels", builders.balanced_accuracy
+    ),
+    metrics.precision_score: _score("precision", "labels", OfCounts(truth_share=0.0)),
+    metrics.recall_score: _score("recall", "labels", OfCounts(truth_share=1.0)),
+    metrics.f1_score: _score("F1 score", "labels", OfCounts(truth_share=0.5)),
+    metrics.fbeta_score: _score("F-beta score", "labels", builders.f_beta),
+    metrics.log_loss: KnownMetric("log loss", "log probabilities", builders.log_loss),
+    metrics.brier_score_loss: KnownMetric("Brier score", "probabilities", builders.brier),
+    metrics.roc_auc_score: _score("ROC AUC", "ranks", OfRanks(Curve.ROC)),
+    metrics.average_precision_score: _score("average precision", "ranks", OfRanks(Curve.PRECISION)),
+}

@@ -1,1 +1,0 @@
-"""Figures. matplotlib is imported only once one is drawn."""

@@ -1,0 +1,1 @@
+"""What each method does with an evaluator. They return estimates, never results."""

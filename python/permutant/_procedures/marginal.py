@@ -1,0 +1,11 @@
+"""Marginal importance: any row may lend its values to any other."""
+
+from collections.abc import Sequence
+
+from .._evaluate.donors import Draws
+from .._evaluate.evaluation import Evaluations
+from .._evaluate.evaluator import Evaluator
+
+
+def marginal(evaluator: Evaluator, column_sets: Sequence[list[int]], draws: Draws) -> Evaluations:
+    return evaluator.run(column_sets, draws.random_blocks(evaluator.data.n_rows))

@@ -1,0 +1,75 @@
+"""Importance with an error that allows for the luck of training: by folds, or by refits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._evaluate.evaluation import Evaluation, Evaluations, evaluation_of_folds, for_each_metric
+from .._inputs.folds import Fold, count_reuse, share_held_out
+from .._metrics.scorers import MetricKey
+from .._models.fit_arguments import Params
+from .._stats.pooling import ErrorParts, TrainingVariation, across_folds, across_refits
+from .marginal import marginal
+from .refits import Fit, Fitted, FoldPlan, Refitter, marginal_of_fit
+
+
+@dataclass(frozen=True)
+class RefitEvaluation:
+    """An evaluation from several fits, with each source of its error."""
+
+    evaluation: Evaluation
+    errors: ErrorParts
+    description: str
+
+
+def cross_validate(refitter: Refitter, plan: FoldPlan) -> dict[MetricKey, RefitEvaluation]:
+    is_used, count = np.zeros(refitter.train.n_rows, bool), len(plan.folds)
+    for fold in plan.folds:
+        is_used[fold.train] = is_used[fold.test] = True
+    evaluate = partial(_evaluate_fold, None if is_used.all() else np.flatnonzero(is_used))
+    held_out, on_all = zip(*refitter.run(plan.fits, evaluate), strict=True)
+
+    def pool(*evaluations: Evaluation) -> RefitEvaluation:
+        # On the same rows and donors, the folds' models differ only by their training.
+        fits = np.column_stack([each.estimate.means for each in evaluations[count:]])
+        training = TrainingVariation.of_fold_models(fits, share_held_out(plan.folds))
+        return pool_folds(evaluations[:count], plan.folds, training)
+
+    return for_each_metric(pool, *held_out, *on_all)
+
+
+def pool_folds(
+    parts: Sequence[Evaluation], folds: list[Fold], training: TrainingVariation
+) -> RefitEvaluation:
+    pooled, errors = across_folds([part.estimate for part in parts], count_reuse(folds), training)
+    said = f"The mean of {len(folds)} folds. Intervals allow for training, and are approximate."
+    return RefitEvaluation(evaluation_of_folds(parts, pooled), errors, said)
+
+
+def _evaluate_fold(used: Any, fitted: Fitted, fit: Fit) -> tuple[Evaluations, Evaluations]:
+    """Evaluate on the fold's test rows, and in one pass on the rows that any fold uses."""
+    common = fitted.evaluator if used is None else fitted.evaluator.on_rows(used)
+    one_pass = replace(fitted.draws, n_repeats=1)
+    return marginal_of_fit(fitted, fit), marginal(common, fitted.features.columns, one_pass)
+
+
+def vary_training(
+    refitter: Refitter, params: Params, n_refits: int, *, resample: bool
+) -> dict[MetricKey, RefitEvaluation]:
+    """Evaluate a fit on all training rows, and see how far refits with new seeds differ from it."""
+    first = refitter.fit_of_all_rows(refitter.evaluator.model.given, params)
+    refits = refitter.reseeded(first, n_refits, "refit", resample=resample)
+    varied = "new seeds and resampled training rows" if resample else "new seeds"
+    said = f"Intervals include the spread of {n_refits} refits with {varied}."
+
+    def pool(original: Evaluation, *others: Evaluation) -> RefitEvaluation:
+        fits = np.column_stack([each.estimate.means for each in others])
+        why = original.estimate.why_no_interval(refitter.evaluator.data.n_rows)
+        estimate = replace(original.estimate, no_interval=why)
+        widened, errors = across_refits(estimate, TrainingVariation.of_refits(fits))
+        return RefitEvaluation(original.with_estimate(widened), errors, said)
+
+    return for_each_metric(pool, *refitter.run([first, *refits], marginal_of_fit))

@@ -1,0 +1,186 @@
+"""`Answer`: an estimate with what it is about. `Importance` shows one to users.
+
+Reports and `drift` read answers, so that no result has to reach into another.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._display.sheets import list_some
+from .._evaluate.evaluation import Evaluation, MetricUsed
+from .._models.engines import EngineUsed
+from .._stats.estimate import Estimate
+from .._stats.intervals import SKEWED, Floats, Spread
+from .._stats.odds import OddsShift
+from .provenance import Method, Provenance
+from .schema import importance as schema
+from .schema.common import restored, stored
+from .scope import Scope
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    estimate: Estimate
+    provenance: Provenance
+    scope: Scope
+
+    @classmethod
+    def of(cls, evaluation: Evaluation, scope: Scope, method: Method, **options: Any) -> "Answer":
+        provenance = Provenance(method, evaluation.metric, evaluation.engine, **options)
+        return cls(evaluation.estimate, provenance, scope)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.scope.feature_names)
+
+    @property
+    def question(self) -> str:
+        return self.provenance.question(self.scope.each)
+
+    @property
+    def is_ratio(self) -> bool:
+        return self.provenance.is_ratio
+
+    def as_ratio(self, is_ratio: bool = True) -> "Answer":
+        return replace(self, provenance=replace(self.provenance, is_ratio=is_ratio))
+
+    def shown(self, falls: Floats) -> Floats:
+        """Return falls of the score as they are, or as ratios."""
+        return self.estimate.as_ratios(falls) if self.is_ratio else falls
+
+    @property
+    def order(self) -> NDArray[np.intp]:
+        """The features, from the most important on."""
+        return np.argsort(-self.estimate.means, kind="stable")
+
+    @property
+    def spread(self) -> Spread:
+        """The estimates on the scale of their intervals, which for ratios is the logarithm."""
+        return self.estimate.log_ratio_spread if self.is_ratio else self.estimate.spread
+
+    @property
+    def bundles(self) -> Floats:
+        """Each bundle's influence on that scale."""
+        return self.estimate.log_ratio_bundles if self.is_ratio else self.estimate.bundles
+
+    def from_interval_scale(self, ends: Floats) -> Floats:
+        return np.exp(ends) if self.is_ratio else ends
+
+    def interval(self, level: float) -> Floats:
+        if self.why_no_interval:
+            return np.full((self.estimate.n_features, 2), np.nan)
+        return self.from_interval_scale(self.spread.interval(level))
+
+    @property
+    def standard_errors(self) -> Floats:
+        if self.why_no_interval:
+            return np.full(self.estimate.n_features, np.nan)
+        errors = self.spread.errors
+        return errors * self.shown(self.estimate.means) if self.is_ratio else errors
+
+    @property
+    def p_values(self) -> Floats:
+        if self.why_no_interval:
+            return np.full(self.estimate.n_features, np.nan)
+        return self.estimate.p_values()
+
+    @property
+    def why_no_interval(self) -> str | None:
+        return self.estimate.why_no_interval(self.scope.n_rows)
+
+    @property
+    def no_interval_note(self) -> str | None:
+        why = self.why_no_interval
+        return why and f"There is no interval or p-value: {why}."
+
+    @property
+    def skew_note(self) -> str | None:
+        is_skewed = np.abs(self.spread.skewness) > SKEWED
+        if not is_skewed.any():
+            return None
+        names = [self.scope.feature_names[at] for at in self.order if is_skewed[at]]
+        return f"A few rows decide the importance of {list_some(names)}: intervals may be short."
+
+    def to_parts(self) -> dict[str, Any]:
+        """Return the fields that every saved importance has, but for its record."""
+        provenance, metric, engine = self.provenance, self.provenance.metric, self.provenance.engine
+        measurement = schema.Measurement(
+            findings=_findings_of(self.estimate),
+            scoring=metric.name,
+            engine=engine.name,
+            engine_reason=engine.reason,
+            sign=metric.sign,
+            model_hash=engine.model_hash,
+            words=metric.words,
+            levels=metric.levels,
+            odds=_part_of_odds(metric.odds) if metric.odds else None,
+        )
+        return {
+            "question": self.question,
+            "is_ratio": self.is_ratio,
+            "provenance": schema.Provenance(
+                method=provenance.method, removal=provenance.removal, given=provenance.given
+            ),
+            "measurement": measurement,
+            "subject": self.scope.to_part(),
+        }
+
+    @classmethod
+    def from_document(cls, document: schema.Importance) -> "Answer":
+        saved, how = document.measurement, document.provenance
+        odds = _odds_of(saved.odds) if saved.odds else None
+        metric = MetricUsed(saved.scoring, int(saved.sign), saved.words, saved.levels, odds)
+        engine = EngineUsed(saved.engine, saved.engine_reason, saved.model_hash)
+        provenance = Provenance(
+            how.method, metric, engine, how.removal, how.given, document.is_ratio
+        )
+        return cls(_estimate_of(saved.findings), provenance, Scope.from_part(document.subject))
+
+
+def _findings_of(estimate: Estimate) -> schema.Findings:
+    n_blocks = estimate.degrees + 1
+    return schema.Findings(
+        baseline_score=stored(estimate.baseline_score),
+        baseline_groups=estimate.baseline_bundles,
+        importances=estimate.importances,
+        moments=estimate.moments,
+        ratio_moments=estimate.ratio_moments,
+        groups=estimate.bundles,
+        tables=estimate.tables,
+        n_blocks=n_blocks.astype(np.int64) if (n_blocks % 1 == 0).all() else n_blocks,
+        shares_blocks=estimate.shares_blocks,
+        no_interval=estimate.no_interval,
+    )
+
+
+def _estimate_of(findings: schema.Findings) -> Estimate:
+    return Estimate(
+        baseline_score=restored(findings.baseline_score),
+        baseline_bundles=findings.baseline_groups,
+        importances=findings.importances,
+        moments=findings.moments,
+        ratio_moments=findings.ratio_moments,
+        bundles=findings.groups,
+        tables=findings.tables,
+        degrees=(findings.n_blocks - 1).clip(0),
+        shares_blocks=findings.shares_blocks,
+        no_interval=findings.no_interval,
+    )
+
+
+def _part_of_odds(odds: OddsShift) -> schema.Odds:
+    return schema.Odds(
+        omegas=odds.omegas,
+        gaps=odds.gaps,
+        gap_errors=odds.gap_errors,
+        unadjusted_score=stored(odds.unadjusted_score),
+        unadjusted_error=stored(odds.unadjusted_error),
+    )
+
+
+def _odds_of(part: schema.Odds) -> OddsShift:
+    unadjusted = restored(part.unadjusted_score), restored(part.unadjusted_error)
+    return OddsShift(part.omegas, part.gaps, part.gap_errors, *unadjusted)

@@ -1,0 +1,73 @@
+"""What a report is made of. Its sentences and its tables are both read from this."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._procedures.best_constant import Constant
+from .._stats.intervals import Floats
+from .base import columns_of
+from .conditional import ConditionalImportance
+from .importance import Importance, answer_of
+from .refit import RefitImportance
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingParts:
+    """What the training rows add."""
+
+    importance: Importance
+    impurities: Floats | None
+    n_shared_rows: int | None
+    dropped: RefitImportance | None
+    varied: RefitImportance | None
+
+
+@dataclass(frozen=True, eq=False)
+class ReportParts:
+    clusters: Importance
+    columns: Importance
+    rank_intervals: Floats
+    """The best and the worst rank of each cluster."""
+    conditional: ConditionalImportance | None
+    off_support: Floats
+    """For each column, or NaN where it was not examined."""
+    constant: Constant | None
+    training: TrainingParts | None
+
+    def rows_of(self, result: Importance) -> list[int]:
+        """Return where a result's features stand among the columns."""
+        row = {each: at for at, each in enumerate(_column_sets(self.columns))}
+        return [row[each] for each in _column_sets(result)]
+
+    def table(self) -> dict[str, Any]:
+        """Return one row for each column, beside the numbers of its cluster."""
+        own, of_clusters = columns_of(self.columns), columns_of(self.clusters)
+        cluster = self._cluster_of_columns()
+        table = {name: own[name] for name in ("feature", "importance", "lower", "upper", "p_value")}
+        table["cluster"] = [of_clusters["feature"][at] for at in cluster]
+        for name in ("importance", "lower", "upper"):
+            table[f"cluster_{name}"] = of_clusters[name][cluster]
+        table["cluster_best_rank"], table["cluster_worst_rank"] = self.rank_intervals[cluster].T
+        table["conditional_importance"] = conditional = np.full(len(cluster), np.nan)
+        if self.conditional:
+            conditional[self.rows_of(self.conditional)] = self.conditional.importances_mean
+        table["off_support"] = self.off_support.copy()
+        if training := self.training:
+            table["training_importance"] = training.importance.importances_mean.copy()
+            if training.impurities is not None:
+                table["impurity"] = training.impurities.copy()
+            if training.dropped and training.varied:
+                table["cluster_drop_importance"] = training.dropped.importances_mean[cluster]
+                table["cluster_training_error"] = training.varied.training_error[cluster]
+        return table
+
+    def _cluster_of_columns(self) -> list[int]:
+        members = reversed(list(enumerate(_column_sets(self.clusters))))
+        owner = {column: at for at, columns in members for column in columns}
+        return [owner[each[0]] for each in _column_sets(self.columns)]
+
+
+def _column_sets(result: Importance) -> tuple[tuple[int, ...], ...]:
+    return answer_of(result).scope.feature_columns

@@ -1,0 +1,36 @@
+"""The keys of a saved screening."""
+
+from typing import Literal
+
+from .common import Array, Document, Finite, Number, Part, Subject, check_shapes
+
+
+class Rule(Part):
+    fdr: Finite | None
+    adjust: Literal["bh", "by"]
+    given: str | None
+    max_features: Finite | None
+
+
+class Screening(Document):
+    subject: Subject
+    rule: Rule
+    importances: Array
+    intervals: Array
+    p_values: Array
+    fold_shares: Array | None
+    baseline_score: Number
+    scoring: str
+    engine: str
+    engine_reason: str
+    model_hash: str | None
+
+    def __post_init__(self) -> None:
+        check_shapes(
+            self,
+            features=len(self.subject.feature_names),
+            importances="features",
+            intervals="features 2",
+            p_values="features",
+            fold_shares="features",
+        )

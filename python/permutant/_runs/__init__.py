@@ -1,1 +1,0 @@
-"""What the methods share: checked arguments, donors, the run and the refit loop."""

@@ -1,0 +1,1 @@
+"""Estimates, and every formula for an error, an interval or a p-value."""

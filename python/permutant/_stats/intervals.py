@@ -1,0 +1,113 @@
+"""Standard errors and confidence intervals, from the influence of independent blocks of rows.
+
+The *influence* of some rows is what they add to an estimate's error, to first order. Influences sum
+to zero, and the sum of their squares estimates the variance (Hampel, 1974).
+
+References
+----------
+Hall (1992). On the removal of skewness by transformation. JRSS B 54(1).
+Hampel (1974). The influence curve and its role in robust estimation. JASA 69(346).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtr, stdtr, stdtrit
+
+from .. import _core
+
+Floats = NDArray[np.float64]
+
+SKEWED = 0.25
+"""Beyond this skewness of an estimate, a few blocks decide it and its interval may be too short."""
+
+# A sample's skewness is noisy, and too low under heavy tails. Intervals allow for each of these.
+_SKEWNESS_FACTORS = (0.25, 1.0, 1.5)
+
+
+@dataclass(frozen=True, eq=False)
+class Spread:
+    """A value for each feature, with what is known of its sampling error."""
+
+    centres: Floats
+    moments: Floats
+    """The sums of the squares and of the cubes of the blocks' influence, in two columns."""
+    degrees: Floats
+    """The degrees of freedom: one fewer than the blocks, for a single run."""
+
+    @property
+    def variances(self) -> Floats:
+        """Centring the influences costs one block, which the usual factor n / (n - 1) restores."""
+        return ratio_or_zero(self.moments[:, 0] * (self.degrees + 1), self.degrees)
+
+    @property
+    def errors(self) -> Floats:
+        return np.sqrt(self.variances)
+
+    @property
+    def skewness(self) -> Floats:
+        return ratio_or_zero(self.moments[:, 1], self.moments[:, 0] ** 1.5)
+
+    def interval(self, level: float) -> Floats:
+        """Return both ends of a t interval with Hall's correction for skewness.
+
+        Hall's g(t) = t + a t² / 3 + a² t³ / 27 + a / 6 is nearly symmetric for a skewness a. Its
+        inverse is written here in a form that needs no division by a.
+        """
+        distinct, inverse = np.unique(self.degrees, return_inverse=True)
+        quantiles = np.outer(stdtrit(distinct, (1 + level) / 2)[inverse], [1.0, -1.0])
+        skew = np.multiply.outer(_SKEWNESS_FACTORS, self.skewness)[..., np.newaxis]
+        shifted = quantiles - skew / 6
+        root = np.cbrt(1 + skew * shifted)
+        ends = -3 * shifted / (root**2 + root + 1)
+        widest = np.column_stack([ends[..., 0].min(axis=0), ends[..., 1].max(axis=0)])
+        return self.centres[:, np.newaxis] + self.errors[:, np.newaxis] * widest
+
+    def t_test(self, *, corrects_skewness: bool = False) -> Floats:
+        """Return one-sided p-values for centres above zero.
+
+        Rare losses make a large t too likely. Hall's transformation corrects that, and is not
+        applied where it would lower a p-value.
+        """
+        t = ratio_or_zero(self.centres, self.errors)
+        if corrects_skewness:
+            skew = np.minimum(self.skewness, 0)
+            t = t + skew * t**2 / 3 + skew**2 * t**3 / 27 + skew / 6
+        return stdtr(self.degrees, -t)
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """The settings of a studentised bootstrap (Efron and Tibshirani, 1993, chapter 12)."""
+
+    n_resamples: int
+    level: float
+    seed: int
+    context: _core.Context
+
+    def run(self, spread: Spread, bundles: Floats, *, are_shared: bool) -> tuple[Floats, Floats]:
+        """Return the intervals of the values and of their ranks, from the bundles' influence."""
+        degrees = bundles.shape[1] - 1
+        margins, bound = _core.bootstrap(
+            bundles, self.n_resamples, self.level, self.seed, self.context
+        )
+        # The bound for all features together is in known standard errors, and ours are estimated.
+        bound = -float(stdtrit(degrees, min(ndtr(-bound), (1 - self.level) / 2)))
+        centres = spread.centres
+        ranks = _core.rank_intervals(centres.tolist(), bundles, bound, are_shared, self.context)
+        # Skewness is noisy, so a resampled end may fall only a little short of the t interval's.
+        plain = np.outer(spread.errors, [-1, 1]) * stdtrit(degrees, (1 + self.level) / 2)
+        is_short = np.abs(margins) < np.abs(plain)
+        margins = np.where(is_short, plain + _SKEWNESS_FACTORS[0] * (margins - plain), margins)
+        return centres[:, np.newaxis] + margins, ranks.astype(np.float64)
+
+
+def shuffle_errors(passes: Floats) -> Floats:
+    """Return the standard error of each row's mean over its passes, or NaN for a single pass."""
+    degrees = passes.shape[1] - 1
+    return passes.std(axis=1) / (np.sqrt(degrees) if degrees else np.nan)
+
+
+def ratio_or_zero(numerator: Floats, denominator: Floats) -> Floats:
+    return np.divide(numerator, denominator, out=np.zeros_like(numerator), where=denominator != 0)

@@ -1,0 +1,23 @@
+//! The shares of the memory budget that Python spends.
+
+use permutant_core::budget;
+use pyo3::prelude::*;
+
+#[pyclass(name = "Budget", module = "permutant._core", frozen)]
+pub struct PyBudget;
+
+#[pymethods]
+impl PyBudget {
+    #[classattr]
+    const PERMUTATIONS: usize = budget::PERMUTATIONS;
+    #[classattr]
+    const COLUMN_CHUNK: usize = budget::COLUMN_CHUNK;
+    #[classattr]
+    const DRAWN_CHUNK: usize = budget::DRAWN_CHUNK;
+    #[classattr]
+    const BATCH: usize = budget::BATCH;
+    #[classattr]
+    const REMEMBERED_PASSES: usize = budget::REMEMBERED_PASSES;
+    #[classattr]
+    const JACKKNIFE_PARTS: usize = budget::JACKKNIFE_PARTS;
+}
