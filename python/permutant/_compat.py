@@ -1,12 +1,13 @@
-"""The differences between the supported versions of scikit-learn, from 1.4 on, and matplotlib.
+"""The differences between the supported versions of Python, scikit-learn and matplotlib.
 
 No other module asks which version is installed.
 """
 
+import functools
 import inspect
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import sklearn
@@ -103,3 +104,19 @@ class TagsOfWrapper:
     def _may_fill_missing_values(self) -> bool:
         # A pipeline does not tell whether it does.
         return hasattr(self.estimator, "steps")
+
+
+class _UnlockedCachedProperty(functools.cached_property[Any]):
+    """Python 3.11 has one lock for all instances, so threads would wait for each other's models."""
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        if instance is None:
+            return self
+        value = vars(instance)[self.attrname] = self.func(instance)
+        return value
+
+
+if TYPE_CHECKING:
+    from functools import cached_property as cached_property
+else:
+    cached_property = _UnlockedCachedProperty

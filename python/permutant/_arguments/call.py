@@ -6,7 +6,9 @@ from functools import partial
 from numbers import Integral
 from typing import Any, TypeVar
 
-from .._dependence.clusters import DEFAULT_THRESHOLD, find_clusters
+import numpy as np
+
+from .._dependence.clusters import DEFAULT_THRESHOLD, find_clusters, name_clusters
 from .._evaluate.donors import Draws
 from .._evaluate.evaluator import Evaluator, Execution
 from .._evaluate.progress import Progress
@@ -20,6 +22,7 @@ from .._inputs.arguments import (
 )
 from .._inputs.data import Data
 from .._inputs.features import Features, FeatureSpec, resolve_features
+from .._inputs.row_dependence import check_dependence
 from .._inputs.tables import Table, as_documents, as_table
 from .._inputs.targets import check_targets
 from .._metrics.defaults import drop_in_scorer, fitting_scorer
@@ -81,6 +84,8 @@ class Arguments:
     scoring: ScoringSpec
     features: FeatureSpec
     sample_weight: Any
+    groups: Any = None
+    time: Any = None
     n_repeats: int = DEFAULT_REPEATS
     max_samples: float | None = None
     random_state: Seed
@@ -124,9 +129,13 @@ class Arguments:
         table = as_table(self.X)
         table = as_documents(table) if takes_documents(model.given) else table
         n_samples = count_samples(self.max_samples, table.n_rows)
-        data = Data(table, check_targets(self.y, self.sample_weight, table.n_rows))
+        targets = check_targets(self.y, self.sample_weight, table.n_rows)
+        dependence = check_dependence(self.groups, self.time, table.n_rows)
+        data = Data(table, targets, dependence=dependence)
         draws = Draws(draw_seed(self.random_state), n_repeats)
         features = check_features(self.features, table, execution.threads)
+        if isinstance(self.features, str) and data.target_columns:
+            features = _clusters_without(data.target_columns, table, execution.threads)
         if (query := query_column(model.given, table)) is not None:
             features = features.without(query, keep_empty=keeps_query_column)
         if n_repeats * len(features.names) > _MOST_IMPORTANCES:
@@ -151,6 +160,16 @@ def check_features(features: FeatureSpec, table: Table, threads: Threads) -> Fea
     if isinstance(features, str) and features == "clusters":
         return find_clusters(table, DEFAULT_THRESHOLD, threads)
     return resolve_features(features, table)
+
+
+def _clusters_without(apart: list[int], table: Table, threads: Threads) -> Features:
+    """Leave these columns alone. y would join the columns that drive it, and link them."""
+    others = np.delete(np.arange(table.n_columns), apart)
+    sets = [[column] for column in apart]
+    if len(others):
+        clusters = find_clusters(table.without(apart), DEFAULT_THRESHOLD, threads)
+        sets += [others[each].tolist() for each in clusters.columns]
+    return name_clusters(sorted(sets), table)
 
 
 def one_or_several(results: dict[MetricKey, T]) -> T | dict[str, T]:

@@ -25,11 +25,17 @@ class Options(TypedDict, total=False):
     progress: Progress
 
 
-class RepeatOptions(Options, total=False):
+class RowOptions(Options, total=False):
+    groups: Any
+    time: Any
+
+
+class RepeatOptions(RowOptions, total=False):
     n_repeats: int
 
 
-class DropInOptions(RepeatOptions, total=False):
+class DropInOptions(Options, total=False):
+    n_repeats: int
     max_samples: float
 
 
@@ -43,7 +49,7 @@ class ConditionalOptions(ImportanceOptions, total=False):
     train: Any
 
 
-class ScreenOptions(Options, total=False):
+class ScreenOptions(RowOptions, total=False):
     fdr: float
     given: Given
     adjust: Literal["bh", "by"]
@@ -53,14 +59,12 @@ class ScreenOptions(Options, total=False):
 
 class CrossValidationOptions(RepeatOptions, total=False):
     cv: Any
-    groups: Any
     params: Mapping[str, Any] | None
 
 
-class RefitOptions(Options, total=False):
+class RefitOptions(RowOptions, total=False):
     method: Removal
     cv: Any
-    groups: Any
     given: Partners
     n_bins: int | None
     params: Mapping[str, Any] | None
@@ -73,7 +77,8 @@ class LearnerOptions(RepeatOptions, total=False):
     params: Mapping[str, Any] | None
 
 
-class RelianceOptions(RepeatOptions, total=False):
+class RelianceOptions(Options, total=False):
+    n_repeats: int
     tolerance: float
     train: Any
     n_refits: int

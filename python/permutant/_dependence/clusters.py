@@ -39,8 +39,12 @@ def find_clusters(table: Table, threshold: float, threads: Threads) -> Features:
     members: dict[int, list[int]] = {}
     for column, first in enumerate(firsts):
         members.setdefault(first, []).append(column)
+    return name_clusters(list(members.values()), table)
+
+
+def name_clusters(clusters: list[list[int]], table: Table) -> Features:
     names: dict[str, list[int]] = {}
-    for columns in members.values():
+    for columns in clusters:
         name = _name([table.names[column] for column in columns])
         while name in names:
             name += f" (column {columns[0]})"
@@ -49,7 +53,7 @@ def find_clusters(table: Table, threshold: float, threads: Threads) -> Features:
 
 
 def _link(associations: Associations, height: float, context: _core.Context) -> list[int]:
-    """Return each column's first in its cluster.
+    """For each column, return the index of the first column in its cluster.
 
     Linkage holds all pairs, so it runs apart on sets of columns that are close to no other.
     """

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from .._compat import cached_property
 from .._inputs.numbers import Numbers, read_numbers
 from .._inputs.tables import Table
 from .matched_fit import Floats, Match, Matcher

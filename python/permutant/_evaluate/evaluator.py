@@ -4,12 +4,12 @@ import copy
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .. import _core
+from .._compat import cached_property
 from .._inputs.data import Data
 from .._metrics.binding import bind_metric
 from .._metrics.default_brier import RustMetric

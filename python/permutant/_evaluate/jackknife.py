@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn import config_context
 
 from .. import _core
+from .._compat import cached_property
 from .._inputs.targets import Part
 from .._stats.estimate import Estimate
 from .._stats.intervals import Floats

@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._compat import cached_property
+from .row_dependence import RowDependence
 from .tables import Table, as_like
+from .target_columns import find_target_columns
 from .targets import Targets, check_targets
 
 
@@ -16,17 +19,35 @@ class Data:
     targets: Targets
     is_scored: NDArray[np.bool_] | None = None
     """Marks the rows that count in a score, if not all do. The others only lend their values."""
+    dependence: RowDependence | None = None
+    """How the rows depend on one another, or None if their order is still to be checked."""
 
     @property
     def n_rows(self) -> int:
         return self.table.n_rows
+
+    @property
+    def groups(self) -> NDArray[np.uint32] | None:
+        return self.dependence.groups if self.dependence else None
+
+    @property
+    def scored_weights(self) -> NDArray[np.float64]:
+        """How much each row counts in a score."""
+        weights = self.only_scored(self.targets).weights
+        return np.ones(self.n_rows) if weights is None else weights
+
+    @cached_property
+    def target_columns(self) -> list[int]:
+        """The columns of X that are y itself."""
+        return find_target_columns(self.table, self.targets)
 
     def take(self, rows: NDArray[np.integer[Any]]) -> "Data":
         targets = self.targets.take(rows)
         if targets.weights is not None and not targets.weights.any():
             raise ValueError("sample_weight is zero for every row that max_samples drew.")
         is_scored = None if self.is_scored is None else self.is_scored[rows]
-        return Data(self.table.draw(rows), targets, is_scored)
+        dependence = self.dependence and self.dependence.take(rows)
+        return Data(self.table.draw(rows), targets, is_scored, dependence)
 
     def only_scored(self, targets: Targets) -> Targets:
         """Return targets of these rows under whose weights only the scored rows count."""

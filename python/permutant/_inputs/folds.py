@@ -12,6 +12,7 @@ from sklearn.utils.multiclass import type_of_target
 
 from .._compat import shuffled_group_folds
 from .arguments import check_count
+from .data import Data
 from .tables import Table
 from .tables.base import Rows
 from .targets import Targets
@@ -25,9 +26,8 @@ class Fold:
     test: Rows
 
 
-def make_folds(
-    cv: Any, groups: Any, table: Table, targets: Targets, is_classifier: bool, seed: int
-) -> list[Fold]:
+def make_folds(cv: Any, groups: Any, data: Data, is_classifier: bool, seed: int) -> list[Fold]:
+    table, targets, dependence = data.table, data.targets, data.dependence
     if groups is not None:
         groups = np.asarray(groups)
         if groups.shape[:1] != (table.n_rows,):
@@ -37,7 +37,9 @@ def make_folds(
         has_classes = is_classifier and type_of_target(targets.y) in ("binary", "multiclass")
         name = "Stratified" * has_classes + "Group" * (groups is not None) + "KFold"
         # Shuffled, as rows that are sorted by a feature would hide its effect.
-        if name == "GroupKFold":
+        if dependence and dependence.codes is not None and dependence.rule != "groups":
+            splitter: Any = _stretches(dependence.codes, n_folds)
+        elif name == "GroupKFold":
             splitter = shuffled_group_folds(n_folds)
         else:
             splitter = getattr(model_selection, name)(n_folds, shuffle=True)
@@ -48,12 +50,25 @@ def make_folds(
     if getattr(splitter, "random_state", 0) is None:
         splitter = copy.copy(splitter)
         splitter.random_state = seed
-    splits = splitter.split(table.data, targets.y, groups) if hasattr(splitter, "split") else cv
+    splits = (
+        splitter.split(table.data, targets.y, groups) if hasattr(splitter, "split") else splitter
+    )
     numbered = enumerate(islice(splits, MOST_FOLDS + 1), start=1)
     folds = [_check_fold(number, split, table, targets) for number, split in numbered]
     if not 1 <= len(folds) <= MOST_FOLDS:
         raise ValueError(f"cv must give between 1 and {MOST_FOLDS:,} folds.")
     return folds
+
+
+def _stretches(times: Rows, n_folds: int) -> list[tuple[Any, Any]]:
+    """Hold out stretches of about equal size in turn. Rows with the same time stay together."""
+    counts = np.bincount(times)
+    if len(counts) < n_folds:
+        raise ValueError(f"cv asks for {n_folds} folds, but time has {len(counts)} values.")
+    middles = np.cumsum(counts) - counts / 2
+    fold_of_rows = (middles * n_folds // len(times))[times]
+    held_out = (fold_of_rows == fold for fold in np.unique(fold_of_rows))
+    return [(np.flatnonzero(~is_test), np.flatnonzero(is_test)) for is_test in held_out]
 
 
 def count_reuse(folds: list[Fold]) -> float:

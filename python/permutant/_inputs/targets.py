@@ -1,13 +1,13 @@
 """The arguments `y` and `sample_weight`. Both go by position, whatever their index."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from .._compat import cached_property
 from .tables.base import is_missing
 
 

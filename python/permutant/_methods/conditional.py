@@ -39,6 +39,8 @@ def conditional_importance(
     n_repeats: int = 7,
     max_samples: float | None = None,
     sample_weight: Any = None,
+    groups: Any = None,
+    time: Any = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
     engine: str = "auto",
@@ -66,7 +68,9 @@ def conditional_importance(
         y is never used.
     n_repeats : int, default=7
         The most passes to run. Blocks of four allow three, and bins as many as `importance`.
-    scoring, features, max_samples, sample_weight, random_state, n_jobs, engine, progress
+    scoring, features, max_samples, sample_weight, groups, time
+        As in `importance`.
+    random_state, n_jobs, engine, progress
         As in `importance`.
 
     Returns
@@ -92,6 +96,8 @@ def conditional_importance(
         scoring=scoring,
         features=features,
         sample_weight=sample_weight,
+        groups=groups,
+        time=time,
         n_repeats=n_repeats,
         max_samples=max_samples,
         random_state=random_state,

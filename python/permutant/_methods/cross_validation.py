@@ -9,7 +9,7 @@ from .._evaluate.progress import Progress
 from .._inputs.arguments import Seed
 from .._inputs.features import FeatureSpec
 from .._metrics.scorers import OneScoring, ScoringSpec, SeveralScorings
-from .._models.fit_arguments import check_params
+from .._models.fit_arguments import check_params, routed_groups
 from .._procedures.training_variation import cross_validate
 from .._results.notes import warn_if_all_zero
 from .._results.refit import RefitImportance, refit_result
@@ -40,6 +40,7 @@ def cv_importance(
     *,
     cv: Any = 5,
     groups: Any = None,
+    time: Any = None,
     scoring: ScoringSpec = None,
     features: FeatureSpec = None,
     n_repeats: int = 7,
@@ -66,6 +67,8 @@ def cv_importance(
     groups : array-like of shape (n_rows,), optional
         Labels of rows that belong together, for the splitter. An estimator that asks for them,
         such as a search with `GroupKFold`, gets those of its training rows.
+    time : array-like of shape (n_rows,), optional
+        Each row's time, as in `importance`. An integer `cv` then holds out whole stretches of time.
     sample_weight : array-like of shape (n_rows,), optional
         The weight of each row, in both fitting and scoring.
     params : dict, optional
@@ -93,12 +96,15 @@ def cv_importance(
     ['bmi', 's5']
     """
     params = check_params(params)
+    groups = routed_groups(groups, params)
     arguments = Arguments(
         X=X,
         y=y,
         scoring=scoring,
         features=features,
         sample_weight=sample_weight,
+        groups=groups,
+        time=time,
         n_repeats=n_repeats,
         random_state=random_state,
         n_jobs=n_jobs,

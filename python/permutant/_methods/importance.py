@@ -32,6 +32,8 @@ def importance(
     n_repeats: int = 7,
     max_samples: float | None = None,
     sample_weight: Any = None,
+    groups: Any = None,
+    time: Any = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
     engine: str = "auto",
@@ -47,7 +49,7 @@ def importance(
     model : object
         A fitted estimator, a bare booster, or a function from X to predictions.
     X : array, frame or sparse matrix of shape (n_rows, n_columns)
-        Independent rows that the model was not trained on. It is never written to.
+        Rows that the model was not trained on. It is never written to.
     y : array-like of shape (n_rows,) or (n_rows, n_outputs), or None
         The true values, by position.
     scoring : str, callable, list, tuple or dict, optional
@@ -63,6 +65,12 @@ def importance(
         How many rows to draw, or their share. By default, all.
     sample_weight : array-like of shape (n_rows,), optional
         The weight of each row in the score.
+    groups : array-like of shape (n_rows,), or False, optional
+        A label for rows that belong together, such as those of one customer. The errors then count
+        groups and not rows. False declares the rows independent.
+    time : array-like of shape (n_rows,), optional
+        Each row's time, if rows that are near in time are alike. With neither `groups` nor `time`,
+        the order of the rows is checked, and errors are widened if it shows dependence.
     random_state : int, RandomState or Generator, optional
         Fixes the blocks.
     n_jobs : int, optional
@@ -94,6 +102,8 @@ def importance(
         scoring=scoring,
         features=features,
         sample_weight=sample_weight,
+        groups=groups,
+        time=time,
         n_repeats=n_repeats,
         max_samples=max_samples,
         random_state=random_state,

@@ -52,6 +52,8 @@ def learner_importance(
     features: FeatureSpec = None,
     n_repeats: int = 7,
     sample_weight: Any = None,
+    groups: Any = None,
+    time: Any = None,
     train_weight: Any = None,
     params: Mapping[str, Any] | None = None,
     random_state: Seed = None,
@@ -78,6 +80,8 @@ def learner_importance(
         With False, refits differ only in their seeds.
     sample_weight : array-like of shape (n_test_rows,), optional
         The weight of each test row in the score.
+    groups, time
+        As in `importance`, for the test rows.
     train_weight : array-like of shape (n_training_rows,), optional
         The weight of each training row in the fits.
     params : dict, optional
@@ -111,6 +115,8 @@ def learner_importance(
         scoring=scoring,
         features=features,
         sample_weight=sample_weight,
+        groups=groups,
+        time=time,
         n_repeats=n_repeats,
         random_state=random_state,
         n_jobs=n_jobs,

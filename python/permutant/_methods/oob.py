@@ -31,6 +31,8 @@ def oob_importance(
     features: FeatureSpec = None,
     n_repeats: int = 7,
     sample_weight: Any = None,
+    groups: Any = None,
+    time: Any = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
     engine: str = "auto",
@@ -62,6 +64,8 @@ def oob_importance(
         result's `n_repeats` tells how many passes ran.
     sample_weight : array-like of shape (n_rows,), optional
         The weight of each row in the scores. It need not be the weight used in fitting.
+    groups, time
+        As in `importance`.
     random_state : int, RandomState or Generator, optional
         Fixes the donors, which all trees share.
     n_jobs : int, optional
@@ -102,6 +106,8 @@ def oob_importance(
         scoring=scoring,
         features=features,
         sample_weight=sample_weight,
+        groups=groups,
+        time=time,
         n_repeats=n_repeats,
         random_state=random_state,
         n_jobs=n_jobs,

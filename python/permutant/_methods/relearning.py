@@ -10,7 +10,7 @@ from .._inputs.arguments import Seed, check_choice
 from .._inputs.features import FeatureSpec
 from .._inputs.given import check_bins, resolve_given
 from .._metrics.scorers import OneScoring, ScoringSpec, SeveralScorings
-from .._models.fit_arguments import check_params
+from .._models.fit_arguments import check_params, routed_groups
 from .._procedures.relearning import REMOVALS, Removal, relearn
 from .._results.refit import RefitImportance, refit_result
 
@@ -31,6 +31,7 @@ def refit_importance(
     method: Removal = "drop",
     cv: Any = 5,
     groups: Any = None,
+    time: Any = None,
     given: Partners = "auto",
     n_bins: int | None = None,
     scoring: ScoringSpec = None,
@@ -49,7 +50,7 @@ def refit_importance(
 
     Parameters
     ----------
-    estimator, X, y, cv, groups
+    estimator, X, y, cv, groups, time
         As in `cv_importance`.
     method : {"drop", "permute", "condition"}, default="drop"
         Leave the feature out, shuffle it, or shuffle it among rows whose partners are alike.
@@ -87,12 +88,15 @@ def refit_importance(
     if is_conditioned and method != "condition":
         raise ValueError(f"given and n_bins are for method='condition', not for {method!r}.")
     params = check_params(params)
+    groups = routed_groups(groups, params)
     arguments = Arguments(
         X=X,
         y=y,
         scoring=scoring,
         features=features,
         sample_weight=sample_weight,
+        groups=groups,
+        time=time,
         random_state=random_state,
         n_jobs=n_jobs,
         engine=engine,

@@ -47,6 +47,8 @@ def report(
     n_repeats: int = 7,
     max_samples: float | None = None,
     sample_weight: Any = None,
+    groups: Any = None,
+    time: Any = None,
     params: Mapping[str, Any] | None = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
@@ -76,7 +78,7 @@ def report(
         The groups to take as clusters, such as an earlier report's `groups`.
     scoring
         As in `importance`, but one metric.
-    n_repeats, max_samples, sample_weight, random_state, n_jobs, engine, progress
+    n_repeats, max_samples, sample_weight, groups, time, random_state, n_jobs, engine, progress
         As in `importance`.
 
     Returns
@@ -107,6 +109,8 @@ def report(
         scoring=scoring,
         features=features,
         sample_weight=sample_weight,
+        groups=groups,
+        time=time,
         n_repeats=n_repeats,
         max_samples=max_samples,
         random_state=random_state,

@@ -38,6 +38,8 @@ def screen(
     scoring: ScoringSpec = None,
     max_samples: float | None = None,
     sample_weight: Any = None,
+    groups: Any = None,
+    time: Any = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
     engine: str = "auto",
@@ -64,7 +66,7 @@ def screen(
         Benjamini-Hochberg, or the stricter Benjamini-Yekutieli, which allows any dependence.
     racing : bool, default=True
         Among 50 or more clusters, drop the hopeless ones after one or three of the seven passes.
-    scoring, max_samples, sample_weight, random_state, n_jobs, engine, progress
+    scoring, max_samples, sample_weight, groups, time, random_state, n_jobs, engine, progress
         As in `importance`.
 
     Returns
@@ -93,6 +95,8 @@ def screen(
         scoring=scoring,
         features=features,
         sample_weight=sample_weight,
+        groups=groups,
+        time=time,
         max_samples=max_samples,
         random_state=random_state,
         n_jobs=n_jobs,

@@ -64,7 +64,7 @@ class PermutationSelector(TagsOfWrapper, SelectorMixin, MetaEstimatorMixin, Base
     array([0, 1, 2])
     """
 
-    __metadata_request__fit: ClassVar = {"groups": None, "sample_weight": None}
+    __metadata_request__fit: ClassVar = {"groups": None, "time": None, "sample_weight": None}
 
     def __init__(
         self,
@@ -115,7 +115,8 @@ class PermutationSelector(TagsOfWrapper, SelectorMixin, MetaEstimatorMixin, Base
         most = self.max_features
         most = None if most is None else check_count("max_features", most, 1, 2**62)
         check_choice("adjust", self.adjust, ("bh", "by"))
-        groups, sample_weight = params.pop("groups", None), params.pop("sample_weight", None)
+        groups, time = params.pop("groups", None), params.pop("time", None)
+        sample_weight = params.pop("sample_weight", None)
         if y is None:
             raise ValueError(
                 "PermutationSelector requires y to be passed, but the target y is None."
@@ -126,6 +127,8 @@ class PermutationSelector(TagsOfWrapper, SelectorMixin, MetaEstimatorMixin, Base
             scoring=self.scoring,
             features=self.features,
             sample_weight=sample_weight,
+            groups=groups,
+            time=time,
             random_state=self.random_state,
             n_jobs=self.n_jobs,
             engine=self.engine,

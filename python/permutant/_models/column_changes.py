@@ -7,11 +7,11 @@ columns, and comparing the names of what comes out. This is only done where a se
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from .._compat import cached_property
 from .._inputs.tables import Batch, Table, as_table
 from .learner import unfitted
 

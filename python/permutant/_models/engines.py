@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from .. import _core
+from .._compat import cached_property
 from .._inputs.tables import Batch, Table
 from .._inputs.tables.base import Rows
 from .._threads import Threads, limit_openmp

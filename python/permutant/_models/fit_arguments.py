@@ -32,6 +32,11 @@ def is_routing() -> bool:
     return bool(get_config()["enable_metadata_routing"])
 
 
+def routed_groups(groups: Any, params: Params) -> Any:
+    """Return the groups, which under metadata routing may come among the other arguments."""
+    return params.get("groups") if groups is None and is_routing() else groups
+
+
 def argument_name(key: str) -> str:
     """Return a keyword without the names of the pipeline steps that it passes through."""
     return key.rpartition("__")[2]

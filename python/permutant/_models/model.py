@@ -1,7 +1,6 @@
 """One face for estimators, bare boosters and plain functions."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
+from .._compat import cached_property
 from .boosters import as_estimator
 from .classes import library_of
 

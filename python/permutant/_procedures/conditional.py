@@ -39,7 +39,13 @@ def find_similarities(
 ) -> list[Similarity]:
     """Return what makes rows similar for each feature, from its partners where they are named."""
     table, threads = evaluator.data.table, evaluator.execution.threads
-    needed = set(range(table.n_columns)) if None in named else set()
+    needed: set[int] = set()
+    if None in named:
+        # y would be the best partner of every feature that matters, and would hide its effect.
+        targets = set(evaluator.data.target_columns)
+        needed = set(range(table.n_columns)) - targets
+        column_sets = [[at for at in each if at not in targets] for each in column_sets]
+        named = [each if own else [] for own, each in zip(column_sets, named, strict=True)]
     for columns, partners in zip(column_sets, named, strict=True):
         needed.update([*columns, *partners] if partners and len(partners) > 1 else partners or ())
     finder = Partners(table, train, sorted(needed), seed)

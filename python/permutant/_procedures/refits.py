@@ -92,12 +92,9 @@ class Refitter:
         return Fit("all training rows", estimator, params, self.train.table.all_rows)
 
     def plan_folds(self, cv: Any, groups: Any, params: Params) -> FoldPlan:
-        if groups is None and fit_arguments.is_routing():
-            # With metadata routing, scikit-learn's users pass the groups among the other arguments.
-            groups = params.get("groups")
-        model, train = self.evaluator.model, self.train
-        is_classifier = model.task == "classifier"
-        folds = make_folds(cv, groups, train.table, train.targets, is_classifier, self.draws.seed)
+        """Split the training rows. `groups` are the user's own labels, for a splitter or a fit."""
+        model, groups = self.evaluator.model, None if groups is False else groups
+        folds = make_folds(cv, groups, self.train, model.task == "classifier", self.draws.seed)
         whole = self.fit_of_all_rows(model.given, params, groups)
         fits = [
             replace(whole, name=f"fold {number}", train_rows=fold.train, test_rows=fold.test)

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ... import _core
+from ..._compat import cached_property
 from .base import Batch, ByteChunk, ColumnProfile, Rows, T, Table, is_missing, value_codes
 
 # Copying rows this wide for every call would cost as much as a fast model's prediction.

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._compat import cached_property
 from .arrays import ArrayTable
 from .base import Batch, ColumnProfile, Rows, T, Table, value_codes
 

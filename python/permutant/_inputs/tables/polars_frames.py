@@ -2,13 +2,13 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._compat import cached_property
 from .base import Batch, T
 from .frames import FrameTable
 

@@ -1,13 +1,13 @@
 """SciPy's sparse matrices and arrays. None is ever made dense."""
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ... import _core
+from ..._compat import cached_property
 from .base import Batch, ColumnProfile, SparseChunk, Table, value_codes
 
 

@@ -1,11 +1,11 @@
 """One column of documents, which a text vectorizer takes without a second axis."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._compat import cached_property
 from .arrays import ArrayTable
 from .base import Batch, ColumnProfile, Table, is_missing
 
