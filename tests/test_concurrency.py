@@ -112,6 +112,18 @@ def blas_threads():
     return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
 
+@pytest.fixture
+def two_blas_threads():
+    # A block around the test would reserve the setting for this thread.
+    limits = threadpool_limits(2, "blas")
+    with threadpool_limits(None):
+        pass
+    yield
+    with limits:
+        pass
+
+
+@pytest.mark.usefixtures("two_blas_threads")
 def test_calls_that_overlap_keep_their_limit_and_leave_none_behind():
     first_inside, second_inside, first_done = (threading.Event() for _ in range(3))
     seen = set()
@@ -127,7 +139,7 @@ def test_calls_that_overlap_keep_their_limit_and_leave_none_behind():
         seen.update(blas_threads())
         return X[:, 0]
 
-    with threadpool_limits(2, "blas"), ThreadPoolExecutor(2) as pool:
+    with ThreadPoolExecutor(2) as pool:
         one = pool.submit(importance, first, X[:50], Y[:50], n_jobs=1)
         first_inside.wait(30)
         other = pool.submit(importance, second, X[:50], Y[:50], n_jobs=1)

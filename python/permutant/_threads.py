@@ -67,19 +67,29 @@ def count_threads(n_jobs: int | None) -> int:
 
 def limit_openmp(most: int) -> AbstractContextManager[Any]:
     """Lower OpenMP to `most` threads. That setting belongs to the calling thread alone."""
-    controller = _controller(len(sys.modules))
-    paths = [pool.filepath for pool in _pools("openmp") if pool.get_num_threads() > most]
-    return controller.select(filepath=paths).limit(limits=most)
+    return _lower([pool for pool in _pools() if pool.user_api == "openmp"], most)
 
 
 @contextmanager
 def _limit_blas_and_openmp(most: int) -> Iterator[None]:
-    with _blas_limits.hold(most), limit_openmp(most):
+    own_pools = [pool for pool in _pools() if not _is_process_wide(pool)]
+    with _blas_limits.hold(most), _lower(own_pools, most):
         yield
 
 
+def _lower(pools: list[Any], most: int) -> AbstractContextManager[Any]:
+    paths = [pool.filepath for pool in pools if pool.get_num_threads() > most]
+    return _controller(len(sys.modules)).select(filepath=paths).limit(limits=most)
+
+
+def _is_process_wide(pool: Any) -> bool:
+    """Tell if all threads share its setting, unlike OpenMP, MKL and a BLAS that uses OpenMP."""
+    on_openmp = getattr(pool, "threading_layer", None) == "openmp"
+    return pool.user_api == "blas" and pool.internal_api != "mkl" and not on_openmp
+
+
 class _BlasLimits:
-    """The limits of all calls under way. BLAS has one setting for the whole process.
+    """The limits of all calls under way, for a BLAS with one setting for the whole process.
 
     The lowest limit is in force. If each call restored the value that it had found, one that ends
     first would lift another's limit, and the last would leave a limit behind for good.
@@ -107,11 +117,13 @@ class _BlasLimits:
         self._lock = threading.Lock()
 
     def _apply(self) -> None:
-        for pool in _pools("blas"):
-            current = pool.get_num_threads()
-            wanted = min([self._originals.setdefault(pool.filepath, current), *self._limits])
-            if wanted != current:
-                pool.set_num_threads(wanted)
+        # threadpoolctl lets no other thread set a limit until this one has left such a block.
+        with _lower([], 1):
+            for pool in filter(_is_process_wide, _pools()):
+                current = pool.get_num_threads()
+                wanted = min([self._originals.setdefault(pool.filepath, current), *self._limits])
+                if wanted != current:
+                    pool.set_num_threads(wanted)
         if not self._limits:
             self._originals.clear()
 
@@ -121,8 +133,8 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_blas_limits.replace_lock)
 
 
-def _pools(api: str) -> list[Any]:
-    return [pool for pool in _controller(len(sys.modules)).lib_controllers if pool.user_api == api]
+def _pools() -> list[Any]:
+    return _controller(len(sys.modules)).lib_controllers
 
 
 @lru_cache(maxsize=1)
