@@ -3,8 +3,8 @@
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use permutant_core::engines::Pass;
 use permutant_core::metrics::{
-    Average, Counted, Curve, LabelMetric, Loss, LossTerm, Mean, Metric, OddsCorrection, RankMetric,
-    ValueLoss,
+    Average, Counted, Curve, LabelMetric, Loss, LossTerm, Mean, Metric, OddsCorrection,
+    QueryMetric, RankMetric, ValueLoss,
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -189,6 +189,22 @@ impl PyMetric {
         let (counted, baseline) = (Counted { truth_share, undefined }, pass_of(&baseline)?);
         let (classes, weights) = (classes.as_array().to_vec(), weights.as_array().to_vec());
         let metric = LabelMetric::new(counted, average.0, channel, classes, weights, baseline);
+        Ok(Self::new(Metric::Whole(Box::new(metric.map_err(to_python)?)), baseline))
+    }
+
+    #[staticmethod]
+    #[pyo3(signature = (n_places, *, channel, queries, gains, baseline, weights))]
+    fn of_queries(
+        n_places: usize,
+        channel: usize,
+        queries: PyReadonlyArray1<u32>,
+        gains: PyReadonlyArray1<f64>,
+        baseline: PyReadonlyArray2<f64>,
+        weights: PyReadonlyArray1<f64>,
+    ) -> PyResult<Self> {
+        let (queries, gains) = (queries.as_array().to_vec(), gains.as_array().to_vec());
+        let (baseline, weights) = (pass_of(&baseline)?, weights.as_array().to_vec());
+        let metric = QueryMetric::new(channel, n_places, &queries, gains, &weights, baseline);
         Ok(Self::new(Metric::Whole(Box::new(metric.map_err(to_python)?)), baseline))
     }
 

@@ -1,8 +1,8 @@
 //! Donor plans.
 
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
-use permutant_core::donors::{Blocks, Plan, Similarity};
-use pyo3::exceptions::PyIndexError;
+use permutant_core::donors::{Blocks, Counting, Labels, Plan, Similarity};
+use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::context::{PyContext, to_python};
@@ -57,6 +57,43 @@ impl PyPlan {
             })?);
         }
         Plan::blocks(blocks, n_passes).map(Self).map_err(to_python)
+    }
+
+    #[pyo3(signature = (*, donor_weights = None, groups = None, labels = None, n_labels = 0))]
+    fn counted(
+        &self,
+        donor_weights: Option<PyReadonlyArray1<f64>>,
+        groups: Option<PyReadonlyArray1<u32>>,
+        labels: Option<PyReadonlyArray1<u32>>,
+        n_labels: usize,
+    ) -> PyResult<Self> {
+        let counting = Counting {
+            donor_weights: donor_weights.map(|each| each.as_array().to_vec()),
+            groups: groups.map(|each| each.as_array().to_vec()),
+            labels: labels
+                .map(|each| Labels { of_rows: each.as_array().to_vec(), count: n_labels }),
+        };
+        self.0.counted(counting).map(Self).map_err(to_python)
+    }
+
+    fn label_shares<'py>(
+        &self,
+        feature: usize,
+        weights: PyReadonlyArray1<'py, f64>,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let (py, counting, weights) =
+            (weights.py(), self.0.counting(), weights.as_array().to_vec());
+        let (Some(blocks), Some(labels), true) =
+            (self.0.blocks_of(feature), &counting.labels, weights.len() == self.0.n_rows())
+        else {
+            return Err(PyValueError::new_err("the plan has no labels for these rows"));
+        };
+        let shares = py.detach(|| {
+            labels
+                .by_position(blocks)
+                .sums(&counting.weigh(blocks, self.0.n_passes(), &weights).shares())
+        });
+        Ok(PyArray1::from_vec(py, shares))
     }
 
     #[getter]

@@ -1,7 +1,7 @@
 //! What a run leaves for one metric, as arrays with one row for each feature.
 
 use numpy::ndarray::{Array2, ArrayView1};
-use numpy::{PyArray2, PyReadonlyArray2};
+use numpy::{PyArray1, PyArray2, PyReadonlyArray2};
 use permutant_core::inference::Spread;
 use permutant_core::run::{FeatureSums, MetricSums};
 use pyo3::prelude::*;
@@ -18,6 +18,9 @@ pub struct PySums {
     ratio_moments: Table,
     bundles: Table,
     tables: Option<Table>,
+    baseline_labels: Py<PyArray1<f64>>,
+    labels: Table,
+    row_squares: Table,
 }
 
 impl PySums {
@@ -46,6 +49,11 @@ impl PySums {
             ratio_moments: stack(2, |each| Some(&each.spread.as_ref()?.ratio_moments)),
             bundles: stack(n_bundles, |each| Some(&each.spread.as_ref()?.bundles)),
             tables: has_tables.then(|| stack(3, |each| Some(each.table.as_ref()?))),
+            baseline_labels: PyArray1::from_slice(py, &sums.baseline_labels).unbind(),
+            labels: stack(sums.baseline_labels.len(), |each| {
+                Some(&each.label_spread.as_ref()?.influence)
+            }),
+            row_squares: stack(2, |each| Some(&each.label_spread.as_ref()?.row_squares)),
         })
     }
 }
@@ -67,13 +75,19 @@ impl PySums {
             Some(FeatureSums {
                 importances: drops.to_vec(),
                 spread: Some(Spread::new((baseline_score, &before), (swapped, &after), n_bundles)),
+                label_spread: None,
                 baseline_bundles: before,
                 table: None,
             })
         };
         let rows = drops.rows().into_iter().zip(before.rows()).zip(after.rows());
         let features = rows.map(feature_sums).collect();
-        let sums = MetricSums { baseline_score, baseline_bundles: Vec::new(), features };
+        let sums = MetricSums {
+            baseline_score,
+            baseline_bundles: Vec::new(),
+            baseline_labels: Vec::new(),
+            features,
+        };
         Self::new(importances.py(), &sums, drops.ncols(), n_bundles)
     }
 }

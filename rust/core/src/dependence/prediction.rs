@@ -6,9 +6,8 @@ use std::sync::Arc;
 use fearless_simd::Level;
 use ndarray::ArrayView2;
 
-use super::sample::Column;
 use super::selection::Selection;
-use super::terms::{FitTerm, Source};
+use super::terms::{Column, FitTerm, Source};
 use super::vectors::{DEPENDENT, Vectors, add_scaled, dot, products};
 
 pub(super) struct Predictor {

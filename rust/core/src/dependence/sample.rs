@@ -7,17 +7,10 @@ use fearless_simd::Level;
 use ndarray::ArrayView2;
 
 use super::encoding::Encoding;
-use super::terms::{Family, FitTerm};
+use super::terms::{Column, Family, FitTerm};
 use super::vectors::Vectors;
 
 pub(super) const MOST_LEVELS: usize = 40;
-
-/// One column on the sample.
-pub(super) struct Column {
-    pub(super) values: Vec<f64>,
-    pub(super) encoding: Encoding,
-    pub(super) terms: Family,
-}
 
 /// The columns that have been expanded, as far as they are worth their memory.
 pub(super) struct Shelf {

@@ -9,9 +9,9 @@ use std::sync::Arc;
 use fearless_simd::Level;
 
 use super::chance::holds_widely;
-use super::sample::{Column, Sample};
+use super::sample::Sample;
 use super::screen::{Screen, Search};
-use super::terms::{Family, FitTerm, Join, Link, Source};
+use super::terms::{Column, Family, FitTerm, Join, Link, Source};
 use super::vectors::{Vectors, add_scaled, dot, inner, products, squares};
 use crate::Result;
 use crate::parallel::Progress;

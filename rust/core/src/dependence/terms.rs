@@ -6,7 +6,6 @@ use std::sync::Arc;
 use fearless_simd::Level;
 
 use super::encoding::Encoding;
-use super::sample::Column;
 use super::vectors::{DEPENDENT, Vectors};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -24,6 +23,13 @@ pub(super) enum FitTerm {
     Pair(Join, Box<FitTerm>, usize),
     /// A curve of the fit so far, as when a column is a sum that saturates.
     Link,
+}
+
+/// One column on the sample.
+pub(super) struct Column {
+    pub(super) values: Vec<f64>,
+    pub(super) encoding: Encoding,
+    pub(super) terms: Family,
 }
 
 /// Where terms find their columns.

@@ -12,6 +12,7 @@ use crate::random::Random;
 /// *Regular* blocks come first and hold `size` rows each. In pass `k`, counted from one, a row's
 /// donor is at its position XOR `k`, so smaller blocks nest in larger ones. Blocks of other sizes
 /// follow and use cyclic shifts. No row is its own donor, unless it is alone in its block.
+#[derive(Clone)]
 pub struct Blocks {
     order: Vec<u32>,
     position: Vec<u32>,
@@ -31,6 +32,11 @@ impl Blocks {
             leftover => vec![(n_rows - leftover).saturating_sub(size), n_rows],
         };
         Ok(Self { position: inverse(&order), order, size, irregular })
+    }
+
+    /// One block for each row, in this order. It serves to add up by row, not to swap.
+    pub(crate) fn of_single_rows(order: Vec<u32>) -> Self {
+        Self { position: inverse(&order), size: 1, irregular: vec![order.len()], order }
     }
 
     pub(super) fn check(n_rows: usize, size: usize) -> Result<()> {
@@ -71,6 +77,11 @@ impl Blocks {
     /// The row at each position.
     pub fn order(&self) -> &[u32] {
         &self.order
+    }
+
+    /// Lists a value of each row in the order of the positions.
+    pub(crate) fn by_position<T: Copy>(&self, of_rows: &[T]) -> Vec<T> {
+        self.order.iter().map(|&row| of_rows[row as usize]).collect()
     }
 
     /// The rows in a regular block.
@@ -133,7 +144,7 @@ impl Blocks {
 
     /// The position of a position's donor.
     #[inline(always)]
-    fn lender(&self, pass: usize, position: usize) -> usize {
+    pub(crate) fn lender(&self, pass: usize, position: usize) -> usize {
         if position < self.n_regular_rows() {
             return position ^ (pass + 1);
         }
@@ -142,7 +153,7 @@ impl Blocks {
     }
 
     /// The donor of every row. Going by position reads memory in order.
-    pub(super) fn donors(&self, pass: usize) -> Vec<u32> {
+    pub(crate) fn donors(&self, pass: usize) -> Vec<u32> {
         let mut donors = vec![0; self.order.len()];
         for (position, &row) in self.order[..self.n_regular_rows()].iter().enumerate() {
             donors[row as usize] = self.order[position ^ (pass + 1)];
@@ -159,7 +170,7 @@ impl Blocks {
 
     /// Marks the positions to which one of the first passes brings another code than their own.
     pub fn mark_changes(&self, n_passes: usize, codes: &[u64], is_changed: &mut [bool]) {
-        let codes: Vec<u64> = self.order.iter().map(|&row| codes[row as usize]).collect();
+        let codes = self.by_position(codes);
         for (position, is_changed) in is_changed.iter_mut().enumerate() {
             *is_changed |=
                 (0..n_passes).any(|pass| codes[self.lender(pass, position)] != codes[position]);
@@ -177,6 +188,9 @@ impl Blocks {
 
     /// Adds up a value of each row by block.
     pub(crate) fn sums(&self, value_of_row: impl Fn(usize) -> f64) -> Vec<f64> {
+        if self.size == 1 {
+            return self.order.iter().map(|&row| value_of_row(row as usize)).collect();
+        }
         let regular = self.order[..self.n_regular_rows()].chunks_exact(self.size);
         let irregular = self.irregular.windows(2).map(|bounds| &self.order[bounds[0]..bounds[1]]);
         let sum = |rows: &[u32]| rows.iter().map(|&row| value_of_row(row as usize)).sum::<f64>();

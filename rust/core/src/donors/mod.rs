@@ -2,12 +2,16 @@
 
 mod bins;
 mod blocks;
+mod counting;
 mod tile;
 
 pub use bins::Similarity;
 pub use blocks::Blocks;
+pub use counting::{Counting, Labels, SwapWeights};
 pub use tile::Donors;
-pub(crate) use tile::Lenders;
+pub(crate) use tile::{Lenders, partners};
+
+use std::sync::Arc;
 
 use crate::Result;
 use crate::error::require;
@@ -17,7 +21,8 @@ use crate::lanes::Rows;
 pub struct Plan {
     n_rows: usize,
     n_passes: usize,
-    kind: Kind,
+    kind: Arc<Kind>,
+    counting: Counting,
 }
 
 enum Kind {
@@ -38,7 +43,8 @@ impl Plan {
         );
         let n_passes = donors.len() / n_rows;
         let recipients = std::sync::OnceLock::new();
-        Ok(Self { n_rows, n_passes, kind: Kind::Permutations { donors, recipients } })
+        let kind = Arc::new(Kind::Permutations { donors, recipients });
+        Ok(Self { n_rows, n_passes, kind, counting: Counting::default() })
     }
 
     /// Swaps inside blocks: one set of blocks that all features share, or one for each feature.
@@ -50,7 +56,26 @@ impl Plan {
                 && blocks.iter().all(|each| each.order().len() == n_rows && n_passes < each.size()),
             "the blocks cannot give {n_passes} passes over the same rows"
         );
-        Ok(Self { n_rows, n_passes, kind: Kind::Blocks(blocks) })
+        Ok(Self {
+            n_rows,
+            n_passes,
+            kind: Arc::new(Kind::Blocks(blocks)),
+            counting: Counting::default(),
+        })
+    }
+
+    /// The same donors, with swaps that are weighed and added up in this way.
+    pub fn counted(&self, counting: Counting) -> Result<Self> {
+        require!(
+            self.blocks_of(0).is_some(),
+            "only swaps inside blocks can have weights or labels"
+        );
+        counting.check(self.n_rows)?;
+        Ok(Self { kind: Arc::clone(&self.kind), counting, ..*self })
+    }
+
+    pub fn counting(&self) -> &Counting {
+        &self.counting
     }
 
     pub fn n_rows(&self) -> usize {
@@ -63,7 +88,7 @@ impl Plan {
 
     /// How many features the plan is made for, unless all features share it.
     pub fn n_features(&self) -> Option<usize> {
-        match &self.kind {
+        match &*self.kind {
             Kind::Blocks(blocks) if blocks.len() > 1 => Some(blocks.len()),
             _ => None,
         }
@@ -71,7 +96,7 @@ impl Plan {
 
     /// The independent blocks of a feature's swaps, if the plan has any.
     pub fn blocks_of(&self, feature: usize) -> Option<&Blocks> {
-        match &self.kind {
+        match &*self.kind {
             Kind::Permutations { .. } => None,
             Kind::Blocks(blocks) => blocks.get(if blocks.len() == 1 { 0 } else { feature }),
         }
@@ -84,7 +109,7 @@ impl Plan {
 
     /// The donor of every row.
     pub fn all_donors(&self, feature: usize, pass: usize) -> Vec<u32> {
-        match &self.kind {
+        match &*self.kind {
             Kind::Permutations { donors, .. } => {
                 donors[pass * self.n_rows..][..self.n_rows].to_vec()
             }
@@ -94,7 +119,7 @@ impl Plan {
 
     /// The donors of a tile of rows.
     fn donors(&self, feature: usize, pass: usize, rows: &Rows) -> Rows {
-        match &self.kind {
+        match &*self.kind {
             Kind::Permutations { donors, .. } => Rows::gather(&donors[pass * self.n_rows..], rows),
             Kind::Blocks(blocks) => blocks[feature.min(blocks.len() - 1)].tile_donors(pass, rows),
         }
@@ -107,7 +132,7 @@ impl Plan {
         if stored.len() * self.n_passes >= self.n_rows {
             return (0..self.n_rows as u32).collect();
         }
-        match &self.kind {
+        match &*self.kind {
             Kind::Blocks(blocks) => blocks[feature.min(blocks.len() - 1)].positions_around(stored),
             Kind::Permutations { donors, recipients } => {
                 let recipients = recipients

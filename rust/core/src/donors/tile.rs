@@ -75,7 +75,7 @@ impl Lenders {
 
 /// Gives each lane the value of the lane at its index XOR `flip`.
 #[inline(always)]
-fn partners<T: Copy + Default>(own: &Lanes<T>, flip: usize) -> Lanes<T> {
+pub(crate) fn partners<T: Copy + Default>(own: &Lanes<T>, flip: usize) -> Lanes<T> {
     // A constant pattern within each run of eight compiles to one shuffle.
     #[inline(always)]
     fn within<T: Copy + Default, const FLIP: usize>(own: &Lanes<T>, runs: usize) -> Lanes<T> {

@@ -9,30 +9,13 @@ pub mod trees;
 pub use native::Native;
 pub(crate) use native::Predictor;
 
+pub use crate::metrics::Pass;
+
 use crate::donors::Donors;
 use crate::lanes::{Lanes, Rows};
 
 /// The most passes that an engine answers at once.
 pub(crate) const TILE_PASSES: usize = 16;
-
-/// Predictions for all rows of one pass. A *channel* is one number of a prediction, such as an
-/// output, the probability of a class or the code of a label.
-#[derive(Clone, Copy)]
-pub struct Pass<'a> {
-    /// All rows of the first channel, then of the second, and so on.
-    pub values: &'a [f64],
-    pub n_rows: usize,
-}
-
-impl<'a> Pass<'a> {
-    pub fn n_channels(self) -> usize {
-        self.values.len() / self.n_rows
-    }
-
-    pub(crate) fn channel(self, channel: usize) -> &'a [f64] {
-        &self.values[channel * self.n_rows..][..self.n_rows]
-    }
-}
 
 /// A model and its input, evaluated here one tile at a time. It yields raw scores.
 pub trait Engine: Send + Sync {

@@ -1,8 +1,9 @@
-//! Sampling error, from the independence of blocks.
+//! Sampling error, from the independence of blocks or of labelled sets of rows.
 
 mod blocks;
 mod bootstrap;
 mod influence;
+mod labels;
 mod products;
 mod ranks;
 pub(crate) mod table;
@@ -10,4 +11,5 @@ pub(crate) mod table;
 pub use blocks::{Spread, bundle_sums, log_ratio_influence};
 pub use bootstrap::{Resampled, bootstrap};
 pub use influence::Influence;
+pub use labels::LabelSpread;
 pub use ranks::rank_intervals;

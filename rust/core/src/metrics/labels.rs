@@ -1,9 +1,10 @@
 //! Metrics on counts of predicted and true labels.
 
-use super::{Scored, Weighed, WholeMetric, check_rows};
+use std::borrow::Cow;
+
+use super::{Pass, Scored, Weighed, WholeMetric, check_rows};
 use crate::Result;
 use crate::donors::Blocks;
-use crate::engines::Pass;
 use crate::error::require;
 
 /// A class's score: its hits over a weighted mean of its true and its predicted count.
@@ -60,8 +61,29 @@ impl LabelMetric {
 }
 
 impl WholeMetric for LabelMetric {
+    fn weights(&self) -> Cow<'_, [f64]> {
+        Cow::Borrowed(&self.weights)
+    }
+
+    fn on_rows(
+        &self,
+        rows: &[u32],
+        weights: Vec<f64>,
+        baseline: Pass,
+    ) -> Result<Box<dyn WholeMetric>> {
+        let classes = rows.iter().map(|&row| self.classes[row as usize]).collect();
+        Ok(Box::new(Self::new(
+            self.counted,
+            self.average,
+            self.channel,
+            classes,
+            weights,
+            baseline,
+        )?))
+    }
+
     fn score(&self, pass: Pass, weighed: Option<&Weighed>) -> Scored {
-        let blocks = weighed.map(|weighed| weighed.blocks);
+        let blocks = weighed.map(|weighed| &*weighed.blocks);
         let predicted = pass.channel(self.channel);
         let rows = || {
             (predicted.iter().map(|&label| label as u32 as usize))

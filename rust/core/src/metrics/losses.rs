@@ -3,9 +3,8 @@
 use std::ops::Range;
 
 use super::odds::{Fit, OddsCorrection, total};
-use super::{ValueLoss, check_rows};
+use super::{Pass, ValueLoss, check_rows};
 use crate::Result;
-use crate::engines::Pass;
 use crate::error::require;
 use crate::lanes::{Lanes, Rows, TILE, ln};
 
@@ -135,6 +134,10 @@ impl LossTerm {
         })
     }
 
+    pub(crate) fn weights(&self) -> &[f64] {
+        &self.weights
+    }
+
     /// Whether the score falls in proportion to the sum of the losses.
     pub fn is_linear(&self) -> bool {
         !matches!(self.mean, Mean::NegatedRoot)
@@ -200,13 +203,14 @@ impl LossTerm {
         if let Loss::CorrectedBrier(odds) = &self.loss { odds.width() } else { 0 }
     }
 
-    /// Adds the weighted change of each slope in one of `n_passes` passes.
+    /// Adds the weighted change of each slope in one of `n_passes` passes, times any `factors`.
     #[inline(always)]
     pub(crate) fn add_slopes(
         &self,
         tile: &TermTile,
         predictions: &[Lanes],
         (pass, n_passes): (usize, usize),
+        factors: Option<&Lanes>,
         sums: &mut [f64],
     ) {
         let Loss::CorrectedBrier(odds) = &self.loss else { return };
@@ -215,6 +219,9 @@ impl LossTerm {
             #[inline(always)]
             |index, mut slopes| {
                 slopes.update(|lane, new| (new - tile.slopes[index][lane]) * tile.weights[lane]);
+                if let Some(factors) = factors {
+                    slopes.update(|lane, slope| slope * factors[lane]);
+                }
                 sums[index] += total(&slopes);
             },
         );
@@ -314,6 +321,8 @@ impl LossTerm {
         let mean = (self.totals.loss + change) / self.totals.divisor;
         match self.mean {
             Mean::Negated => -mean,
+            // Swaps of very unequal weights can overstate how much loss a pass takes away.
+            Mean::NegatedRoot if mean < 0.0 => 0.0,
             Mean::NegatedRoot => -mean.sqrt(),
             Mean::OneMinus | Mean::Explained => 1.0 - mean,
         }

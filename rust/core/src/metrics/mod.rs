@@ -7,6 +7,8 @@ mod baseline_order;
 mod labels;
 mod losses;
 mod odds;
+mod pass;
+mod queries;
 mod ranks;
 mod value_losses;
 
@@ -15,12 +17,15 @@ pub use losses::{Loss, LossTerm, Mean};
 pub(crate) use losses::{TermTile, Totals};
 pub(crate) use odds::Fit;
 pub use odds::OddsCorrection;
+pub use pass::Pass;
+pub use queries::QueryMetric;
 pub use ranks::{Curve, RankMetric};
 pub use value_losses::ValueLoss;
 
+use std::borrow::Cow;
+
 use crate::Result;
 use crate::donors::Blocks;
-use crate::engines::Pass;
 use crate::error::require;
 
 /// A metric, bound to the true values and to the predictions for the untouched rows.
@@ -37,15 +42,37 @@ pub trait WholeMetric: Send + Sync {
 
     /// Prepares blocks for any number of passes.
     fn weigh<'a>(&self, blocks: &'a Blocks) -> Weighed<'a> {
-        Weighed { blocks, sides: Vec::new() }
+        Weighed { blocks: Cow::Borrowed(blocks), sides: Vec::new() }
     }
+
+    /// How much each row counts, up to a common factor.
+    fn weights(&self) -> Cow<'_, [f64]>;
+
+    /// Whether the metric loses its meaning on some of the rows, or with other weights.
+    fn needs_every_row(&self) -> bool {
+        false
+    }
+
+    /// The same metric on some rows alone, with new weights and their baseline.
+    fn on_rows(
+        &self,
+        rows: &[u32],
+        weights: Vec<f64>,
+        baseline: Pass,
+    ) -> Result<Box<dyn WholeMetric>>;
 }
 
 /// Blocks, as one [`WholeMetric`] has prepared them.
 pub struct Weighed<'a> {
-    blocks: &'a Blocks,
+    blocks: Cow<'a, Blocks>,
     /// For a rank metric: the weight of each side of each contest, by block.
     sides: Vec<[Vec<f64>; 2]>,
+}
+
+impl Weighed<'_> {
+    pub(crate) fn into_owned(self) -> Weighed<'static> {
+        Weighed { blocks: Cow::Owned(self.blocks.into_owned()), sides: self.sides }
+    }
 }
 
 /// What a [`WholeMetric`] says of one pass.

@@ -1,12 +1,12 @@
 //! Metrics on the order of scores.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::baseline_order::BaselineOrder;
-use super::{Scored, Weighed, WholeMetric, check_rows};
+use super::{Pass, Scored, Weighed, WholeMetric, check_rows};
 use crate::Result;
 use crate::donors::Blocks;
-use crate::engines::Pass;
 use crate::error::require;
 use crate::lanes::Level;
 use crate::order::{Ranked, in_parts};
@@ -125,7 +125,7 @@ impl RankMetric {
 
     /// The area for the contest at `index`.
     fn area(&self, index: usize, pass: Pass, weighed: Option<&Weighed>) -> Scored {
-        let (contest, blocks) = (&self.contests[index], weighed.map(|weighed| weighed.blocks));
+        let (contest, blocks) = (&self.contests[index], weighed.map(|weighed| &*weighed.blocks));
         let scores = pass.channel(contest.channel);
         let [negatives, positives] = contest.totals;
         // For a negative and a positive: what completes its slope. Then what scales both.
@@ -171,17 +171,33 @@ impl RankMetric {
 }
 
 impl WholeMetric for RankMetric {
+    fn weights(&self) -> Cow<'_, [f64]> {
+        self.weights.as_deref().map_or_else(|| vec![1.0; self.classes.len()].into(), Cow::Borrowed)
+    }
+
+    fn on_rows(
+        &self,
+        rows: &[u32],
+        weights: Vec<f64>,
+        baseline: Pass,
+    ) -> Result<Box<dyn WholeMetric>> {
+        let Self { curve, by_prevalence, level, .. } = *self;
+        let channels = self.contests[0].channel..self.contests[0].channel + self.contests.len();
+        let classes = rows.iter().map(|&row| self.classes[row as usize]).collect();
+        Ok(Box::new(Self::new(curve, by_prevalence, channels, classes, weights, baseline, level)?))
+    }
+
     fn weigh<'a>(&self, blocks: &'a Blocks) -> Weighed<'a> {
         let sides = |Contest { is_positive, .. }: &Contest| {
             [false, true].map(|side| {
                 blocks.sums(|row| self.weight(row) * f64::from(is_positive[row] == side))
             })
         };
-        Weighed { blocks, sides: self.contests.iter().map(sides).collect() }
+        Weighed { blocks: Cow::Borrowed(blocks), sides: self.contests.iter().map(sides).collect() }
     }
 
     fn score(&self, pass: Pass, weighed: Option<&Weighed>) -> Scored {
-        let blocks = weighed.map(|weighed| weighed.blocks);
+        let blocks = weighed.map(|weighed| &*weighed.blocks);
         let (mut score, mut areas) = (0.0, Vec::new());
         let mut influence = vec![0.0; blocks.map_or(0, Blocks::count)];
         let mut add = |share: f64, part: Vec<f64>| {

@@ -1,5 +1,7 @@
 //! The one loop: from a plan, through an engine and the metrics, to each feature's sums.
 
+mod balance;
+mod counted_passes;
 mod held;
 mod layers;
 mod moves;
@@ -7,6 +9,9 @@ mod predictions;
 mod reference;
 mod streamed;
 mod tally;
+mod tile_swaps;
+mod units;
+mod whole;
 
 use self::reference::Reference;
 use crate::Result;
@@ -14,7 +19,7 @@ use crate::donors::Plan;
 use crate::engines::callback::Callback;
 use crate::engines::{Native, Pass};
 use crate::error::require;
-use crate::inference::{Spread, bundle_sums};
+use crate::inference::{LabelSpread, Spread, bundle_sums};
 use crate::metrics::Metric;
 use crate::parallel::Workers;
 
@@ -43,6 +48,8 @@ pub struct MetricSums {
     pub baseline_score: f64,
     /// The influence of each bundle of blocks on that score. Empty unless all features share them.
     pub baseline_bundles: Vec<f64>,
+    /// The influence of each label on that score. Empty if the plan has no labels.
+    pub baseline_labels: Vec<f64>,
     /// `None` for a feature that the model does not read.
     pub features: Vec<Option<FeatureSums>>,
 }
@@ -54,15 +61,18 @@ pub struct FeatureSums {
     pub importances: Vec<f64>,
     /// `None` if the plan has no blocks.
     pub spread: Option<Spread>,
+    /// `None` if the plan has no labels.
+    pub label_spread: Option<LabelSpread>,
     /// As in [`MetricSums`], for a feature that has blocks of its own.
     pub baseline_bundles: Vec<f64>,
-    /// The moments of the blocks' tables, if the metric rests on one loss for each row.
+    /// The moments of the blocks' tables, if the metric rests on one loss for each row and the
+    /// plan has no labels.
     pub table: Option<[f64; 3]>,
 }
 
 /// Runs a job, and returns the sums of each metric.
-pub fn run(
-    job: Job,
+pub fn run<'a>(
+    job: Job<'a>,
     source: Source,
     observer: Option<&mut Observer>,
     workers: &Workers,
@@ -86,9 +96,10 @@ pub fn run(
     workers.progress().advance(unread * job.plan.n_passes() * baseline.n_rows)?;
 
     let shared = job.plan.n_features().is_none();
-    let blocks = job.plan.shared_blocks();
-    let references: Vec<_> =
-        job.metrics.iter().map(|metric| Reference::new(metric, baseline, blocks)).collect();
+    // Any feature's blocks serve to find the influence of the labels.
+    let blocks = job.plan.blocks_of(0).filter(|_| shared || job.plan.counting().labels.is_some());
+    let reference = |metric: &&'a Metric| Reference::new(metric, baseline, job.plan, blocks);
+    let references = job.metrics.iter().map(reference).collect::<Result<Vec<_>>>()?;
     let by_rows = job.metrics.iter().all(|metric| matches!(metric, Metric::Rows(_)));
     let by_feature = match source {
         Source::Native(native) if shared && by_rows && observer.is_none() => {
@@ -100,7 +111,12 @@ pub fn run(
 
     let start = |reference: &Reference| MetricSums {
         baseline_score: reference.score,
-        baseline_bundles: bundle_sums(&reference.influence, job.n_bundles),
+        baseline_bundles: if shared {
+            bundle_sums(&reference.blocks.influence, job.n_bundles)
+        } else {
+            Vec::new()
+        },
+        baseline_labels: reference.influence_by_label(),
         features: vec![None; job.features.len()],
     };
     let mut sums: Vec<_> = references.iter().map(start).collect();

@@ -1,117 +1,112 @@
 //! The baseline that a feature's sums are held against.
 
 use super::FeatureSums;
+use super::balance::Balance;
+use super::counted_passes::Falls;
 use super::tally::Changes;
-use crate::donors::Blocks;
-use crate::engines::Pass;
-use crate::inference::Spread;
-use crate::metrics::{Fit, LossTerm, Metric, Totals};
+use super::units::{UnitChanges, Units};
+use crate::Result;
+use crate::donors::{Blocks, Labels, Plan};
+use crate::inference::{LabelSpread, Spread};
+use crate::metrics::{LossTerm, Metric, Pass};
 
-/// One metric on the untouched rows, block by block.
+/// One metric on the untouched rows, for one set of blocks.
 pub(super) struct Reference<'a> {
     pub(super) score: f64,
-    /// Each block's influence on the score. Empty without blocks.
-    pub(super) influence: Vec<f64>,
-    /// Each term's totals by block.
-    totals: Vec<Vec<Totals>>,
-    /// For each term whose loss was fitted: how that depends on each block.
-    fits: Vec<Option<Fit<'a>>>,
+    /// Empty without blocks.
+    pub(super) blocks: Units<'a>,
+    /// If the plan has labels: the single rows and their labels, in the order of the blocks.
+    rows: Option<(Units<'a>, Labels)>,
+    /// One for each term, unless the plan counts its swaps plainly.
+    balances: Vec<Balance>,
 }
 
 impl<'a> Reference<'a> {
-    pub(super) fn new(metric: &'a Metric, baseline: Pass, blocks: Option<&Blocks>) -> Self {
-        let mut this = Self {
-            score: metric.baseline_score(baseline),
-            influence: Vec::new(),
-            totals: Vec::new(),
-            fits: Vec::new(),
+    pub(super) fn new(
+        metric: &'a Metric,
+        baseline: Pass,
+        plan: &Plan,
+        blocks: Option<&Blocks>,
+    ) -> Result<Self> {
+        let (score, counting) = (metric.baseline_score(baseline), plan.counting());
+        let Some(blocks) = blocks else {
+            return Ok(Self { score, blocks: Units::default(), rows: None, balances: Vec::new() });
         };
-        let Some(blocks) = blocks else { return this };
-        match metric {
-            Metric::Rows(terms) => {
-                let rows =
-                    |block| blocks.order()[blocks.span(block)].iter().map(|&row| row as usize);
-                let by_block = |term: &LossTerm| {
-                    (0..blocks.count()).map(|block| term.totals_of(rows(block))).collect()
-                };
-                this.totals = terms.iter().map(by_block).collect();
-                this.fits = terms.iter().map(LossTerm::fit).collect();
-                for residuals in this.fits.iter_mut().flatten().flat_map(|fit| &mut fit.residuals) {
-                    *residuals = blocks.sums(|row| residuals[row]);
-                }
-                let none = Changes {
-                    by_pass: vec![0.0],
-                    by_block: vec![0.0; blocks.count()],
-                    table: [0.0; 3],
-                    slopes: vec![0.0; terms.iter().map(LossTerm::n_fitted).max().unwrap_or(0)],
-                };
-                this.influence = this.influence_after(terms, std::iter::repeat(&none));
-            }
-            Metric::Whole(metric) => {
-                this.influence = metric.score(baseline, Some(&metric.weigh(blocks))).influence;
-            }
-        }
-        this
+        let rows = counting.labels.as_ref().map(|labels| {
+            let single_rows = Blocks::of_single_rows(blocks.order().to_vec());
+            (Units::new(metric, baseline, &single_rows), labels.by_position(blocks))
+        });
+        let balance =
+            |term: &LossTerm| Balance::new(counting, blocks, plan.n_passes(), term.weights());
+        let terms = if counting.is_plain() { &[] } else { metric.terms() };
+        let balances = terms.iter().map(balance).collect::<Result<_>>()?;
+        Ok(Self { score, blocks: Units::new(metric, baseline, blocks), rows, balances })
     }
 
-    /// Each block's influence on the mean score of the passes.
-    fn influence_after<'b>(
-        &self,
-        terms: &[LossTerm],
-        changes: impl Iterator<Item = &'b Changes>,
-    ) -> Vec<f64> {
-        let mut influence = vec![0.0; self.totals.first().map_or(0, Vec::len)];
-        for (((term, totals), fit), changes) in
-            terms.iter().zip(&self.totals).zip(&self.fits).zip(changes)
-        {
-            let (per_pass, per_term) =
-                ((changes.by_pass.len() as f64).recip(), (terms.len() as f64).recip());
-            let of = term.influence_after(changes.by_pass.iter().sum::<f64>() * per_pass);
-            for ((out, &totals), change) in influence.iter_mut().zip(totals).zip(&changes.by_block)
-            {
-                *out += of(totals, change * per_pass) * per_term;
-            }
-            if let Some(fit) = fit {
-                let of_fit = fit.influence(changes.slopes.iter().map(|sum| sum * per_pass));
-                for (out, change) in influence.iter_mut().zip(of_fit) {
-                    *out += of(Totals::default(), change) * per_term;
-                }
-            }
-        }
-        influence
+    /// Each label's influence on the baseline score. Empty without labels.
+    pub(super) fn influence_by_label(&self) -> Vec<f64> {
+        self.rows.as_ref().map_or_else(Vec::new, |(rows, labels)| labels.sums(&rows.influence))
     }
 
     /// The sums of a metric built on losses, from the changes of each of its terms.
     pub(super) fn sums_of_terms(
         &self,
         terms: &[LossTerm],
-        changes: &[Changes],
+        mut changes: Vec<Changes>,
         n_bundles: usize,
     ) -> FeatureSums {
+        for (balance, changes) in self.balances.iter().zip(&mut changes) {
+            balance.apply(changes);
+        }
         let drop = |pass: usize| {
             let drops =
-                terms.iter().zip(changes).map(|(term, each)| term.drop_after(each.by_pass[pass]));
+                terms.iter().zip(&changes).map(|(term, each)| term.drop_after(each.by_pass[pass]));
             drops.sum::<f64>() / terms.len() as f64
         };
         let importances = (0..changes[0].by_pass.len()).map(drop).collect();
-        let feature_sums =
-            self.feature_sums(importances, &self.influence_after(terms, changes.iter()), n_bundles);
+        let after = |units: &Units, by_unit: fn(&Changes) -> &[f64]| {
+            let changes = changes.iter().map(|each| UnitChanges {
+                by_pass: &each.by_pass,
+                by_unit: by_unit(each),
+                slopes: &each.slopes,
+            });
+            units.influence_after(terms, changes)
+        };
+        let by_block = after(&self.blocks, |each| &each.by_block);
+        let by_position = self.rows.as_ref().map(|(rows, _)| after(rows, |each| &each.by_position));
+        // A table's moments hold only if the rows of a block are exchangeable.
+        let has_table = terms.len() == 1 && !by_block.is_empty() && by_position.is_none();
         FeatureSums {
-            table: (terms.len() == 1 && feature_sums.spread.is_some()).then(|| changes[0].table),
-            ..feature_sums
+            table: has_table.then(|| changes[0].table),
+            ..self.feature_sums(importances, &by_block, by_position.as_deref(), n_bundles)
         }
     }
 
-    /// Takes the drop of each pass, and each block's influence on the mean score of the passes.
+    /// The sums of a metric on whole passes, from the influence on its falls.
+    pub(super) fn sums_of_falls(&self, falls: Falls, n_bundles: usize) -> FeatureSums {
+        let after = |units: &Units, on_falls: &[f64]| -> Vec<f64> {
+            units.influence.iter().zip(on_falls).map(|(before, fall)| before - fall).collect()
+        };
+        let by_block = after(&self.blocks, &falls.by_block);
+        let by_position = self.rows.as_ref().map(|(rows, _)| after(rows, &falls.by_position));
+        self.feature_sums(falls.importances, &by_block, by_position.as_deref(), n_bundles)
+    }
+
+    /// Takes the drop of each pass, and the influence on the mean score of the passes.
     pub(super) fn feature_sums(
         &self,
         importances: Vec<f64>,
-        influence: &[f64],
+        by_block: &[f64],
+        by_position: Option<&[f64]>,
         n_bundles: usize,
     ) -> FeatureSums {
         let swapped = self.score - importances.iter().sum::<f64>() / importances.len() as f64;
-        let spread = (!influence.is_empty())
-            .then(|| Spread::new((self.score, &self.influence), (swapped, influence), n_bundles));
-        FeatureSums { importances, spread, baseline_bundles: Vec::new(), table: None }
+        let spread = (!by_block.is_empty()).then(|| {
+            Spread::new((self.score, &self.blocks.influence), (swapped, by_block), n_bundles)
+        });
+        let label_spread = self.rows.as_ref().zip(by_position).map(|((rows, labels), after)| {
+            LabelSpread::new((self.score, &rows.influence), (swapped, after), labels)
+        });
+        FeatureSums { importances, spread, label_spread, baseline_bundles: Vec::new(), table: None }
     }
 }

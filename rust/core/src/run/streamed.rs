@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::layers::{Current, even_ranges, layer_size, layers, segments};
-use super::tally::{Tally, Tile, terms};
+use super::tally::{Tally, Tile, n_position_sums, terms};
 use super::{FeatureSums, Job, Reference};
 use crate::Result;
 use crate::budget;
@@ -36,7 +36,9 @@ pub(super) fn run(
             budget::TALLIES,
         )
     };
-    let sums = segments.len() * (job.plan.n_passes() + 3) + blocks.map_or(0, Blocks::count);
+    let sums = segments.len() * (job.plan.n_passes() + 3)
+        + blocks.map_or(0, Blocks::count)
+        + n_position_sums(job.plan);
     let round_size = bytes / (size_of::<f64>() * sums * terms.len().max(1));
 
     let (level, mut by_feature) = (workers.level(), Vec::with_capacity(features.len()));
@@ -70,7 +72,7 @@ pub(super) fn run(
                 (0..).map(|term| Tally::join(parts, index - layers[layer].start, term));
             let feature_sums = |(metric, reference): (&&Metric, &Reference)| {
                 let changes: Vec<_> = changes.by_ref().take(metric.terms().len()).collect();
-                reference.sums_of_terms(metric.terms(), &changes, job.n_bundles)
+                reference.sums_of_terms(metric.terms(), changes, job.n_bundles)
             };
             Ok(job.metrics.iter().zip(references).map(feature_sums).collect())
         })?);
@@ -95,9 +97,8 @@ impl<'a> Scratch<'a> {
         progress: &Progress,
     ) -> Result<Tally> {
         let (n_passes, blocks) = (job.plan.n_passes(), job.plan.blocks_of(0));
-        let within =
-            blocks.map_or(0..0, |blocks| blocks.at(segment.start)..blocks.at(segment.end - 1) + 1);
-        let mut tally = Tally::new(layer.len(), self.tile.terms(), n_passes, within);
+        let mut tally =
+            Tally::new(layer.len(), self.tile.terms(), job.plan, blocks, segment.clone());
         let positions = match native.engine().stored_rows(&job.features[layer[0]]) {
             Some(stored) => job.plan.reach(layer[0], &stored),
             None => (segment.start as u32..segment.end as u32).collect(),
@@ -109,6 +110,12 @@ impl<'a> Scratch<'a> {
             let rows = self.tile.rows;
             for passes in even_ranges(n_passes, TILE_PASSES) {
                 self.donors.fill(job.plan, layer, passes.clone(), &rows);
+                self.tile.swaps.load(
+                    job.plan.counting(),
+                    blocks,
+                    (positions, &rows),
+                    passes.clone(),
+                );
                 predictor.swap(&rows, &self.donors, |feature, predictions| {
                     tally.add(feature, &mut self.tile, passes.clone(), predictions);
                 });

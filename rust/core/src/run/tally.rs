@@ -7,7 +7,8 @@ use fearless_simd::{dispatch, f64x8};
 use fearless_simd_macros::simd;
 
 use super::Job;
-use crate::donors::Blocks;
+use super::tile_swaps::TileSwaps;
+use crate::donors::{Blocks, Plan};
 use crate::inference::table;
 use crate::lanes::{Lanes, Level, Rows, TILE, load};
 use crate::metrics::{LossTerm, TermTile};
@@ -17,6 +18,11 @@ const TABLE_MOMENTS: usize = 3;
 /// The terms of all metrics that have any, in order.
 pub(super) fn terms(job: Job<'_>) -> Vec<&LossTerm> {
     job.metrics.iter().flat_map(|metric| metric.terms()).collect()
+}
+
+/// How many sums a tally keeps by position, for each feature and term.
+pub(super) fn n_position_sums(plan: &Plan) -> usize {
+    if plan.counting().labels.is_some() { plan.n_rows() } else { 0 }
 }
 
 /// Up to a tile of rows, in the order of their blocks.
@@ -32,6 +38,8 @@ pub(super) struct Tile<'a> {
     /// Whether each run of eight rows lies in one block.
     in_eights: bool,
     changes: [Lanes; table::LARGEST - 1],
+    /// Loaded only if the plan weighs or labels its swaps.
+    pub(super) swaps: TileSwaps,
 }
 
 impl<'a> Tile<'a> {
@@ -45,6 +53,7 @@ impl<'a> Tile<'a> {
             n_regular: 0,
             in_eights: false,
             changes: Default::default(),
+            swaps: TileSwaps::default(),
         }
     }
 
@@ -76,8 +85,10 @@ pub(super) struct Tally {
     /// The most slopes of any term.
     n_slopes: usize,
     blocks: Range<usize>,
-    /// For each feature and term: the sum of each pass, the table's moments, the sum of each slope
-    /// and the sum of each block.
+    /// The positions of those blocks, if the plan has labels.
+    positions: Range<usize>,
+    /// For each feature and term: the sum of each pass, the table's moments, the sum of each slope,
+    /// the sum of each block and the sum of each position.
     sums: Vec<f64>,
 }
 
@@ -85,26 +96,39 @@ pub(super) struct Tally {
 pub(super) struct Changes {
     pub(super) by_pass: Vec<f64>,
     pub(super) by_block: Vec<f64>,
+    /// Over the swaps in which the row is the recipient or the donor. Empty without labels.
+    pub(super) by_position: Vec<f64>,
     pub(super) table: [f64; TABLE_MOMENTS],
     /// Over all passes: the change of the loss's slope in each number that was fitted for it.
     pub(super) slopes: Vec<f64>,
 }
 
 impl Tally {
+    /// Covers the `positions` of whole blocks.
     pub(super) fn new(
         n_features: usize,
         terms: &[&LossTerm],
-        n_passes: usize,
-        blocks: Range<usize>,
+        plan: &Plan,
+        blocks: Option<&Blocks>,
+        positions: Range<usize>,
     ) -> Self {
-        let n_slopes = terms.iter().map(|term| term.n_fitted()).max().unwrap_or(0);
-        let len = n_passes + TABLE_MOMENTS + n_slopes + blocks.len();
-        let sums = vec![0.0; n_features * terms.len() * len];
-        Self { n_terms: terms.len(), n_passes, n_slopes, blocks, sums }
+        let mut tally = Self {
+            n_terms: terms.len(),
+            n_passes: plan.n_passes(),
+            n_slopes: terms.iter().map(|term| term.n_fitted()).max().unwrap_or(0),
+            blocks: blocks.map_or(0..0, |blocks| {
+                blocks.at(positions.start)..blocks.at(positions.end - 1) + 1
+            }),
+            positions: if plan.counting().labels.is_some() { positions } else { 0..0 },
+            sums: Vec::new(),
+        };
+        tally.sums = vec![0.0; tally.record(n_features, 0).start];
+        tally
     }
 
     fn record(&self, feature: usize, term: usize) -> Range<usize> {
-        let len = self.n_passes + TABLE_MOMENTS + self.n_slopes + self.blocks.len();
+        let n_totals = self.n_passes + TABLE_MOMENTS + self.n_slopes;
+        let len = n_totals + self.blocks.len() + self.positions.len();
         let start = (feature * self.n_terms + term) * len;
         start..start + len
     }
@@ -135,27 +159,42 @@ impl Tally {
         let record = self.record(feature, term);
         let (by_pass, rest) = self.sums[record].split_at_mut(self.n_passes);
         let (moments, rest) = rest.split_at_mut(TABLE_MOMENTS);
-        let (slopes, by_block) = rest.split_at_mut(self.n_slopes);
-        let in_table = if passes.start == 0 && tile.blocks.is_some() {
+        let (slopes, rest) = rest.split_at_mut(self.n_slopes);
+        let (by_block, by_position) = rest.split_at_mut(self.blocks.len());
+        let has_labels = !by_position.is_empty();
+        let in_table = if passes.start == 0 && tile.blocks.is_some() && !has_labels {
             table::size_for(self.n_passes) - 1
         } else {
             0
         };
         let mut by_row = [f64x8::splat(simd, 0.0); TILE / 8];
+        let mut lent = Lanes::default();
         for (index, sum) in by_pass[passes.clone()].iter_mut().enumerate() {
-            let changes =
+            let mut changes =
                 tile.terms[term].changes(&tile.truths[term], predictions, index, passes.len());
-            let pass = (index, passes.len());
-            tile.terms[term].add_slopes(&tile.truths[term], predictions, pass, slopes);
+            if index < in_table {
+                tile.changes[index] = changes;
+            }
+            let (pass, factors) = ((index, passes.len()), tile.swaps.factors(index));
+            tile.terms[term].add_slopes(&tile.truths[term], predictions, pass, factors, slopes);
+            if let Some(factors) = factors {
+                changes.update(|lane, change| change * factors[lane]);
+            }
+            if has_labels {
+                let sums = (&mut lent, &mut *by_position, self.positions.start);
+                tile.swaps.credit_donors(index, &changes, sums);
+            }
             let eights: [f64x8<S>; TILE / 8] = load(simd, &changes);
             let low = (eights[0] + eights[1]) + (eights[2] + eights[3]);
             *sum += (low + ((eights[4] + eights[5]) + (eights[6] + eights[7]))).reduce_sum();
             for at in 0..TILE / 8 {
                 by_row[at] += eights[at];
             }
-            if index < in_table {
-                tile.changes[index] = changes;
-            }
+        }
+        if has_labels {
+            let received = Lanes::store(by_row);
+            lent.update(|lane, lent| lent + received[lane]);
+            tile.swaps.credit_rows(&lent, by_position, self.positions.start);
         }
         let Some(blocks) = &tile.blocks else { return };
         if tile.in_eights {
@@ -185,17 +224,20 @@ impl Tally {
         let mut changes = Changes {
             by_pass: vec![0.0; parts[0].n_passes],
             by_block: Vec::with_capacity(parts[parts.len() - 1].blocks.end),
+            by_position: Vec::with_capacity(parts[parts.len() - 1].positions.end),
             table: [0.0; TABLE_MOMENTS],
             slopes: vec![0.0; parts[0].n_slopes],
         };
         for part in parts {
             let record = &part.sums[part.record(feature, term)];
+            let (record, by_position) = record.split_at(record.len() - part.positions.len());
             let (sums, by_block) = record.split_at(record.len() - part.blocks.len());
             let totals = changes.by_pass.iter_mut().chain(&mut changes.table);
             for (total, sum) in totals.chain(&mut changes.slopes).zip(sums) {
                 *total += sum;
             }
             changes.by_block.extend_from_slice(by_block);
+            changes.by_position.extend_from_slice(by_position);
         }
         changes
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use xxhash_rust::xxh3::Xxh3;
 
-use super::keys::{Code, Encoder, Reading, float32_key};
+use super::keys::{Code, Encoder, Reading, Test, float32_key};
 use crate::Result;
 use crate::error::require;
 
@@ -12,23 +12,6 @@ use crate::error::require;
 pub(super) const LEAF: u32 = 1 << 31;
 /// Splits and leaves are counted below this, which leaves the kernels a spare bit.
 pub(super) const MAX_NODES: usize = 1 << 30;
-
-/// Which values go left.
-pub enum Test {
-    AtMost(f64),
-    /// Those whose integer part is one of these categories.
-    Among(Vec<u32>),
-}
-
-impl Test {
-    /// The categories whose bits are set, counted from the lowest bit of the first word.
-    pub(super) fn among_bits<'a>(words: impl IntoIterator<Item = &'a u32>) -> Self {
-        let set_in = |(index, &word): (u32, &u32)| {
-            (0..32).filter(move |bit| word >> bit & 1 == 1).map(move |bit| 32 * index + bit)
-        };
-        Self::Among((0..).zip(words).filter(|(_, word)| **word != 0).flat_map(set_in).collect())
-    }
-}
 
 /// A split as a library describes it.
 pub struct Node {

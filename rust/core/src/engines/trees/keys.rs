@@ -1,12 +1,28 @@
 //! Input values as 32-bit keys, which every split compares exactly as its library would.
 
-use super::ensemble::Test;
 use crate::columns::Encoding;
 use crate::error::require;
 use crate::{Error, Result};
 
 /// The key of a missing number. It lies above every threshold.
 pub(super) const MISSING: i32 = i32::MAX;
+
+/// Which values go left.
+pub enum Test {
+    AtMost(f64),
+    /// Those whose integer part is one of these categories.
+    Among(Vec<u32>),
+}
+
+impl Test {
+    /// The categories whose bits are set, counted from the lowest bit of the first word.
+    pub(super) fn among_bits<'a>(words: impl IntoIterator<Item = &'a u32>) -> Self {
+        let set_in = |(index, &word): (u32, &u32)| {
+            (0..32).filter(move |bit| word >> bit & 1 == 1).map(move |bit| 32 * index + bit)
+        };
+        Self::Among((0..).zip(words).filter(|(_, word)| **word != 0).flat_map(set_in).collect())
+    }
+}
 
 /// What a library does to a value before any split sees it.
 #[derive(Clone, Copy, Debug)]

@@ -18,8 +18,8 @@ mod symmetric;
 mod walker;
 mod walks;
 
-pub use ensemble::{Builder, Ensemble, Node, Test};
-pub use keys::Reading;
+pub use ensemble::{Builder, Ensemble, Node};
+pub use keys::{Reading, Test};
 pub use out_of_bag::OutOfBag;
 
 use self::ensemble::Tree;

@@ -1,6 +1,6 @@
 //! Reads symmetric trees from a `.cbm` file, which is written a hundred times faster than JSON.
 
-use super::catboost::{MAX_DEPTH, add_symmetric, builder};
+use super::catboost_trees::{MAX_DEPTH, add_symmetric, builder};
 use super::flatbuffer::Table;
 use super::{entry, too_short};
 use crate::Result;
