@@ -20,9 +20,6 @@ pub(crate) const HELD_PASSES: usize = 24 * MB;
 /// The same where trees share work among features: for moved rows, which seldom fill it, and for a
 /// few features of tall data.
 pub(crate) const MOST_HELD_PASSES: usize = 128 * MB;
-/// The passes of a plan with weights or labels, as metrics on whole passes have prepared them. It is
-/// a part of [`SCRATCH`].
-pub(crate) const PREPARED_PASSES: usize = 48 * MB;
 /// Prepared columns that fits to partners share. No model runs meanwhile.
 pub(crate) const PARTNER_COLUMNS: usize = 64 * MB;
 

@@ -6,6 +6,7 @@ mod influence;
 mod labels;
 mod products;
 mod ranks;
+mod serial;
 pub(crate) mod table;
 
 pub use blocks::{Spread, bundle_sums, log_ratio_influence};
@@ -13,3 +14,4 @@ pub use bootstrap::{Resampled, bootstrap};
 pub use influence::Influence;
 pub use labels::LabelSpread;
 pub use ranks::rank_intervals;
+pub use serial::serial_scores;

@@ -5,11 +5,8 @@
 //! swap has the influence of its row on the fall of its pass, plus its share of all weight times
 //! the distance of that fall from the importance.
 
-use std::sync::OnceLock;
-
 use super::balance::require_weight;
 use crate::Result;
-use crate::budget;
 use crate::donors::{Blocks, Counting, Plan};
 use crate::metrics::{Pass, Scored, Weighed, WholeMetric};
 
@@ -28,12 +25,10 @@ pub(super) struct CountedPasses<'a> {
     /// Each position's share of that weight, as a recipient and as a donor.
     shares: [Vec<f64>; 2],
     n_passes: usize,
-    /// Empty if no other feature has these blocks, or if memory is short.
-    prepared: Vec<OnceLock<PreparedPass>>,
 }
 
 /// What all features share of one pass.
-struct PreparedPass {
+pub(super) struct PreparedPass {
     /// The rows whose swap counts, with the donor and the share of all weight of each.
     rows: Vec<u32>,
     donors: Vec<u32>,
@@ -67,7 +62,6 @@ impl<'a> CountedPasses<'a> {
         baseline: Pass<'a>,
         plan: &'a Plan,
         blocks: &'a Blocks,
-        n_metrics: usize,
     ) -> Result<Self> {
         let (n_passes, weights) = (plan.n_passes(), metric.weights());
         let factors = Some(plan.counting())
@@ -76,8 +70,6 @@ impl<'a> CountedPasses<'a> {
         let total = swaps.total();
         require_weight(total)?;
         let shares_of = |weights: &[f64]| weights.iter().map(|weight| weight / total).collect();
-        let bytes = n_metrics * n_passes * PREPARED_BYTES * baseline.values.len();
-        let keeps = plan.n_features().is_none() && bytes <= budget::PREPARED_PASSES;
         Ok(Self {
             metric,
             baseline,
@@ -86,25 +78,16 @@ impl<'a> CountedPasses<'a> {
             weights: shares_of(&weights),
             shares: [shares_of(&swaps.received), shares_of(&swaps.lent)],
             n_passes,
-            prepared: (0..if keeps { n_passes } else { 0 }).map(|_| OnceLock::new()).collect(),
         })
     }
 
     /// Adds a feature's next pass.
-    pub(super) fn add(&self, sums: &mut CountedSums, predictions: Pass) -> Result<()> {
-        let (index, fresh) = (sums.importances.len(), OnceLock::new());
-        let slot = self.prepared.get(index).unwrap_or(&fresh);
-        let pass = if let Some(pass) = slot.get() {
-            pass
-        } else {
-            let pass = self.prepare(index)?;
-            slot.get_or_init(|| pass)
-        };
+    pub(super) fn add(&self, sums: &mut CountedSums, pass: &PreparedPass, predictions: Pass) {
         sums.by_row.resize(predictions.n_rows, [0.0; 2]);
         // The rows that count may lack a class that the metric needs.
         if pass.rows.is_empty() || pass.baseline.score.is_nan() {
             sums.importances.push(0.0);
-            return Ok(());
+            return;
         }
         let swapped = match &pass.metric {
             Some(metric) => {
@@ -123,10 +106,9 @@ impl<'a> CountedPasses<'a> {
             sums.by_row[pass.rows[at] as usize][0] += influence;
             sums.by_row[pass.donors[at] as usize][1] += influence;
         }
-        Ok(())
     }
 
-    fn prepare(&self, index: usize) -> Result<PreparedPass> {
+    pub(super) fn prepare(&self, index: usize) -> Result<PreparedPass> {
         let (mut rows, mut donors, mut shares) = (Vec::new(), Vec::new(), Vec::new());
         for ((row, donor), weight) in (0..).zip(self.blocks.donors(index)).zip(&self.weights) {
             let share = weight * self.factors.map_or(1.0, |counting| counting.factor(row, donor));

@@ -74,7 +74,7 @@ pub(super) fn run<'a>(
             }
             for (at, whole) in wholes.iter().enumerate() {
                 if let Some(whole) = whole {
-                    let round = Round { features: round, held: &held, n_passes: passes.len() };
+                    let round = Round { features: round, held: &held, passes: passes.clone() };
                     whole.add(&round, &whole_sums[at], references[at].score, workers)?;
                 }
             }

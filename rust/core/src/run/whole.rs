@@ -1,5 +1,6 @@
 //! Scores the held passes of a round by a metric that needs all rows at once.
 
+use std::ops::Range;
 use std::sync::Mutex;
 
 use super::counted_passes::{CountedPasses, CountedSums, PREPARED_BYTES};
@@ -18,7 +19,7 @@ const SORT_BYTES: usize = 48;
 pub(super) struct Round<'a> {
     pub(super) features: &'a [usize],
     pub(super) held: &'a Predictions<'a>,
-    pub(super) n_passes: usize,
+    pub(super) passes: Range<usize>,
 }
 
 /// One metric, with what it has prepared for blocks that all features share.
@@ -84,16 +85,16 @@ impl<'a> WholeScorer<'a> {
         baseline_score: f64,
         workers: &Workers,
     ) -> Result<()> {
-        let count = round.features.len() * round.n_passes;
+        let count = round.features.len() * round.passes.len();
         let scored = workers.map_with(count, Unpacker::default, |unpacker, task, _| {
-            let (index, offset) = (task / round.n_passes, task % round.n_passes);
+            let (index, offset) = (task / round.passes.len(), task % round.passes.len());
             let own =
                 self.job.plan.blocks_of(round.features[index]).filter(|_| self.weighed.is_none());
             let own = own.map(|blocks| self.metric.weigh(blocks));
             let pass = round.held.pass(index, offset, unpacker);
             Ok(self.metric.score(pass, own.as_ref().or(self.weighed.as_ref())))
         })?;
-        for (sums, scored) in sums.iter().zip(scored.chunks(round.n_passes)) {
+        for (sums, scored) in sums.iter().zip(scored.chunks(round.passes.len())) {
             let sums = &mut *lock(sums);
             for Scored { score, influence } in scored {
                 sums.importances.push(baseline_score - score);
@@ -107,22 +108,32 @@ impl<'a> WholeScorer<'a> {
         Ok(())
     }
 
-    /// One task takes all passes of a feature, so that no pass's influence by row is kept.
+    /// Adds a feature's passes one after another, so that no pass's influence by row is kept.
     fn add_counted(
         &self,
         round: &Round,
         sums: &[Mutex<WholeSums>],
         workers: &Workers,
     ) -> Result<()> {
-        workers.map_with(sums.len(), Unpacker::default, |unpacker, index, progress| {
-            self.with_counted(round.features[index], |counted| {
-                let sums = &mut lock(&sums[index]).counted;
-                (0..round.n_passes).try_for_each(|offset| {
-                    counted.add(sums, round.held.pass(index, offset, unpacker))?;
+        let Some(shared) = &self.counted else {
+            workers.map_with(sums.len(), Unpacker::default, |unpacker, index, progress| {
+                let own = self.counted_passes(round.features[index])?;
+                round.passes.clone().enumerate().try_for_each(|(offset, pass)| {
+                    let predictions = round.held.pass(index, offset, unpacker);
+                    own.add(&mut lock(&sums[index]).counted, &own.prepare(pass)?, predictions);
                     progress.advance(0)
                 })
-            })?
-        })?;
+            })?;
+            return Ok(());
+        };
+        for (offset, pass) in round.passes.clone().enumerate() {
+            let prepared = shared.prepare(pass)?;
+            workers.map_with(sums.len(), Unpacker::default, |unpacker, index, _| {
+                let predictions = round.held.pass(index, offset, unpacker);
+                shared.add(&mut lock(&sums[index]).counted, &prepared, predictions);
+                Ok(())
+            })?;
+        }
         Ok(())
     }
 
@@ -142,21 +153,16 @@ impl<'a> WholeScorer<'a> {
                 n_bundles,
             ));
         }
-        self.with_counted(feature, |counted| {
-            reference.sums_of_falls(counted.finish(&sums.counted), n_bundles)
-        })
-    }
-
-    fn with_counted<T>(&self, feature: usize, work: impl FnOnce(&CountedPasses) -> T) -> Result<T> {
-        match &self.counted {
-            Some(shared) => Ok(work(shared)),
-            None => self.counted_passes(feature).map(|own| work(&own)),
-        }
+        let falls = match &self.counted {
+            Some(shared) => shared.finish(&sums.counted),
+            None => self.counted_passes(feature)?.finish(&sums.counted),
+        };
+        Ok(reference.sums_of_falls(falls, n_bundles))
     }
 
     fn counted_passes(&self, feature: usize) -> Result<CountedPasses<'a>> {
-        let Job { plan, metrics, .. } = self.job;
+        let plan = self.job.plan;
         let blocks = plan.blocks_of(feature).expect("only plans with blocks count their swaps");
-        CountedPasses::new(self.metric, self.baseline, plan, blocks, metrics.len())
+        CountedPasses::new(self.metric, self.baseline, plan, blocks)
     }
 }
