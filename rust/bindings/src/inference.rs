@@ -64,6 +64,19 @@ pub fn log_ratio_influence<'py>(
     Ok(PyArray2::from_vec2(py, &ratios.collect::<Vec<_>>())?)
 }
 
+#[pyfunction]
+pub fn serial_scores<'py>(
+    series: PyReadonlyArray2<'py, f64>,
+    breaks: Vec<usize>,
+    context: &PyContext,
+) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    let columns = series.as_array();
+    let scores = (0..).zip(columns.columns()).map(|(seed, column)| {
+        inference::serial_scores(&column.to_vec(), &breaks, seed, context.level)
+    });
+    Ok(PyArray2::from_vec2(series.py(), &scores.collect::<Vec<_>>())?)
+}
+
 fn with_influence<T: Send>(
     bundles: &PyReadonlyArray2<f64>,
     context: &PyContext,

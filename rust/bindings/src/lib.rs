@@ -34,7 +34,9 @@ mod _core {
     #[pymodule_export]
     use crate::ensemble::PyEnsemble;
     #[pymodule_export]
-    use crate::inference::{bootstrap, bundle_sums, log_ratio_influence, rank_intervals};
+    use crate::inference::{
+        bootstrap, bundle_sums, log_ratio_influence, rank_intervals, serial_scores,
+    };
     #[pymodule_export]
     use crate::metric::{PyAverage, PyCurve, PyLoss, PyMean, PyMetric, PyValueLoss};
     #[pymodule_export]

@@ -2,11 +2,9 @@
 
 use numpy::ndarray::{Array2, ArrayView1};
 use numpy::{PyArray1, PyArray2, PyReadonlyArray2};
-use permutant_core::inference::{self, Spread};
+use permutant_core::inference::Spread;
 use permutant_core::run::{FeatureSums, MetricSums};
 use pyo3::prelude::*;
-
-use crate::context::PyContext;
 
 type Row<'a> = ArrayView1<'a, f64>;
 type Table = Py<PyArray2<f64>>;
@@ -62,19 +60,6 @@ impl PySums {
 
 #[pymethods]
 impl PySums {
-    #[staticmethod]
-    fn serial_scores<'py>(
-        series: PyReadonlyArray2<'py, f64>,
-        breaks: Vec<usize>,
-        context: &PyContext,
-    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        let columns = series.as_array();
-        let scores = (0..).zip(columns.columns()).map(|(seed, column)| {
-            inference::serial_scores(&column.to_vec(), &breaks, seed, context.level)
-        });
-        Ok(PyArray2::from_vec2(series.py(), &scores.collect::<Vec<_>>())?)
-    }
-
     #[staticmethod]
     fn of_influence(
         baseline_score: f64,
