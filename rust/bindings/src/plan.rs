@@ -76,6 +76,21 @@ impl PyPlan {
         self.0.counted(counting).map(Self).map_err(to_python)
     }
 
+    #[getter]
+    fn donor_weights<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyArray1<f64>>> {
+        self.0.counting().donor_weights.as_ref().map(|each| PyArray1::from_slice(py, each))
+    }
+
+    #[getter]
+    fn groups<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyArray1<u32>>> {
+        self.0.counting().groups.as_ref().map(|each| PyArray1::from_slice(py, each))
+    }
+
+    #[getter]
+    fn labels<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyArray1<u32>>> {
+        self.0.counting().labels.as_ref().map(|each| PyArray1::from_slice(py, &each.of_rows))
+    }
+
     fn label_shares<'py>(
         &self,
         feature: usize,
