@@ -94,6 +94,27 @@ class Plan:
         context: Context,
     ) -> Plan:
         """Make blocks of rows of one level whose keys are near: for all features, or for each."""
+    def counted(
+        self,
+        *,
+        donor_weights: _Floats | None = None,
+        groups: _Indices | None = None,
+        labels: _Indices | None = None,
+        n_labels: int = 0,
+    ) -> Plan:
+        """Return the same donors, with swaps that are weighed and added up by label.
+
+        A swap counts with its recipient's weight in the metric, times its donor's weight, and not
+        at all within a group. Its influence goes to the labels of both rows.
+        """
+    @property
+    def donor_weights(self) -> _Floats | None: ...
+    @property
+    def groups(self) -> _Indices | None: ...
+    @property
+    def labels(self) -> _Indices | None: ...
+    def label_shares(self, feature: int, weights: _Floats) -> _Floats:
+        """Return the share of the swaps' weight that each label receives, plus that it lends."""
     @property
     def is_shared(self) -> bool: ...
     @property
@@ -338,6 +359,17 @@ class Metric:
         weights: _Floats,
     ) -> Metric: ...
     @staticmethod
+    def of_queries(
+        n_places: int,
+        *,
+        channel: int,
+        queries: _Indices,
+        gains: _Floats,
+        baseline: _Floats,
+        weights: _Floats,
+    ) -> Metric:
+        """NDCG over the first places of each query."""
+    @staticmethod
     def of_ranks(
         curve: Curve,
         *,
@@ -379,6 +411,15 @@ class Sums:
     def bundles(self) -> _Floats: ...
     @property
     def tables(self) -> _Floats | None: ...
+    @property
+    def baseline_labels(self) -> _Floats:
+        """Each label's influence on the baseline score. Empty if the plan has no labels."""
+    @property
+    def labels(self) -> _Floats:
+        """Each label's influence on each importance."""
+    @property
+    def row_squares(self) -> _Floats:
+        """The sum of the rows' squared influence on each importance and on each log ratio."""
 
 def run(
     plan: Plan,
@@ -393,6 +434,12 @@ def run(
 
 def bundle_sums(blocks: _Floats, n_bundles: int) -> _Floats:
     """Add up each row in at most this many runs of nearly equal length."""
+
+def serial_scores(series: _Floats, breaks: Sequence[int], context: Context) -> _Floats:
+    """Score how alike the neighbours in each column are, at each scale. Chance gives N(0, 1).
+
+    Windows that reach across one of the ascending `breaks` are left out.
+    """
 
 def log_ratio_influence(
     baseline_score: float, before: _Floats, swapped_scores: Sequence[float], after: _Floats

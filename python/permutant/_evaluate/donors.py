@@ -105,11 +105,15 @@ class SimilarRows:
     def select(self, features: Sequence[int]) -> "SimilarRows":
         return replace(self, similarities=[self.similarities[at] for at in features])
 
-    def partition(self, features: list[int]) -> list[list[int]]:
+    def alike(self, features: list[int]) -> list[list[int]]:
+        """Cut the features into those that have the very same similarity."""
         alike: dict[int, list[int]] = {}
         for feature in features:
             alike.setdefault(id(self.similarities[feature]), []).append(feature)
-        shared = [each for each in alike.values() if len(each) >= _FEWEST_TO_SHARE]
+        return list(alike.values())
+
+    def partition(self, features: list[int]) -> list[list[int]]:
+        shared = [each for each in self.alike(features) if len(each) >= _FEWEST_TO_SHARE]
         rest = sorted(set(features).difference(*shared))
         size = max(1, _MOST_PLANNED_ROWS // self.random.n_rows)
         return [*shared, *(rest[at : at + size] for at in range(0, len(rest), size))]

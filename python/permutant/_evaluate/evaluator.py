@@ -11,6 +11,7 @@ import numpy as np
 from .. import _core
 from .._compat import cached_property
 from .._inputs.data import Data
+from .._inputs.row_dependence import INDEPENDENT, RowDependence
 from .._metrics.binding import bind_metric
 from .._metrics.default_brier import RustMetric
 from .._metrics.responses import needs_of
@@ -20,10 +21,12 @@ from .._models.model import Model
 from .._models.predictor import Predictor
 from .._stats.estimate import MOST_BUNDLES
 from .._threads import ONE_THREAD, Threads
+from .counting import CountedDonors
 from .donors import Donors, RandomBlocks
 from .evaluation import Evaluation, Evaluations, MetricUsed
 from .opaque import OpaqueScoring
-from .progress import Progress, ProgressBar
+from .order_check import checked_dependence
+from .progress import Advance, Progress, ProgressBar
 from .runners import (
     EngineRunner,
     Estimates,
@@ -92,15 +95,43 @@ class Evaluator:
         total = n_runners * len(column_sets) * donors.n_passes * self.data.n_rows
         n_bundles = min(most_bundles, count_bundles(len(column_sets), donors))
         with ProgressBar(self.execution.progress, total) as bar:
-            settings = RunSettings(self.data, n_bundles, self.execution.threads, bar.advance)
-            estimates, choice = _Run(self, list(column_sets), donors, schedule).estimate(settings)
+            settings = self.settings(donors, n_bundles, bar.advance)
+            counted = self.counted(donors, len(column_sets))
+            estimates, choice = _Run(self, list(column_sets), counted, schedule).estimate(settings)
         return self._describe(estimates, choice)
 
     def score(self, seed: int) -> Evaluations:
         """Score the rows as they are. Each estimate's `baseline` has the score with its error."""
-        donors = RandomBlocks.of(self.data.n_rows, 1, seed)
-        settings = RunSettings(self.data, count_bundles(1, donors), self.execution.threads, _ignore)
+        donors, settings = self._for_a_score(seed)
         return self._describe(*_Run(self, [[]], donors, all_passes).estimate(settings))
+
+    @cached_property
+    def dependence(self) -> RowDependence:
+        """How the rows depend on one another: as the user declared, or as their order shows."""
+        return checked_dependence(self.data)
+
+    def with_checked_order(self) -> "Evaluator":
+        """Return a copy that hands its `dependence` on to those made from it, with any columns."""
+        return replace(self, data=replace(self.data, dependence=self.dependence))
+
+    def counted(self, donors: Donors, n_features: int) -> Donors:
+        """Let donors count by their weights, and know which rows belong together."""
+        if not donors.fewest_blocks:
+            return donors
+        declines = any(each.declines_weights for each in self.scorers.values())
+        weights = None if declines else self.data.targets.weights
+        return CountedDonors.of(donors, weights, self.dependence, n_features)
+
+    def settings(self, donors: Donors, n_bundles: int, advance: Advance) -> RunSettings:
+        # Without blocks there are no errors, so the order is not checked.
+        dependence = self.dependence if donors.fewest_blocks else INDEPENDENT
+        return RunSettings(self.data, dependence, n_bundles, self.execution.threads, advance)
+
+    def _for_a_score(self, seed: int) -> tuple[Donors, RunSettings]:
+        """No value is swapped for a score, so the donors need no weights."""
+        donors = RandomBlocks.of(self.data.n_rows, 1, seed)
+        settings = self.settings(donors, count_bundles(1, donors), _ignore)
+        return CountedDonors.of(donors, None, self.dependence, 1), settings
 
     def on_rows(self, rows: Any) -> "Evaluator":
         return replace(self, data=self.data.take(rows), checked_metrics=None)
@@ -203,8 +234,7 @@ class Evaluator:
         bound = self.metrics_in_rust(predictor).get(key)
         if bound is None or bound.odds is None or bound.unadjusted is None:
             return replace(metric, odds=bound.odds if bound else None)
-        donors = RandomBlocks.of(self.data.n_rows, 1, 0)
-        settings = RunSettings(self.data, count_bundles(1, donors), ONE_THREAD, _ignore)
+        donors, settings = self._for_a_score(0)
         runner = EngineRunner(Route(predictor, [0], [[]]), {key: bound.unadjusted}, {}, settings)
         plain = join_features(all_passes(runner, donors))[key, None].baseline
         error = float(plain.spread.errors[0])
@@ -264,7 +294,8 @@ class _Run:
         n_shares = min(len(features), n_workers * min(8, max(1, n_passes // (64 * n_workers))))
         shares = [share.tolist() for share in np.array_split(features, n_shares)]
         execution = replace(self.evaluator.execution.as_worker, engine="callback")
-        for_workers = replace(self.evaluator, scorers=scorers, execution=execution)
+        data = replace(self.evaluator.data, dependence=settings.dependence)
+        for_workers = replace(self.evaluator, data=data, scorers=scorers, execution=execution)
         tasks = [(share, settings.n_bundles) for share in shares]
         returned = share_out(
             _Run._estimate_share,
@@ -283,7 +314,7 @@ class _Run:
         evaluator = self.evaluator.for_own_thread()
         column_sets = [self.column_sets[at] for at in features]
         share = _Run(evaluator, column_sets, self.donors.select(features), self.schedule)
-        return share.estimate(RunSettings(evaluator.data, n_bundles, ONE_THREAD, _ignore))[0]
+        return share.estimate(evaluator.settings(self.donors, n_bundles, _ignore))[0]
 
 
 def _ignore(_: int) -> None:

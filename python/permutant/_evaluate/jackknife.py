@@ -1,6 +1,6 @@
 """Scores that Python computes, with their error from a jackknife over bundles of blocks."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -14,6 +14,7 @@ from .._inputs.targets import Part
 from .._stats.estimate import Estimate
 from .._stats.intervals import Floats
 from .._stats.jackknife import influence_of_deletions
+from .scores import Evaluate, ScoreReader, why_order_matters
 
 MOST_JACKKNIFE_BUNDLES = 20
 _KEPT_PARTS_BYTES = _core.Budget.JACKKNIFE_PARTS
@@ -21,17 +22,11 @@ _KEPT_PARTS_BYTES = _core.Budget.JACKKNIFE_PARTS
 _FEWEST_ROWS_ALONE = 16
 
 
-Evaluate = Callable[[Part], Any]
-"""Scores one pass on a part of the rows. It returns a number, or a dict of numbers."""
-
-
 class Bundles:
     """A feature's blocks, joined into bundles of nearly equal size."""
 
     def __init__(self, plan: _core.Plan, feature: int, count: int, whole: Part) -> None:
-        blocks = plan.block_of_rows(feature)
-        assert blocks is not None
-        bundles = blocks.astype(np.int64) * count // (int(blocks.max()) + 1)
+        bundles = bundle_of_rows(plan, feature, count)
         self.feature, self.shares = feature, np.bincount(bundles)[:, np.newaxis] / len(bundles)
         scored = bundles if whole.rows is None else bundles[whole.rows]
         self._of_rows, self._count, self._whole = scored.astype(np.uint8), count, whole
@@ -71,6 +66,12 @@ class Bundles:
         return self._kept or parts
 
 
+def bundle_of_rows(plan: _core.Plan, feature: int, count: int) -> NDArray[np.int64]:
+    blocks = plan.block_of_rows(feature)
+    assert blocks is not None
+    return blocks.astype(np.int64) * count // (int(blocks.max()) + 1)
+
+
 def count_bundles(most: int) -> int:
     return min(MOST_JACKKNIFE_BUNDLES, most) if most > 1 else 0
 
@@ -80,24 +81,24 @@ class Jackknife:
 
     def __init__(
         self,
-        name: str,
+        reader: ScoreReader,
         plan: _core.Plan,
         n_features: int,
         most_bundles: int,
         whole: Part,
         baseline: Evaluate,
     ) -> None:
-        self._name, self._plan, self._n_bundles = name, plan, count_bundles(most_bundles)
+        self._reader, self._plan, self._n_bundles = reader, plan, count_bundles(most_bundles)
         self._whole = whole
         self._bundles: Bundles | None = None
         self._is_mean: bool | None = None
         """Whether the baseline score is a mean over rows or a sum, if it is either."""
-        scores = baseline(self._whole)
-        self._keys = list(scores) if isinstance(scores, Mapping) else None
-        self._baseline, self._no_interval = np.array(self._numbers(scores)), None
+        self._baseline, self._no_interval = reader.baseline, None
         distinct = range(1 if plan.is_shared else n_features)
         try:
             before = np.array([self._influence(at, baseline, self._baseline) for at in distinct])
+            # An influence is the opposite of what deleting its bundle does.
+            self._no_interval = why_order_matters(reader, whole, baseline, -before[0])
         except Exception as error:
             # It has just scored all rows, so it is tied to them, as by an array of its own.
             self._no_interval = f"the scorer fails on a part of the rows ({type(error).__name__})"
@@ -107,7 +108,7 @@ class Jackknife:
         self._scores = np.tile(self._baseline, (n_features, plan.n_passes, 1))
 
     def add(self, feature: int, pass_index: int, evaluate: Evaluate) -> None:
-        self._scores[feature, pass_index] = scores = self._numbers(evaluate(self._whole))
+        self._scores[feature, pass_index] = scores = self._reader.numbers(evaluate(self._whole))
         if self._n_bundles:
             change = self._influence(feature, evaluate, scores) - self._before[feature]
             self._after[feature] += change / self._plan.n_passes
@@ -122,7 +123,7 @@ class Jackknife:
                 shares_blocks=self._plan.is_shared,
                 no_interval=self._no_interval,
             )
-            for at, key in enumerate(self._keys or [None])
+            for at, key in enumerate(self._reader.keys)
         }
 
     def _influence(self, feature: int, evaluate: Evaluate, scores: Any) -> Floats:
@@ -138,7 +139,9 @@ class Jackknife:
         """Return the score without each bundle."""
         if (derived := self._from_each_alone(bundles, evaluate, scores)) is not None:
             return derived
-        without = np.array([self._numbers(evaluate(part)) for part in bundles.without_each()])
+        without = np.array(
+            [self._reader.numbers(evaluate(part)) for part in bundles.without_each()]
+        )
         if scores is not self._baseline or bundles.feature or (without == scores).all(axis=0).any():
             return without
         for is_mean in (True, False):
@@ -156,7 +159,9 @@ class Jackknife:
             own, rest = bundles.factors(is_mean=self._is_mean)
             # A metric may refuse a bundle that lacks a class.
             with suppress(Exception):
-                alone = np.array([self._numbers(evaluate(part)) for part in bundles.each_alone])
+                alone = np.array(
+                    [self._reader.numbers(evaluate(part)) for part in bundles.each_alone]
+                )
                 if _adds_up(own, alone, scores):
                     return (scores - own * alone) / rest
         return None
@@ -165,17 +170,6 @@ class Jackknife:
         if self._bundles is None or self._bundles.feature != feature:
             self._bundles = Bundles(self._plan, feature, self._n_bundles, self._whole)
         return self._bundles
-
-    def _numbers(self, scores: Any) -> list[float]:
-        if self._keys is None and isinstance(scores, float):
-            return [scores + 0.0]
-        values = [scores] if self._keys is None else [scores[key] for key in self._keys]
-        try:
-            return [float(np.asarray(value).item() + 0.0) for value in values]
-        except (TypeError, ValueError) as error:
-            raise TypeError(
-                f"scoring {self._name!r} must return a number, got {scores!r}."
-            ) from error
 
 
 def _adds_up(factors: Floats, parts: Floats, totals: Any) -> bool:

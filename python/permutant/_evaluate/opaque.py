@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._inputs.data import Data
+from .._inputs.row_dependence import RowDependence
 from .._inputs.tables import Batch, Table, as_table
 from .._inputs.targets import Part, Targets
 from .._metrics.scorers import OpaqueScorer, targets_for
-from .._stats.estimate import Estimate
-from .jackknife import Bundles, Jackknife, count_bundles
+from .collectors import OwnEstimates, start_collecting
+from .jackknife import Bundles, count_bundles
 from .progress import Advance
 
 _REPLAYED = ("predict", "predict_proba", "predict_log_proba", "decision_function", "score_samples")
@@ -50,25 +51,36 @@ class OpaqueScoring:
         return time.perf_counter() - started
 
     def run(
-        self, column_sets: list[list[int]], plan: _core.Plan, most_bundles: int, advance: Advance
-    ) -> dict[str | None, Estimate]:
-        mode = _Mode.MODEL
-        if n_bundles := count_bundles(most_bundles):
+        self,
+        column_sets: list[list[int]],
+        plan: _core.Plan,
+        most_bundles: int,
+        dependence: RowDependence,
+        advance: Advance,
+    ) -> OwnEstimates:
+        mode, labels = _Mode.MODEL, plan.labels
+        if labels is not None:
+            # The scorer may need whole groups.
+            kept = np.flatnonzero(labels != labels.max())
+            mode = self._cheapest_mode(Part(kept, self._whole.targets.take(kept)))
+        elif n_bundles := count_bundles(most_bundles):
             mode = self._cheapest_mode(Bundles(plan, 0, n_bundles, self._whole).without(0))
         score = self._pass_scorer(mode)
-        jackknife = Jackknife(self._name, plan, len(column_sets), most_bundles, self._whole, score)
+        collector = start_collecting(
+            self._name, plan, len(column_sets), most_bundles, dependence, self._whole, score
+        )
         rows, _, swaps, _ = score.batch
         for feature, columns in enumerate(column_sets):
             # Without columns, every pass is the baseline.
             for pass_index in range(plan.n_passes) if columns else ():
-                score.batch = Batch(rows, plan.donors(feature, pass_index), swaps, [columns])
-                jackknife.add(feature, pass_index, score)
+                score.start(Batch(rows, plan.donors(feature, pass_index), swaps, [columns]))
+                collector.add(feature, pass_index, score)
                 advance(len(rows))
             advance(0 if columns else plan.n_passes * len(rows))
-        return jackknife.estimates()
+        return collector.estimates()
 
     def _pass_scorer(self, mode: _Mode) -> "_PassScorer":
-        return _PassScorer(self._function, self._model, self._table, mode)
+        return _PassScorer(self._function, self._model, self._table, self._whole, mode)
 
     def _cheapest_mode(self, part: Part) -> _Mode:
         """Return the first mode in which the scorer gives the scores that the model gives it."""
@@ -92,22 +104,37 @@ def _without_weightless(
 
 
 class _PassScorer:
-    """Scores the pass in `batch`: first all of it, and then any parts."""
+    """Scores the untouched rows, and then the pass that was last started, whole or in part."""
 
-    def __init__(self, function: Callable[..., Any], model: Any, table: Table, mode: _Mode) -> None:
-        self.batch = Batch.untouched(table.all_rows)
+    def __init__(
+        self, function: Callable[..., Any], model: Any, table: Table, whole: Part, mode: _Mode
+    ) -> None:
+        self._untouched = self.batch = Batch.untouched(table.all_rows)
         self._table, self._function, self._mode, self._tape = table, function, mode, _Tape()
         self._model = model if mode is _Mode.MODEL else _Replay(model, self._tape)
+        self._whole, self._is_recorded = whole, False
 
-    def __call__(self, part: Part) -> Any:
+    def start(self, batch: Batch) -> None:
+        self.batch, self._is_recorded = batch, False
+
+    def __call__(self, part: Part, is_undone: NDArray[np.bool_] | None = None, /) -> Any:
         if part.rows is None:
-            self._tape.outputs.clear()
-            batch = self.batch
-        elif self._mode is _Mode.NO_X:
+            return self._record(part)
+        if self._mode is not _Mode.MODEL and not self._is_recorded:
+            self._record(self._whole)
+        self._tape.is_undone = is_undone
+        if self._mode is _Mode.NO_X:
             return self._score(part, object())
-        else:
-            batch = self.batch.take(part.rows)
-        return self._table.call(functools.partial(self._score, part), batch)
+        batch = self.batch
+        if is_undone is not None:
+            batch = batch._replace(donors=np.where(is_undone, batch.rows, batch.donors))
+        return self._table.call(functools.partial(self._score, part), batch.take(part.rows))
+
+    def _record(self, whole: Part) -> Any:
+        self._tape.outputs, self._is_recorded = {}, True
+        if self.batch is self._untouched:
+            self._tape.baseline = self._tape.outputs
+        return self._table.call(functools.partial(self._score, whole), self.batch)
 
     def _score(self, part: Part, X: Any) -> Any:
         self._tape.X, (self._tape.rows, targets) = X, part
@@ -131,12 +158,18 @@ class _Tape:
         self.X: Any = None
         self.rows: NDArray[np.intp] | None = None
         self.outputs: dict[str, NDArray[Any]] = {}
+        self.baseline: dict[str, NDArray[Any]] = {}
+        """The outputs for the untouched rows, which answer for the rows marked in `is_undone`."""
+        self.is_undone: NDArray[np.bool_] | None = None
 
     def answer(self, name: str, method: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
         if len(args) != 1 or args[0] is not self.X or keywords:
             return method(*args, **keywords)
         if self.rows is not None and name in self.outputs:
-            return self.outputs[name].take(self.rows, axis=0)
+            output = self.outputs[name]
+            if self.is_undone is not None:
+                output = np.where(self.is_undone, self.baseline[name].T, output.T).T
+            return output.take(self.rows, axis=0)
         output = method(self.X)
         if self.rows is None and isinstance(output, np.ndarray):
             self.outputs[name] = output.copy()

@@ -4,23 +4,26 @@ import math
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core
 from .._inputs.data import Data
+from .._inputs.row_dependence import RowDependence
 from .._inputs.targets import Part
 from .._metrics.scorers import MetricKey, MetricScorer, targets_for
 from .._models.engines import Route
 from .._models.outputs import Channels, Layout, non_finite_error
 from .._stats.estimate import Estimate
 from .._threads import Threads
+from .collectors import start_collecting
+from .counting import estimate_of_sums
 from .donors import Donors
-from .jackknife import Jackknife
 from .opaque import OpaqueScoring
 from .progress import Advance
+from .scores import Evaluate
 
 Estimates = dict[tuple[MetricKey, str | None], Estimate]
 """By the scorer's key, and by a key of its own if it returns a dict."""
@@ -31,6 +34,7 @@ class RunSettings:
     """What all plans of one run share."""
 
     data: Data
+    dependence: RowDependence
     n_bundles: int
     threads: Threads
     advance: Advance
@@ -83,9 +87,16 @@ class PythonMetric:
         rows = np.flatnonzero(data.is_scored)
         return Part(rows, targets.take(rows))
 
-    def scorer_of(self, channels: Channels) -> Callable[[Part], Any]:
+    def scorer_of(self, channels: Channels, baseline: Channels) -> Evaluate:
         """Return what scores any part of these predictions."""
-        return partial(self._score, self.layout.restore(channels))
+        predictions = self.layout.restore(channels)
+
+        def score(part: Part, is_undone: NDArray[np.bool_] | None = None, /) -> Any:
+            if is_undone is None:
+                return self._score(predictions, part)
+            return self._score(self.layout.restore(np.where(is_undone, baseline, channels)), part)
+
+        return score
 
     def _score(self, predictions: Any, part: Part) -> Any:
         rows, targets = part
@@ -117,22 +128,25 @@ class EngineRunner:
             return self._run([self.columns_of[feature] for feature in features], plan)
 
     def _run(self, column_sets: list[list[int]], plan: _core.Plan) -> Estimates:
-        settings = self.settings
-        jackknives = {
-            key: Jackknife(
+        settings, baseline = self.settings, self.predictor.baseline
+        collectors = {
+            key: start_collecting(
                 metric.scorer.name,
                 plan,
                 len(column_sets),
                 settings.n_bundles,
+                settings.dependence,
                 metric.scored_part(settings.data),
-                metric.scorer_of(self.predictor.baseline),
+                metric.scorer_of(baseline, baseline),
             )
             for key, metric in self._in_python.items()
         }
 
         def observe(feature: int, pass_index: int, channels: Channels) -> None:
-            for key, jackknife in jackknives.items():
-                jackknife.add(feature, pass_index, self._in_python[key].scorer_of(channels))
+            for key, collector in collectors.items():
+                collector.add(
+                    feature, pass_index, self._in_python[key].scorer_of(channels, baseline)
+                )
 
         all_sums = _core.run(
             plan,
@@ -140,16 +154,16 @@ class EngineRunner:
             list(self._in_rust.values()),
             settings.n_bundles,
             self.predictor.source,
-            observe if jackknives else None,
+            observe if collectors else None,
             settings.threads.for_rust(settings.advance),
         )
-        n_blocks, estimates = plan.n_blocks(len(column_sets)), Estimates()
+        estimates = Estimates()
         for key, sums in zip(self._in_rust, all_sums, strict=True):
             if math.isfinite(sums.baseline_score) and not np.isfinite(sums.importances).all():
                 raise non_finite_error("predict")
-            estimates[key, None] = Estimate.of_sums(sums, n_blocks, shares_blocks=plan.is_shared)
-        for key, jackknife in jackknives.items():
-            estimates |= {(key, own): each for own, each in jackknife.estimates().items()}
+            estimates[key, None] = estimate_of_sums(sums, plan, settings.data, settings.dependence)
+        for key, collector in collectors.items():
+            estimates |= {(key, own): each for own, each in collector.estimates().items()}
         return estimates
 
 
@@ -169,5 +183,7 @@ class OpaqueRunner:
     def run(self, features: list[int], plan: _core.Plan) -> Estimates:
         settings, column_sets = self.settings, [self.column_sets[at] for at in features]
         with settings.threads.for_python():
-            found = self.scoring.run(column_sets, plan, settings.n_bundles, settings.advance)
+            found = self.scoring.run(
+                column_sets, plan, settings.n_bundles, settings.dependence, settings.advance
+            )
         return {(self.key, own): estimate for own, estimate in found.items()}

@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn import config_context, metrics
 
+from .. import _core
+from .._inputs.arguments import check_count
 from .._inputs.data import Data
 from .._inputs.targets import Targets
 from .._models.model import Model
 from .._models.outputs import Channels, Layout
-from .builders import Inputs
+from .builders import Inputs, ndcg
 from .default_brier import RustMetric, default_brier
 from .responses import classes_of, what_it_reads
 from .scorers import MetricScorer, targets_for
@@ -38,7 +40,10 @@ def bind_metric(
         return None
     targets = data.only_scored(targets_for(scorer, data.targets))
     weights = np.ones(data.n_rows) if targets.weights is None else targets.weights
-    inputs = Inputs(targets.values, weights, layout, baseline, scorer.pos_label)
+    inputs = Inputs(targets.values, weights, layout, baseline, scorer.pos_label, data.groups)
+    if scorer.function is metrics.ndcg_score and layout.width == 1:
+        # scikit-learn's function takes a query as one row, so it cannot check this.
+        return RustMetric(_by_query(scorer, inputs))
     if scorer.is_default and scorer.function is metrics.brier_score_loss:
         classes = classes_of(model, targets)
         return default_brier(inputs, model, classes, undoes_shift=scorer.undoes_shifted_odds)
@@ -59,6 +64,17 @@ def bind_metric(
     if checked is not None:
         checked.add(case)
     return RustMetric(metric)
+
+
+def _by_query(scorer: MetricScorer, inputs: Inputs) -> _core.Metric:
+    if inputs.groups is None:
+        raise ValueError("NDCG is a mean over queries. Pass groups, with the query of each row.")
+    k = scorer.keywords.get("k")
+    if k is not None:
+        check_count("k", k, 1, np.iinfo(np.int32).max)
+    if (metric := ndcg(inputs, **scorer.keywords)) is None:
+        raise ValueError("NDCG by query takes one relevance for each row, and no keyword but k.")
+    return metric
 
 
 def _counts_unscored_rows(scorer: MetricScorer, data: Data) -> bool:

@@ -34,6 +34,7 @@ class Inputs:
     layout: Layout
     baseline: Channels
     pos_label: Any
+    groups: NDArray[np.uint32] | None
 
     def of_losses(self, terms: list[LossTerm], mean: _core.Mean) -> _core.Metric:
         return _core.Metric.of_losses(terms, mean, baseline=self.baseline, weights=self.weights)
@@ -192,6 +193,19 @@ class OfRanks:
             weights=inputs.weights,
             context=ONE_THREAD.for_rust(),
         )
+
+
+def ndcg(inputs: Inputs, k: int | None = None, **unknown: Any) -> _core.Metric | None:
+    if unknown or inputs.groups is None or inputs.layout.width != 1 or inputs.y.shape[1] != 1:
+        return None
+    return _core.Metric.of_queries(
+        len(inputs.y) if k is None else k,
+        channel=inputs.layout.channels.start,
+        queries=inputs.groups,
+        gains=inputs.y[:, 0].astype(np.float64),
+        baseline=inputs.baseline,
+        weights=inputs.weights,
+    )
 
 
 def positions(labels: NDArray[Any], classes: NDArray[Any]) -> Floats:

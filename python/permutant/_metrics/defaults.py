@@ -5,7 +5,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import brier_score_loss, mean_pinball_loss, mean_squared_error, roc_auc_score
+from sklearn.metrics import (
+    brier_score_loss,
+    mean_pinball_loss,
+    mean_squared_error,
+    ndcg_score,
+    roc_auc_score,
+)
 
 from .._inputs.data import Data
 from .._inputs.tables import Batch
@@ -30,6 +36,7 @@ GUESSED_SQUARED_ERROR = MetricScorer(
 """Squared error for a model that does not tell its task."""
 
 _AUC = MetricScorer("roc_auc", roc_auc_score, 1, _METHODS)
+_NDCG = MetricScorer("ndcg", ndcg_score)
 # Probabilities in single precision can miss their bounds by this much.
 _SLACK = 1e-4
 
@@ -45,7 +52,10 @@ def fitting_scorer(model: Model, data: Data, *, is_fitted: bool) -> Scorer:
     """Return the default metric. A model that is still to be fitted is not called."""
     objective, y = objective_of(model.given), data.targets.y
     if objective.kind == "ranks":
-        raise _needs_scoring(model, "ranks rows within queries, which X and y do not show")
+        if data.groups is None:
+            why = "ranks rows within queries, which X and y do not show"
+            raise _needs_scoring(model, why, "Pass groups, with the query of each row, or scoring.")
+        return _NDCG
     if objective.kind == "quantiles":
         return _pinball_scorer(objective.levels)
     if objective.kind == "other":
@@ -78,9 +88,9 @@ def fitting_scorer(model: Model, data: Data, *, is_fitted: bool) -> Scorer:
     return parse_scorer("neg_mean_squared_error") if model.task else GUESSED_SQUARED_ERROR
 
 
-def _needs_scoring(model: Model, why: str) -> ValueError:
+def _needs_scoring(model: Model, why: str, advice: str = "Pass scoring.") -> ValueError:
     name = type(final_step(model.given)).__name__
-    return ValueError(f"No default metric fits: this {name} {why}. Pass scoring.")
+    return ValueError(f"No default metric fits: this {name} {why}. {advice}")
 
 
 def _own_score_fits(model: Any) -> bool:

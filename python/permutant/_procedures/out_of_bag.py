@@ -9,7 +9,7 @@ from .._evaluate.donors import Draws, RandomBlocks
 from .._evaluate.evaluation import Evaluation, Evaluations, MetricUsed
 from .._evaluate.evaluator import Evaluator, count_bundles
 from .._evaluate.progress import ProgressBar
-from .._evaluate.runners import EngineRunner, RunSettings, all_passes, join_features
+from .._evaluate.runners import EngineRunner, all_passes, join_features
 from .._inputs.targets import Targets
 from .._metrics.scorers import MetricKey, check_takes_weights
 from .._models.bags import Bags
@@ -26,6 +26,13 @@ from .._stats.members import MeanOfMembers, allow_for_shared_rows
 
 
 def out_of_bag(evaluator: Evaluator, column_sets: list[list[int]], draws: Draws) -> Evaluations:
+    if evaluator.dependence.rule == "groups":
+        raise ValueError(
+            "A forest draws single rows, so a member has been trained on the group of nearly "
+            "every row that it left out. Such rows do not stand for new groups. Use importance on "
+            "held-out groups, or cv_importance with groups."
+        )
+    evaluator = evaluator.with_checked_order()
     forest, data = evaluator.model.given, evaluator.data
     bags = Bags(forest, data.n_rows)
     with evaluator.execution.threads.for_python():
@@ -115,11 +122,12 @@ class _Members:
         total = len(route.features) * self._donors.n_passes * table.n_rows
         with ProgressBar(first.execution.progress, total) as bar:
             n_bundles = count_bundles(len(route.features), self._donors)
-            settings = RunSettings(first.data, n_bundles, threads, bar.advance)
+            settings = first.settings(self._donors, n_bundles, bar.advance)
             runner = EngineRunner(
                 sweep, dict(zip(bound, pooled_metrics, strict=True)), {}, settings
             )
-            estimates = join_features(all_passes(runner, self._donors))
+            donors = first.counted(self._donors, len(route.features))
+            estimates = join_features(all_passes(runner, donors))
         reason = f"all trees ran in one sweep. For the first alone: {choice.engine.reason}"
         engine = EngineUsed(choice.engine.name, reason, model_hash(native))
         return {

@@ -14,11 +14,24 @@ from .._evaluate.evaluation import Evaluation, MetricUsed
 from .._models.engines import EngineUsed
 from .._stats.estimate import Estimate
 from .._stats.intervals import SKEWED, Floats, Spread
+from .._stats.labels import FEW_DEGREES
 from .._stats.odds import OddsShift
 from .provenance import Method, Provenance
 from .schema import importance as schema
 from .schema.common import restored, stored
 from .scope import Scope
+
+_HOW_TO_SETTLE = (
+    "Pass groups= or time= if rows belong together, or groups=False if they are independent."
+)
+_DEPENDENCE_NOTES = {
+    "groups": "The errors allow for dependence within groups.",
+    "time": "The errors allow for dependence over time.",
+    "order": "Neighbouring rows are more alike than chance allows, so the errors were widened. "
+    + _HOW_TO_SETTLE,
+    "sorted order": "The rows are sorted, and neighbours are more alike than a smooth trend "
+    "explains, so the errors were widened, by at most four times. " + _HOW_TO_SETTLE,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +91,17 @@ class Answer:
     def standard_errors(self) -> Floats:
         if self.why_no_interval:
             return np.full(self.estimate.n_features, np.nan)
-        errors = self.spread.errors
+        return self._shown_errors(self.spread.errors)
+
+    @property
+    def independent_errors(self) -> Floats | None:
+        """Where the order check has widened the standard errors: what they were before."""
+        errors = self.estimate.independent_errors
+        if errors is None or self.why_no_interval:
+            return None
+        return self._shown_errors(errors[:, int(self.is_ratio)])
+
+    def _shown_errors(self, errors: Floats) -> Floats:
         return errors * self.shown(self.estimate.means) if self.is_ratio else errors
 
     @property
@@ -103,6 +126,24 @@ class Answer:
             return None
         names = [self.scope.feature_names[at] for at in self.order if is_skewed[at]]
         return f"A few rows decide the importance of {list_some(names)}: intervals may be short."
+
+    @property
+    def dependence_note(self) -> str | None:
+        """Say which dependence between rows the errors allow for."""
+        rule = self.estimate.rule
+        return _DEPENDENCE_NOTES[rule] if rule and not self.why_no_interval else None
+
+    @property
+    def few_groups_note(self) -> str | None:
+        degrees = self.estimate.baseline_degrees
+        if self.estimate.rule != "groups" or degrees is None or degrees + 1e-6 >= FEW_DEGREES:
+            return None
+        return f"The groups count as about {degrees + 1:.0f} of equal size: intervals may be short."
+
+    @property
+    def interval_warning(self) -> str | None:
+        """Say why there is no interval, or why it may be too short."""
+        return self.no_interval_note or self.few_groups_note or self.skew_note
 
     def to_parts(self) -> dict[str, Any]:
         """Return the fields that every saved importance has, but for its record."""
@@ -141,7 +182,13 @@ class Answer:
 
 
 def _findings_of(estimate: Estimate) -> schema.Findings:
-    n_blocks = estimate.degrees + 1
+    n_blocks, dependence = estimate.degrees + 1, None
+    if estimate.rule:
+        dependence = schema.Dependence(
+            rule=estimate.rule,
+            baseline_degrees=stored(estimate.baseline_degrees),
+            independent_errors=estimate.independent_errors,
+        )
     return schema.Findings(
         baseline_score=stored(estimate.baseline_score),
         baseline_groups=estimate.baseline_bundles,
@@ -153,10 +200,12 @@ def _findings_of(estimate: Estimate) -> schema.Findings:
         n_blocks=n_blocks.astype(np.int64) if (n_blocks % 1 == 0).all() else n_blocks,
         shares_blocks=estimate.shares_blocks,
         no_interval=estimate.no_interval,
+        dependence=dependence,
     )
 
 
 def _estimate_of(findings: schema.Findings) -> Estimate:
+    dependence = findings.dependence
     return Estimate(
         baseline_score=restored(findings.baseline_score),
         baseline_bundles=findings.baseline_groups,
@@ -168,6 +217,9 @@ def _estimate_of(findings: schema.Findings) -> Estimate:
         degrees=(findings.n_blocks - 1).clip(0),
         shares_blocks=findings.shares_blocks,
         no_interval=findings.no_interval,
+        rule=dependence.rule if dependence else None,
+        baseline_degrees=dependence.baseline_degrees if dependence else None,
+        independent_errors=dependence.independent_errors if dependence else None,
     )
 
 

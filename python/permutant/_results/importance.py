@@ -30,7 +30,7 @@ class Importance(AboutFeatures):
     It is immutable and picklable, and holds neither the model nor the data. Arrays are in the
     order of `feature_names`, and larger always means more important. `to_frame` gives `feature`,
     `importance`, `standard_error`, the `lower` and `upper` end of the 95% interval, `p_value` and
-    `shuffle_error`.
+    `shuffle_error`, and `independent_error` where the order of the rows has widened the errors.
 
     Examples
     --------
@@ -131,6 +131,20 @@ class Importance(AboutFeatures):
         """The error from having these rows and not others, or NaN if there are too few."""
         return frozen(self._answer.standard_errors)
 
+    @property
+    def row_dependence(self) -> str | None:
+        """What the errors allow for: "groups", "time", or None for independent rows.
+
+        It is "order" or "sorted order" if neither was given, but neighbouring rows are alike.
+        """
+        return self._answer.estimate.rule
+
+    @property
+    def independent_error(self) -> Floats | None:
+        """Where the order of the rows has widened `standard_error`: that for independent rows."""
+        errors = self._answer.independent_errors
+        return None if errors is None else frozen(errors)
+
     def interval(self, level: float = 0.95) -> Floats:
         """Return a confidence interval for each importance of this fitted model.
 
@@ -145,7 +159,7 @@ class Importance(AboutFeatures):
             The lower and the upper end. With too few rows, NaN and a warning.
         """
         level = check_fraction("level", level)
-        if note := self._answer.no_interval_note or self._answer.skew_note:
+        if note := self._answer.interval_warning:
             warnings.warn(note, UserWarning, stacklevel=2)
         return self._answer.interval(level)
 
@@ -176,7 +190,7 @@ class Importance(AboutFeatures):
         *,
         n_jobs: int | None = None,
     ) -> Bootstrap:
-        """Resample whole blocks, for all features together. The model is not called.
+        """Resample whole blocks, groups or stretches of time. The model is not called.
 
         Parameters
         ----------
@@ -199,8 +213,12 @@ class Importance(AboutFeatures):
             interval, ranks = np.full((2, answer.estimate.n_features, 2), np.nan)
         else:
             resampling = Resampling(n_resamples, level, seed, Threads.of(n_jobs).for_rust())
-            are_shared = answer.estimate.shares_blocks
-            ends, ranks = resampling.run(answer.spread, answer.bundles, are_shared=are_shared)
+            ends, ranks = resampling.run(
+                answer.spread,
+                answer.bundles,
+                are_shared=answer.estimate.shares_blocks,
+                are_labels=answer.estimate.rule is not None,
+            )
             interval = answer.from_interval_scale(ends)
         return Bootstrap(self.feature_names, frozen(interval), frozen(ranks), level, n_resamples)
 
@@ -245,7 +263,7 @@ class Importance(AboutFeatures):
         return "ratio" if self._answer.is_ratio else "importance"
 
     def _columns(self) -> dict[str, Any]:
-        lower, upper = self._answer.interval(0.95).T
+        (lower, upper), independent = self._answer.interval(0.95).T, self._answer.independent_errors
         return {
             "feature": self.feature_names,
             "importance": self.importances_mean.copy(),
@@ -254,16 +272,20 @@ class Importance(AboutFeatures):
             "upper": upper,
             "p_value": self._answer.p_values,
             "shuffle_error": self.shuffle_error.copy(),
-        }
+        } | ({} if independent is None else {"independent_error": independent.copy()})
 
     def _sheet(self) -> Sheet:
         answer, means, rows = self._answer, self.importances_mean, []
         intervals, has_moved = answer.interval(0.95), answer.estimate.has_moved
+        errors = {}
+        if (independent := answer.independent_errors) is not None:
+            errors = {"error": answer.standard_errors, "if independent": independent}
         for at in answer.order[:MOST_ROWS]:
             interval = format_interval(intervals[at]) if has_moved[at] else "no change observed"
             cells = [f"{means[at]:.4g}", "none" if answer.why_no_interval else interval]
+            cells += [f"{each[at]:.2g}" for each in errors.values()]
             rows.append([self._scope.feature_names[at], *cells, *self._details(at).values()])
-        header = ["feature", self._quantity, "95% interval", *self._details(0)]
+        header = ["feature", self._quantity, "95% interval", *errors, *self._details(0)]
         return Sheet(self.question, header, rows, [more_note(len(means)), *self._notes()])
 
     def _chart(self) -> Chart:
@@ -291,7 +313,8 @@ class Importance(AboutFeatures):
             f"{self.n_repeats} passes; engine {self.engine}.",
             metric_note(answer.provenance.metric),
             all_zero_note(answer.estimate, answer.provenance.metric),
-            answer.no_interval_note or answer.skew_note,
+            answer.dependence_note,
+            answer.interval_warning,
         ]
 
     def _to_document(self, record: Record) -> Document:

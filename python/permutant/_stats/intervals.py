@@ -36,6 +36,14 @@ class Spread:
     degrees: Floats
     """The degrees of freedom: one fewer than the blocks, for a single run."""
 
+    @classmethod
+    def of_variances(
+        cls, centres: Floats, variances: Floats, skewness: Floats, degrees: Floats
+    ) -> "Spread":
+        """Return the spread whose properties of these names have these values."""
+        squares = variances * degrees / (degrees + 1)
+        return cls(centres, np.column_stack([squares, skewness * squares**1.5]), degrees)
+
     @property
     def variances(self) -> Floats:
         """Centring the influences costs one block, which the usual factor n / (n - 1) restores."""
@@ -55,8 +63,7 @@ class Spread:
         Hall's g(t) = t + a t² / 3 + a² t³ / 27 + a / 6 is nearly symmetric for a skewness a. Its
         inverse is written here in a form that needs no division by a.
         """
-        distinct, inverse = np.unique(self.degrees, return_inverse=True)
-        quantiles = np.outer(stdtrit(distinct, (1 + level) / 2)[inverse], [1.0, -1.0])
+        quantiles = np.outer(_t_quantiles(self.degrees, level), [1.0, -1.0])
         skew = np.multiply.outer(_SKEWNESS_FACTORS, self.skewness)[..., np.newaxis]
         shifted = quantiles - skew / 6
         root = np.cbrt(1 + skew * shifted)
@@ -86,21 +93,35 @@ class Resampling:
     seed: int
     context: _core.Context
 
-    def run(self, spread: Spread, bundles: Floats, *, are_shared: bool) -> tuple[Floats, Floats]:
-        """Return the intervals of the values and of their ranks, from the bundles' influence."""
-        degrees = bundles.shape[1] - 1
+    def run(
+        self, spread: Spread, bundles: Floats, *, are_shared: bool, are_labels: bool
+    ) -> tuple[Floats, Floats]:
+        """Return the intervals of the values and of their ranks, from the bundles' influence.
+
+        Groups of unequal size and short stretches of time `are_labels` that have fewer degrees of
+        freedom than their number suggests.
+        """
+        degrees = np.full(len(bundles), bundles.shape[1] - 1.0)
+        if are_labels:
+            degrees = np.minimum(degrees, spread.degrees)
         margins, bound = _core.bootstrap(
             bundles, self.n_resamples, self.level, self.seed, self.context
         )
         # The bound for all features together is in known standard errors, and ours are estimated.
-        bound = -float(stdtrit(degrees, min(ndtr(-bound), (1 - self.level) / 2)))
+        bound = -float(stdtrit(degrees.min(), min(ndtr(-bound), (1 - self.level) / 2)))
         centres = spread.centres
         ranks = _core.rank_intervals(centres.tolist(), bundles, bound, are_shared, self.context)
         # Skewness is noisy, so a resampled end may fall only a little short of the t interval's.
-        plain = np.outer(spread.errors, [-1, 1]) * stdtrit(degrees, (1 + self.level) / 2)
+        plain = np.outer(spread.errors * _t_quantiles(degrees, self.level), [-1, 1])
         is_short = np.abs(margins) < np.abs(plain)
         margins = np.where(is_short, plain + _SKEWNESS_FACTORS[0] * (margins - plain), margins)
         return centres[:, np.newaxis] + margins, ranks.astype(np.float64)
+
+
+def _t_quantiles(degrees: Floats, level: float) -> Floats:
+    """Return how many standard errors a symmetric interval reaches to either side."""
+    distinct, inverse = np.unique(degrees, return_inverse=True)
+    return stdtrit(distinct, (1 + level) / 2)[inverse]
 
 
 def shuffle_errors(passes: Floats) -> Floats:

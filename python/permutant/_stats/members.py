@@ -1,9 +1,12 @@
 """The mean over the members of a forest, each of which was scored on its own out-of-bag rows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from .estimate import Estimate, rebundle
 from .intervals import Floats
+from .labels import LabelSums
 
 
 class MeanOfMembers:
@@ -13,9 +16,14 @@ class MeanOfMembers:
         self._count = 0
         self._total: Estimate | None = None
         self._shares: Floats | None = None
+        self._by_label: LabelSums | None = None
 
     def add(self, estimate: Estimate, block_shares: Floats) -> None:
         """Take a member's estimate, and each block's share of that member's weight."""
+        if estimate.by_label:
+            estimate, sums = estimate.by_label
+            sums = _shifted_labels(sums, estimate, 1)
+            self._by_label = sums if self._by_label is None else self._by_label + sums
         # A metric that falls back to Python for one member has fewer bundles there.
         count = min(estimate.n_bundles, (self._total or estimate).n_bundles)
         shares = rebundle(block_shares[np.newaxis], count)
@@ -28,7 +36,19 @@ class MeanOfMembers:
     def estimate(self) -> Estimate:
         assert self._total is not None
         assert self._shares is not None
-        return _shifted(self._total.scaled(1 / self._count), -self._shares / self._count)
+        mean = _shifted(self._total.scaled(1 / self._count), -self._shares / self._count)
+        if self._by_label is None:
+            return mean
+        return mean.with_labels(_shifted_labels(self._by_label.scaled(1 / self._count), mean, -1))
+
+
+def _shifted_labels(sums: LabelSums, estimate: Estimate, sign: int) -> LabelSums:
+    """Add to each label's influence its share of the estimate itself, or take that away."""
+    return replace(
+        sums,
+        baseline=sums.baseline + sign * estimate.baseline_score * sums.row_shares,
+        falls=sums.falls + sign * estimate.means[:, np.newaxis] * sums.swap_shares,
+    )
 
 
 def _shifted(estimate: Estimate, shares: Floats) -> Estimate:
@@ -46,11 +66,17 @@ def allow_for_shared_rows(estimate: Estimate) -> Estimate:
     counts only once. That at most doubles the variance. A swap parts the neighbours, so it also
     adds no more than the variance of the baseline score.
     """
+    estimate, sums = estimate.by_label or (estimate, None)
     before = np.broadcast_to(estimate.baseline_bundles, estimate.bundles.shape)
     own, paired = (np.square(each).sum(axis=1) for each in (estimate.bundles, before))
     share = np.divide(paired, own, out=np.ones_like(own), where=own > paired)
     factor = np.sqrt(1 + share)[:, np.newaxis]
-    return _with_influence(estimate, factor * before, factor * estimate.bundles)
+    widened = _with_influence(estimate, factor * before, factor * estimate.bundles)
+    if sums is None:
+        return widened
+    baseline, twice = factor[0] * sums.baseline, factor**2 * sums.counted_twice
+    falls = factor * sums.falls
+    return widened.with_labels(replace(sums, baseline=baseline, falls=falls, counted_twice=twice))
 
 
 def _with_influence(estimate: Estimate, before: Floats, falls: Floats) -> Estimate:

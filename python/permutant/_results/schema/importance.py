@@ -5,6 +5,12 @@ from typing import Literal
 from .common import Array, Document, Finite, Number, Part, Subject, Whole, check_shapes
 
 
+class Dependence(Part):
+    rule: Literal["groups", "time", "order", "sorted order"]
+    baseline_degrees: Number
+    independent_errors: Array | None
+
+
 class Findings(Part):
     baseline_score: Number
     baseline_groups: Array
@@ -16,6 +22,7 @@ class Findings(Part):
     n_blocks: Array
     shares_blocks: bool
     no_interval: str | None
+    dependence: Dependence | None = None
 
 
 class Odds(Part):
@@ -72,6 +79,9 @@ class Importance(Document):
             tables="features 3",
             n_blocks="features",
         )
+        if dependence := self.measurement.findings.dependence:
+            count = len(self.subject.feature_names)
+            check_shapes(dependence, features=count, independent_errors="features 2")
 
 
 class Conditioning(Part):
