@@ -13,6 +13,7 @@ from .._evaluate.evaluator import Evaluator
 from .._inputs.tables import Table
 from .._metrics.scorers import MetricKey
 from .._stats.intervals import Floats
+from .rare_classes import without_unsafe_intervals
 
 SORTED_BLOCK = 4
 """Rows that are sorted on their partners swap in blocks of this size."""
@@ -79,7 +80,7 @@ def conditional(
         conditioning = Conditioning(partners, marginal, shares, n_bins, is_fitted)
         return both.take(list(range(count))), conditioning
 
-    return for_each_metric(split, evaluations)
+    return for_each_metric(split, without_unsafe_intervals(evaluations, evaluator))
 
 
 def _swapped_shares(table: Table, column_sets: Sequence[list[int]], donors: SimilarRows) -> Floats:

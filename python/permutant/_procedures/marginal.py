@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from .._evaluate.donors import Draws
 from .._evaluate.evaluation import Evaluations
 from .._evaluate.evaluator import Evaluator
+from .rare_classes import without_unsafe_intervals
 
 
 def marginal(evaluator: Evaluator, column_sets: Sequence[list[int]], draws: Draws) -> Evaluations:
-    return evaluator.run(column_sets, draws.random_blocks(evaluator.data.n_rows))
+    evaluations = evaluator.run(column_sets, draws.random_blocks(evaluator.data.n_rows))
+    return without_unsafe_intervals(evaluations, evaluator)

@@ -23,6 +23,7 @@ from .._models.training_data import check_training_data
 from .._models.unequal_draws import weights_for_new_rows
 from .._stats.intervals import Floats
 from .._stats.members import MeanOfMembers, allow_for_shared_rows
+from .rare_classes import without_unsafe_intervals
 
 
 def out_of_bag(evaluator: Evaluator, column_sets: list[list[int]], draws: Draws) -> Evaluations:
@@ -38,10 +39,11 @@ def out_of_bag(evaluator: Evaluator, column_sets: list[list[int]], draws: Draws)
     with evaluator.execution.threads.for_python():
         check_training_data(bags, data.table, peel(forest, data.table), data.targets.values)
     members = _Members(_for_new_rows(evaluator, bags), bags, draws.random_blocks(data.n_rows))
-    return {
+    evaluations = {
         key: each.with_estimate(allow_for_shared_rows(each.estimate))
         for key, each in members.evaluate(column_sets).items()
     }
+    return without_unsafe_intervals(evaluations, evaluator)
 
 
 def _for_new_rows(evaluator: Evaluator, bags: Bags) -> Evaluator:

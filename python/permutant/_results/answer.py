@@ -13,7 +13,7 @@ from .._display.sheets import list_some
 from .._evaluate.evaluation import Evaluation, MetricUsed
 from .._models.engines import EngineUsed
 from .._stats.estimate import Estimate
-from .._stats.intervals import SKEWED, Floats, Spread
+from .._stats.intervals import Floats, Spread
 from .._stats.labels import FEW_DEGREES
 from .._stats.odds import OddsShift
 from .provenance import Method, Provenance
@@ -121,7 +121,7 @@ class Answer:
 
     @property
     def skew_note(self) -> str | None:
-        is_skewed = np.abs(self.spread.skewness) > SKEWED
+        is_skewed = self.spread.is_skewed
         if not is_skewed.any():
             return None
         names = [self.scope.feature_names[at] for at in self.order if is_skewed[at]]

@@ -19,8 +19,13 @@ from .. import _core
 
 Floats = NDArray[np.float64]
 
-SKEWED = 0.25
-"""Beyond this skewness of an estimate, a few blocks decide it and its interval may be too short."""
+# Under light tails, the skewness of n blocks seldom exceeds this over the root of n.
+_SKEWNESS_BY_CHANCE = 2.8
+_SKEWNESS_LIMITS = (0.4, 0.8)
+# A class is rare if it has fewer rows than this, and less than this part of an even share.
+_FEWEST_OF_A_CLASS, _RARE_SHARE = 20, 0.2
+# With more classes, none of them decides their mean.
+_FEW_CLASSES = 10
 
 # A sample's skewness is noisy, and too low under heavy tails. Intervals allow for each of these.
 _SKEWNESS_FACTORS = (0.25, 1.0, 1.5)
@@ -56,6 +61,12 @@ class Spread:
     @property
     def skewness(self) -> Floats:
         return ratio_or_zero(self.moments[:, 1], self.moments[:, 0] ** 1.5)
+
+    @property
+    def is_skewed(self) -> NDArray[np.bool_]:
+        """Marks the values that a few blocks decide, whose intervals may be too short."""
+        limits = np.clip(_SKEWNESS_BY_CHANCE / np.sqrt(self.degrees + 1), *_SKEWNESS_LIMITS)
+        return np.abs(self.skewness) > limits
 
     def interval(self, level: float) -> Floats:
         """Return both ends of a t interval with Hall's correction for skewness.
@@ -122,6 +133,22 @@ def _t_quantiles(degrees: Floats, level: float) -> Floats:
     """Return how many standard errors a symmetric interval reaches to either side."""
     distinct, inverse = np.unique(degrees, return_inverse=True)
     return stdtrit(distinct, (1 + level) / 2)[inverse]
+
+
+def why_class_is_too_rare(counts: NDArray[np.intp], *, each_class_counts: bool) -> str | None:
+    """Say why there is no interval, if a handful of rows of a rare class decide a metric.
+
+    The blocks then look alike but for those few, and their number overstates what is known. The
+    limits are those at which simulated intervals fall below 92% coverage.
+    """
+    total, n_classes = int(counts.sum()), len(counts)
+    if each_class_counts and n_classes <= _FEW_CLASSES:
+        few, even_share, where = int(counts.min()), total / n_classes, "in the rarest class"
+    else:
+        few, even_share, where = total - int(counts.max()), total / 2, "outside the largest class"
+    if not 0 < few < min(_FEWEST_OF_A_CLASS, _RARE_SHARE * even_share):
+        return None
+    return f"only {few} of {total} rows lie {where}, and an error needs {_FEWEST_OF_A_CLASS}"
 
 
 def shuffle_errors(passes: Floats) -> Floats:
