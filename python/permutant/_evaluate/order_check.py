@@ -24,7 +24,7 @@ from .._threads import ONE_THREAD
 _FEWEST_ROWS = 96
 # A long table is read in evenly spaced runs of neighbours, so the cost has a limit.
 _N_RUNS, _RUN_LENGTH = 64, 64
-_MOST_TESTED_COLUMNS, _MOST_TESTED_OUTPUTS, _MOST_SEARCHED_COLUMNS = 16, 4, 256
+_MOST_TESTED_COLUMNS, _MOST_TESTED_OUTPUTS, _MOST_SEARCHED_COLUMNS = 12, 4, 256
 _SHORTEST_SORTED_RUN = 32
 # A key that rises this many times for each fall may have many runs. Any other needs very few.
 _RISES_FOR_EACH_FALL, _MOST_FLAT_RUNS = 8, 10

@@ -15,6 +15,7 @@ Mathematical Statistics 19(3).
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -82,12 +83,13 @@ class LabelSums:
 
     def spread(self, independent: Spread) -> Spread:
         """Return the errors of the importances, given those for independent rows."""
-        return _spread(self.rule, self.falls, self._shares, self.counted_twice[:, 0], independent)
+        twice = self.counted_twice[:, 0]
+        return _spread(self.rule, self.falls, self._shares, twice, independent, self._n_stretches)
 
     def log_ratio_spread(self, influence: Floats, independent: Spread) -> Spread:
         """Do the same for the logarithms of the ratios. Time is cut as for the importances."""
         twice = self.counted_twice[:, 1]
-        return _spread(self.rule, influence, self._shares, twice, independent, self.falls)
+        return _spread(self.rule, influence, self._shares, twice, independent, self._n_stretches)
 
     def baseline_spread(self, independent: Spread) -> Spread:
         shares = self.row_shares[np.newaxis] / self.row_shares.sum()
@@ -132,6 +134,10 @@ class LabelSums:
         }
         return replace(parts[0], **joined)
 
+    @cached_property
+    def _n_stretches(self) -> NDArray[np.intp] | None:
+        return _count_stretches(self.falls) if self.rule == "time" else None
+
     @property
     def _shares(self) -> Floats:
         return self.swap_shares / self.row_shares.sum()
@@ -147,16 +153,17 @@ def _spread(
     shares: Floats,
     counted_twice: Floats,
     independent: Spread,
-    cut_like: Floats | None = None,
+    n_stretches: NDArray[np.intp] | None = None,
 ) -> Spread:
     """Return the error of each row of `influence`, which is never below that of independent rows.
 
-    Time is cut into the stretches that suit `cut_like`, by default the influence itself.
+    Time is cut into `n_stretches` for each row, by default into as many as suit its influence.
     """
     if rule == "groups":
         variances, skewness, degrees = _jackknife(influence, shares)
     elif rule == "time":
-        variances, skewness, degrees = _over_long_stretches(influence, shares, cut_like)
+        counts = _count_stretches(influence) if n_stretches is None else n_stretches
+        variances, skewness, degrees = _over_long_stretches(influence, shares, counts)
     else:
         variances, skewness, degrees = _around_a_trend(influence)
     variances = np.maximum(variances - counted_twice, independent.variances)
@@ -178,7 +185,7 @@ def bundles_by_label(rule: Rule, influence: Floats, spread: Spread) -> Floats:
 
 def scaled_to(bundles: Floats, spread: Spread) -> Floats:
     """Scale each row so that its squares add up as those behind the spread do."""
-    scale = np.sqrt(ratio_or_zero(spread.moments[:, 0], np.square(bundles).sum(axis=1)))
+    scale = np.sqrt(ratio_or_zero(spread.moments[:, 0], _dots(bundles, bundles)))
     return bundles * scale[:, np.newaxis]
 
 
@@ -189,30 +196,35 @@ def _jackknife(influence: Floats, shares: Floats) -> Floats:
     as many as equal ones that have the same sum of squared shares (Kish's effective number).
     """
     moves = influence / (1 - np.minimum(shares, _MOST_SHARE))
-    count = np.count_nonzero(shares, axis=1).clip(1)
-    variances = np.square(moves).sum(axis=1) * (count - 1) / count
-    effective = ratio_or_zero(shares.sum(axis=1) ** 2, np.square(shares).sum(axis=1))
-    return np.array(np.broadcast_arrays(variances, _skewness(moves), (effective - 1).clip(1)))
+    count = np.maximum((shares > 0).sum(axis=1), 1)
+    variances = _dots(moves, moves) * (count - 1) / count
+    effective = ratio_or_zero(shares.sum(axis=1) ** 2, _dots(shares, shares))
+    degrees = np.maximum(effective - 1, np.ones(len(moves)))
+    return np.array([variances, _skewness(moves), degrees])
 
 
-def _over_long_stretches(influence: Floats, shares: Floats, cut_like: Floats | None) -> Floats:
-    """Take a jackknife over the most stretches whose halves and quarters look independent."""
-    count, guide = influence.shape[1], influence if cut_like is None else cut_like
-
-    def over(n_stretches: int) -> Floats:
-        return _jackknife(*(_join_neighbours(each, n_stretches) for each in (influence, shares)))
-
-    def look_independent(n_stretches: int) -> NDArray[np.bool_]:
-        sums = _join_neighbours(guide, n_stretches)
-        lagged = (sums[:, 1:] * sums[:, :-1]).sum(axis=1)
-        return lagged <= _MOST_NEIGHBOUR_CORRELATION * np.square(sums).sum(axis=1)
-
-    found = over(min(count, _FEWEST_STRETCHES))
-    for n_stretches in reversed(_STRETCH_COUNTS):
-        if 4 * n_stretches <= count:
-            will_do = look_independent(4 * n_stretches) & look_independent(2 * n_stretches)
-            found = np.where(will_do, over(n_stretches), found)
+def _over_long_stretches(influence: Floats, shares: Floats, counts: NDArray[np.intp]) -> Floats:
+    """Take a jackknife over this many stretches for each row."""
+    found = np.empty((3, len(influence)))
+    for count in set(counts.tolist()):
+        rows = counts == count
+        own_shares = shares if len(shares) == 1 else shares[rows]
+        found[:, rows] = _jackknife(*(_join_neighbours(each, count) for each in (influence[rows], own_shares)))
     return found
+
+
+def _count_stretches(influence: Floats) -> NDArray[np.intp]:
+    """Return, for each row, the most stretches whose halves and quarters look independent."""
+    look_independent = {}
+    counts = np.full(len(influence), min(influence.shape[1], _FEWEST_STRETCHES))
+    while (count := influence.shape[1]) >= 2 * min(_STRETCH_COUNTS):
+        lagged, squares = _dots(influence[:, 1:], influence[:, :-1]), _dots(influence, influence)
+        look_independent[count] = lagged <= _MOST_NEIGHBOUR_CORRELATION * squares
+        influence = _join_neighbours(influence, count // 2)
+    for count in sorted(_STRETCH_COUNTS):
+        if 4 * count in look_independent:
+            counts[look_independent[4 * count] & look_independent[2 * count]] = count
+    return counts
 
 
 def _around_a_trend(influence: Floats) -> Floats:
@@ -229,10 +241,15 @@ def _around_a_trend(influence: Floats) -> Floats:
 
 def _skewness(influence: Floats) -> Floats:
     centred = influence - influence.mean(axis=1, keepdims=True)
-    squares = np.square(centred)
-    return ratio_or_zero((squares * centred).sum(axis=1), squares.sum(axis=1) ** 1.5)
+    return ratio_or_zero(_dots(centred * centred, centred), _dots(centred, centred) ** 1.5)
+
+
+def _dots(first: Floats, second: Floats) -> Floats:
+    return np.einsum("ij,ij->i", first, second)
 
 
 def _join_neighbours(values: Floats, count: int) -> Floats:
-    """Add up each row in `count` runs. Their number divides that of the values."""
-    return values.reshape(len(values), count, values.shape[1] // count).sum(axis=2)
+    """Add up neighbours in twos, until each row has `count` values."""
+    while values.shape[1] > count:
+        values = values[:, ::2] + values[:, 1::2]
+    return values

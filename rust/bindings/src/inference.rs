@@ -54,14 +54,16 @@ pub fn log_ratio_influence<'py>(
     before: PyReadonlyArray2<'py, f64>,
     swapped_scores: Vec<f64>,
     after: PyReadonlyArray2<'py, f64>,
-) -> PyResult<Bound<'py, PyArray2<f64>>> {
+) -> Bound<'py, PyArray2<f64>> {
     let (py, before, after) = (before.py(), before.as_array(), after.as_array());
+    let mut ratios = Array2::zeros(after.dim());
     let rows = before.rows().into_iter().zip(after.rows()).zip(swapped_scores);
-    let ratios = rows.map(|((before, after), swapped)| {
+    for (mut out, ((before, after), swapped)) in ratios.rows_mut().into_iter().zip(rows) {
         let (before, after) = (before.to_vec(), after.to_vec());
-        inference::log_ratio_influence((baseline_score, &before), (swapped, &after)).collect()
-    });
-    Ok(PyArray2::from_vec2(py, &ratios.collect::<Vec<_>>())?)
+        let row = inference::log_ratio_influence((baseline_score, &before), (swapped, &after));
+        out.iter_mut().zip(row).for_each(|(out, value)| *out = value);
+    }
+    PyArray2::from_owned_array(py, ratios)
 }
 
 #[pyfunction]

@@ -9,7 +9,7 @@ use super::Blocks;
 use super::tile::partners;
 use crate::Result;
 use crate::error::require;
-use crate::lanes::{Lanes, Rows};
+use crate::lanes::{Lanes, Rows, TILE};
 
 /// What a plan knows of its rows beyond their donors. Each vector has an entry for each row.
 #[derive(Default)]
@@ -124,23 +124,29 @@ impl Counting {
         })
     }
 
-    /// The same counting for rows that are numbered by their position among the blocks.
-    fn by_position(&self, blocks: &Blocks) -> Self {
-        Self {
-            donor_weights: self.donor_weights.as_ref().map(|each| blocks.by_position(each)),
-            groups: self.groups.as_ref().map(|each| blocks.by_position(each)),
-            labels: None,
-        }
-    }
-
     /// Weighs the swaps of the first passes, for recipients of these weights.
     pub fn weigh(&self, blocks: &Blocks, n_passes: usize, weights: &[f64]) -> SwapWeights {
-        let (counting, weights) = (self.by_position(blocks), blocks.by_position(weights));
         let (mut received, mut lent) = (vec![0.0; weights.len()], vec![0.0; weights.len()]);
-        for (position, weight) in weights.iter().enumerate() {
+        // Whole tiles of regular blocks are weighed in lanes.
+        let n_tiled = if blocks.size() <= TILE { blocks.n_regular_rows() / TILE * TILE } else { 0 };
+        for start in (0..n_tiled).step_by(TILE) {
+            let rows = Lanes::padded(&blocks.order()[start..]);
+            let (own, mut factors) =
+                (Lanes::gather(weights, &rows), self.factors_among(&rows, 0..n_passes));
+            for pass in 0..n_passes {
+                let mut swaps = factors.next().unwrap_or(Lanes::splat(1.0));
+                swaps.update(|lane, factor| factor * own[lane]);
+                for (sums, swaps) in
+                    [(&mut received, swaps), (&mut lent, partners(&swaps, pass + 1))]
+                {
+                    sums[start..].iter_mut().zip(swaps.iter()).for_each(|(sum, swap)| *sum += swap);
+                }
+            }
+        }
+        for (position, &row) in blocks.order().iter().enumerate().skip(n_tiled) {
             for pass in 0..n_passes {
                 let lender = blocks.lender(pass, position);
-                let weight = weight * counting.factor(position as u32, lender as u32);
+                let weight = weights[row as usize] * self.factor(row, blocks.order()[lender]);
                 received[position] += weight;
                 lent[lender] += weight;
             }

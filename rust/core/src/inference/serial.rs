@@ -12,6 +12,8 @@ use crate::random::Random;
 
 const WINDOW: usize = 32;
 const FEWEST_WINDOWS: usize = 3;
+/// These are spread evenly. Dependence that is too weak for them shows at the next scale.
+const MOST_WINDOWS: usize = 24;
 /// The mean and the standard deviation of a window's correlation over all orders of its ranks.
 const BY_CHANCE: [f64; 2] = [-0.063, 0.171];
 /// These last bits of a value are replaced, so that ties are broken at random.
@@ -22,14 +24,17 @@ const TIE_BITS: u32 = 21;
 /// Windows are left out if they hold one of the ascending `breaks` after their first value.
 pub fn serial_scores(series: &[f64], breaks: &[usize], seed: u64, level: Level) -> Vec<f64> {
     let (mut random, mut scores) = (Random::new(seed, 0), Vec::new());
+    let mixers = std::array::from_fn(|_| random.below(usize::MAX) as u64 | 1);
     let (mut values, mut scale) = (series.to_vec(), 1);
     while values.len() >= FEWEST_WINDOWS * WINDOW {
         let (mut sum, mut count) = (0.0, 0);
-        for (at, window) in values.as_chunks::<WINDOW>().0.iter().enumerate() {
+        let windows = values.as_chunks::<WINDOW>().0;
+        for (at, window) in windows.iter().enumerate().step_by(windows.len().div_ceil(MOST_WINDOWS))
+        {
             let start = at * WINDOW * scale;
             let next = breaks.get(breaks.partition_point(|&each| each <= start));
             if next.is_none_or(|&next| next >= start + WINDOW * scale) {
-                sum += dispatch!(level, simd => window_score(simd, window, &mut random));
+                sum += dispatch!(level, simd => window_score(simd, window, &mixers, &mut random));
                 count += 1;
             }
         }
@@ -42,7 +47,12 @@ pub fn serial_scores(series: &[f64], breaks: &[usize], seed: u64, level: Level) 
 }
 
 #[simd]
-fn window_score<S: Simd>(_: S, window: &[f64; WINDOW], random: &mut Random) -> f64 {
+fn window_score<S: Simd>(
+    _: S,
+    window: &[f64; WINDOW],
+    mixers: &[u64; WINDOW],
+    random: &mut Random,
+) -> f64 {
     let mut keys = [0; WINDOW];
     for at in 0..WINDOW {
         // Missing values rank last. Adding zero turns a negative zero positive.
@@ -52,9 +62,11 @@ fn window_score<S: Simd>(_: S, window: &[f64; WINDOW], random: &mut Random) -> f
     if keys.is_sorted() || keys.is_sorted_by(|a, b| a >= b) {
         return 0.0;
     }
-    let shares = [random.shares(), random.shares()];
-    for (at, share) in shares.as_flattened().iter().enumerate() {
-        keys[at] |= i64::from((share * 65536.0) as i32) * WINDOW as i64 + at as i64;
+    // Multiples of one draw by fixed odd numbers serve as a draw for each value.
+    let draw = random.below(usize::MAX) as u64;
+    for at in 0..WINDOW {
+        let mixed = draw.wrapping_mul(mixers[at]) >> (u64::BITS - TIE_BITS);
+        keys[at] |= mixed as i64 & -(WINDOW as i64) | at as i64;
     }
     let mut ranks = [0_i64; WINDOW];
     for other in keys {

@@ -13,6 +13,8 @@ use crate::{Error, Result};
 pub struct QueryMetric {
     channel: usize,
     gains: Vec<f64>,
+    /// The scores of the untouched rows.
+    baseline: Vec<f64>,
     /// What the gain at each place counts. Places past the last entry count nothing.
     discounts: Vec<f64>,
     queries: Vec<Query>,
@@ -24,6 +26,13 @@ struct Query {
     rows: Vec<u32>,
     /// The discounted gain of the best order.
     ideal: f64,
+}
+
+/// A row in the order of its query. Rows with tied scores have their mean gain.
+struct Ranked {
+    row: usize,
+    score: f64,
+    gain: f64,
 }
 
 impl QueryMetric {
@@ -46,8 +55,9 @@ impl QueryMetric {
         let discounts = (0..n_places.min(gains.len()))
             .map(|place| (place as f64 + 2.0).log2().recip())
             .collect();
-        let row_shares = vec![0.0; gains.len()];
-        let mut this = Self { channel, gains, discounts, queries: Vec::new(), row_shares };
+        let (row_shares, baseline) = (vec![0.0; gains.len()], baseline.channel(channel).to_vec());
+        let mut this =
+            Self { channel, gains, baseline, discounts, queries: Vec::new(), row_shares };
 
         let mut rows: Vec<u32> = (0..queries.len() as u32).collect();
         rows.sort_by_key(|&row| queries[row as usize]);
@@ -68,32 +78,70 @@ impl QueryMetric {
         Ok(this)
     }
 
-    /// The gain of some rows in the order of their scores. `ranked` is scratch space.
-    fn discounted_gain(&self, rows: &[u32], scores: &[f64], ranked: &mut Vec<[f64; 2]>) -> f64 {
+    /// The gain of some rows in the order of their scores. It leaves them in `ranked`, best first.
+    fn discounted_gain(&self, rows: &[u32], scores: &[f64], ranked: &mut Vec<Ranked>) -> f64 {
         ranked.clear();
-        ranked.extend(rows.iter().map(|&row| [scores[row as usize], self.gains[row as usize]]));
-        ranked.sort_by(|a, b| b[0].total_cmp(&a[0]));
+        ranked.extend(rows.iter().map(|&row| {
+            let row = row as usize;
+            Ranked { row, score: scores[row], gain: self.gains[row] }
+        }));
+        ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
         let mut discounts = self.discounts.iter();
-        let of_ties = |tied: &[[f64; 2]]| {
-            let mean_gain = tied.iter().map(|[_, gain]| gain).sum::<f64>() / tied.len() as f64;
+        let of_ties = |tied: &mut [Ranked]| {
+            let mean_gain = tied.iter().map(|each| each.gain).sum::<f64>() / tied.len() as f64;
+            for each in &mut *tied {
+                each.gain = mean_gain;
+            }
             mean_gain * discounts.by_ref().take(tied.len()).sum::<f64>()
         };
-        ranked.chunk_by(|a, b| a[0] == b[0]).map(of_ties).sum()
+        ranked.chunk_by_mut(|a, b| a.score == b.score).map(of_ties).sum()
+    }
+
+    /// For each place: about how much more gain its query has than if that row alone went back to
+    /// its baseline score. The rows that it passes on its way each move by one place.
+    fn own_effects(&self, ranked: &[Ranked]) -> Vec<f64> {
+        let discount = |place: usize| self.discounts.get(place).copied().unwrap_or(0.0);
+        // What all rows before a place would win by moving up, and by moving down.
+        let mut moving = vec![[0.0; 2]; ranked.len() + 1];
+        for (place, Ranked { gain, .. }) in ranked.iter().enumerate() {
+            let (own, [up, down]) = (discount(place), moving[place]);
+            moving[place + 1] = [
+                up + gain * (discount(place.saturating_sub(1)) - own),
+                down + gain * (discount(place + 1) - own),
+            ];
+        }
+        let effect = |(from, each): (usize, &Ranked)| {
+            let old = self.baseline[each.row];
+            let (to, of_passed) = if old < each.score {
+                let to = from + ranked[from + 1..].partition_point(|other| other.score > old);
+                (to, moving[to + 1][0] - moving[from + 1][0])
+            } else {
+                let to = ranked[..from].partition_point(|other| other.score >= old);
+                (to, moving[from][1] - moving[to][1])
+            };
+            self.gains[each.row] * (discount(from) - discount(to)) - of_passed
+        };
+        ranked.iter().enumerate().map(effect).collect()
     }
 }
 
 impl WholeMetric for QueryMetric {
-    /// A query's influence is its distance from the mean, split evenly among its rows.
+    /// A query's influence is its distance from the mean. Each row gets the effect of its own swap
+    /// and an even part of the rest, so that a donor is credited with what it has caused.
     fn score(&self, pass: Pass, weighed: Option<&Weighed>) -> Scored {
         let (scores, mut ranked) = (pass.channel(self.channel), Vec::new());
-        let mut of_rows = vec![0.0; scores.len()];
+        let (mut score, mut of_rows) = (0.0, vec![0.0; scores.len()]);
         for Query { rows, ideal } in self.queries.iter().filter(|query| query.ideal > 0.0) {
-            let ndcg = self.discounted_gain(rows, scores, &mut ranked) / ideal;
-            for &row in rows {
-                of_rows[row as usize] = ndcg;
+            let (gain, size) = (self.discounted_gain(rows, scores, &mut ranked), rows.len() as f64);
+            score += self.row_shares[rows[0] as usize] * size * gain / ideal;
+            if weighed.is_some() {
+                let effects = self.own_effects(&ranked);
+                let rest = gain - effects.iter().sum::<f64>();
+                for (each, effect) in ranked.iter().zip(effects) {
+                    of_rows[each.row] = (size * effect + rest) / ideal;
+                }
             }
         }
-        let score = of_rows.iter().zip(&self.row_shares).map(|(own, share)| own * share).sum();
         let influence = weighed.map_or_else(Vec::new, |weighed| {
             weighed.blocks.sums(|row| self.row_shares[row] * (of_rows[row] - score))
         });
