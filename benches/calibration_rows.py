@@ -1,4 +1,7 @@
-"""Measures coverage on real columns and on dependent rows, and the order check. Run `make calibrate`."""
+"""Measures coverage on real columns and dependent rows, and the order check.
+
+Run `make calibrate`.
+"""
 
 import argparse
 import time
@@ -32,7 +35,7 @@ def percent(shares):
 
 
 def print_designs(populations, n_sets):
-    """A range runs over populations and features."""
+    """Print a row for each design. A range runs over populations and features."""
     truths = [population.truth(TRUTH_ROWS) for population in populations]
     print_header("Design", "Slow columns", "Other columns", "Bootstrap", "Nulls rejected", "Drift")
     for name, design in DESIGNS.items():

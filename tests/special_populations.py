@@ -71,7 +71,7 @@ class Classes:
         return model.set_params(class_weight=self.class_weight).fit(X, y)
 
     def scorer(self, X, y):
-        """The default is the Brier score, under factors that give each class its share."""
+        """Take by default the Brier score, under factors that give each class its share."""
         if self.scoring:
             return lambda X: get_scorer(self.scoring)(self.model, X, y)
         labels = np.eye(1 + len(self.offsets))[y]

@@ -23,7 +23,7 @@ SQUARED = "neg_mean_squared_error"
 
 @pytest.fixture(scope="module")
 def customers():
-    """A model, and rows in 24 groups. The first column is constant in each."""
+    """Return a model, and rows in 24 groups. The first column is constant in each."""
     rng = np.random.default_rng(0)
     groups = np.sort(rng.integers(24, size=N_ROWS))
     X = np.column_stack([rng.normal(size=24)[groups], rng.normal(size=(N_ROWS, 2))])
@@ -321,7 +321,7 @@ def test_rankers_are_scored_by_query(queries):
     result = importance(model, X, y, groups=groups, random_state=0)
     assert (result.scoring, result.top(1)) == ("ndcg", ["x0"])
     assert result.baseline_score == pytest.approx(ndcg_of_tens(y, model.predict(X)))
-    with pytest.raises(ValueError, match="Pass groups"):
+    with pytest.raises(ValueError, match="or groups with the query"):
         importance(model, X, y)
 
 
@@ -365,3 +365,24 @@ def test_the_warning_about_skew_needs_heavy_tails(features, least, most):
         )
         notes.append("A few rows decide" in str(result))
     assert least <= np.mean(notes) <= most
+
+
+def test_the_query_column_of_xgboost_gives_the_groups(queries):
+    xgboost = pytest.importorskip("xgboost")
+    X, y, groups = queries
+    frame = pd.DataFrame(X, columns=[*"abc"]).assign(qid=groups)
+    model = xgboost.XGBRanker(n_estimators=5).fit(frame, y)
+    result = importance(model, frame, y, random_state=0)
+    assert (result.row_dependence, result.feature_names) == ("groups", [*"abc"])
+    assert result.baseline_score == pytest.approx(ndcg_of_tens(y, model.predict(frame)))
+
+
+@pytest.mark.parametrize("scoring", IN_PYTHON)
+def test_weighted_donors_give_the_same_errors_in_python(customers, scoring):
+    model, X, y, _ = customers
+    options = {"sample_weight": np.linspace(0.1, 3, 160), "groups": False, "random_state": 0}
+    found, expected = (
+        importance(model, X[:160], y[:160], scoring=each, **options) for each in (scoring, SQUARED)
+    )
+    np.testing.assert_allclose(found.importances, expected.importances)
+    np.testing.assert_allclose(found.standard_error, expected.standard_error, rtol=0.05)

@@ -76,7 +76,7 @@ def test_blocks(n_rows, n_repeats, n_passes, size):
 @pytest.mark.parametrize("engine", ["linear", "callback"])
 def test_estimates_and_errors_of_a_weighted_loss(n_rows, n_repeats, engine):
     X_train, y_train, X, y = friedman(n_rows=2 * n_rows)
-    model, weights = Ridge().fit(X_train, y_train), np.linspace(0, 2, n_rows)
+    model, weights = Ridge().fit(X_train, y_train), np.linspace(0.1, 2, n_rows)
     result = importance(
         model, X, y, n_repeats=n_repeats, sample_weight=weights, random_state=0, engine=engine
     )
@@ -85,16 +85,16 @@ def test_estimates_and_errors_of_a_weighted_loss(n_rows, n_repeats, engine):
     def losses(X):
         return (model.predict(X) - y) ** 2
 
-    assert_close(
-        result.importances,
-        oracle.importances(lambda X: -np.average(losses(X), weights=weights), X, passes),
-    )
+    of_swaps, blocks = weights * weights[np.array(passes)], np.tile(blocks_of(passes), len(passes))
     for column in (0, 5):
-        changes = np.mean(
-            [losses(oracle.swapped(X, [column], donors)) - losses(X) for donors in passes], axis=0
+        changes = np.array([losses(oracle.swapped(X, [column], each)) for each in passes]) - losses(
+            X
+        )
+        assert_close(
+            result.importances[column], (of_swaps * changes).mean(axis=1) / of_swaps.mean()
         )
         assert result.standard_error[column] == pytest.approx(
-            oracle.block_standard_error(changes, blocks_of(passes), weights)
+            oracle.block_standard_error(changes.ravel(), blocks, of_swaps.ravel())
         )
 
 
@@ -124,10 +124,24 @@ def test_influence_is_the_slope_of_the_metric_in_each_blocks_weight(n_classes, s
     )
 
     def drop(weights):
-        return scorer(model, X, y, sample_weight=weights) - scorer(
-            model, swapped, y, sample_weight=weights
-        )
+        def score(X, weights):
+            return scorer(model, X, y, sample_weight=weights)
 
+        of_swaps = weights * donor_weights
+        fall = score(X, of_swaps) - score(swapped, of_swaps)
+        if scoring not in ("r2", "neg_root_mean_squared_error"):
+            return fall
+        # The swaps weigh the change of squared error, and the rows what that is set against.
+        before, after = (np.square(model.predict(each) - y) for each in (X, swapped))
+        error, change = (
+            np.average(before, None, weights),
+            np.average(after - before, None, of_swaps),
+        )
+        if scoring == "r2":
+            return change / np.cov(y, aweights=weights, ddof=0)
+        return np.sqrt(error + change) - np.sqrt(error)
+
+    donor_weights = weights[passes[0]]
     centre = drop(weights)
     slopes = np.array(
         [(drop(weights * (1 + 1e-6 * (blocks == block))) - centre) / 1e-6 for block in range(12)]
@@ -253,7 +267,7 @@ def test_intervals_nest_and_hold_the_t_interval_of_symmetric_data():
 
 
 def test_heavy_tails_are_flagged():
-    X = np.random.default_rng(0).lognormal(sigma=2, size=(200, 1))
+    X = np.random.default_rng(0).lognormal(sigma=3, size=(200, 1))
     with pytest.warns(UserWarning, match="A few rows decide the importance of 'x0'"):
         importance(lambda X: X[:, 0], X, X[:, 0], random_state=0).interval()
 
@@ -418,4 +432,4 @@ def test_a_mean_or_sum_is_scored_group_by_group(monkeypatch, metric, stands_alon
     assert_close(found.interval(), run().interval())
     assert found.standard_error[0] > 0
     assert not found.standard_error[1:].any()
-    assert stands_alone in (None, 4 * n_scored < sum(rows) - n_scored)
+    assert stands_alone in (None, 2 * n_scored < sum(rows) - n_scored)

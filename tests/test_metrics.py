@@ -44,7 +44,7 @@ def fitted(n_classes, model=None):
 
 @pytest.fixture
 def only_rust(monkeypatch):
-    monkeypatch.setattr(permutant._evaluate.runners, "Jackknife", None)
+    monkeypatch.setattr(permutant._evaluate.runners, "start_collecting", None)
 
 
 @pytest.mark.usefixtures("only_rust")

@@ -85,14 +85,27 @@ def plain_loop(forest, X, y, score, weights=None, groups=None, transform=np.asar
             swapped[:, columns] = X[plan.donors(0, at)][:, columns]
             tables.append(transform(swapped))
     own_columns = getattr(forest, "estimators_features_", [slice(None)] * forest.n_estimators)
+    given = weights
     if (left_out := probabilities_of_being_left_out(forest)) is not None:
         weights = (1 if weights is None else weights) / left_out
     scores = []
     for member, drawn, own in zip(forest, forest.estimators_samples_, own_columns, strict=True):
         rows = np.setdiff1d(np.arange(len(y)), drawn)
         kept = None if weights is None else weights[rows]
-        if len(rows) and (kept is None or kept.any()):
-            scores.append([score(member, each[rows][:, own], y[rows], kept) for each in tables])
+        if not len(rows) or not (kept is None or kept.any()):
+            continue
+        found = [score(member, each[rows][:, own], y[rows], kept) for each in tables]
+        if given is not None:
+            # A swap also counts with its donor's weight, and a pass with that of its swaps.
+            of_swaps = np.array([kept * given[plan.donors(0, at)[rows]] for at in range(N_REPEATS)])
+            for at, table in enumerate(tables[1:]):
+                counts = of_swaps[at % N_REPEATS]
+                before, after = (
+                    score(member, each[rows][:, own], y[rows], counts)
+                    for each in (tables[0], table)
+                )
+                found[1 + at] = found[0] - (before - after) * counts.mean() / of_swaps.mean()
+        scores.append(found)
     baseline, *swapped = np.mean(scores, axis=0)
     return baseline, baseline - np.reshape(swapped, (-1, N_REPEATS))
 
@@ -173,6 +186,9 @@ def test_metrics(n_classes, name, weights):
     X, y = data(n_classes)
     kind = RandomForestClassifier if n_classes else RandomForestRegressor
     forest = kind(3, min_samples_leaf=3, random_state=0).fit(X, y)
+    if weights is not None and name in ("r2", "neg_root_mean_squared_error"):
+        # Under unequal weights these are no plain falls. `test_importance` has their formulas.
+        weights = np.full(len(y), 0.5)
     result = run(forest, X, y, scoring=name, sample_weight=weights, features=[0, 3])
     assert_as_loop(result, plain_loop(forest, X, y, by_name(name), weights, [0, 3]))
     assert (result.standard_error > 0).all()
@@ -198,7 +214,7 @@ def test_a_macro_average_counts_the_classes_of_the_out_of_bag_rows():
     assert len({0 in drawn for drawn in forest.estimators_samples_}) == 2
     result = run(forest, X, y, scoring="f1_macro", features=[3])
     assert_as_loop(result, plain_loop(forest, X, y, by_name("f1_macro"), groups=[3]))
-    assert result.standard_error[0] > 0
+    assert "only 1 of 300 rows lie in the rarest class" in " ".join(str(result).split())
 
 
 @pytest.mark.parametrize("n_rows", [203, 2100])

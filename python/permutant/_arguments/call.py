@@ -32,6 +32,7 @@ from .._metrics.scorers import (
     Scorer,
     ScoringSpec,
     check_takes_weights,
+    declines_weights,
     parse_scoring,
 )
 from .._models.boosters import query_column
@@ -94,9 +95,18 @@ class Arguments:
     progress: Progress
 
     def for_model(self, model: Any, argument: str = "model") -> Call:
-        """Check them for a fitted model."""
+        """Check them for a fitted model. Rows of weight zero are left out."""
         check_model(model, argument)
-        return self._check(Model(model), partial(fitting_scorer, is_fitted=True))
+        default_scorer, has_weights = (
+            partial(fitting_scorer, is_fitted=True),
+            not declines_weights(self.scoring),
+        )
+        return self._check(Model(model), default_scorer, drops_weightless=has_weights)
+
+    def for_forest(self, forest: Any) -> Call:
+        """Check them for a fitted forest, whose bags count every one of its training rows."""
+        check_model(forest, "model")
+        return self._check(Model(forest), partial(fitting_scorer, is_fitted=True))
 
     def for_drop_in(self, estimator: Any) -> Call:
         """Check them as scikit-learn means them, with a result for every column."""
@@ -121,6 +131,7 @@ class Arguments:
         *,
         is_fitted: bool = True,
         keeps_query_column: bool = False,
+        drops_weightless: bool = False,
     ) -> Call:
         n_repeats = check_count("n_repeats", self.n_repeats, 1, MAX_REPEATS)
         check_choice("engine", self.engine, ENGINES)
@@ -130,13 +141,18 @@ class Arguments:
         table = as_documents(table) if takes_documents(model.given) else table
         n_samples = count_samples(self.max_samples, table.n_rows)
         targets = check_targets(self.y, self.sample_weight, table.n_rows)
-        dependence = check_dependence(self.groups, self.time, table.n_rows)
-        data = Data(table, targets, dependence=dependence)
+        query, groups = query_column(model.given, table), self.groups
+        if query is not None and groups is None and self.time is None and not keeps_query_column:
+            groups = table.cells(query)
+        data = Data(table, targets, dependence=check_dependence(groups, self.time, table.n_rows))
+        if drops_weightless:
+            data = data.without_weightless()
+            table, n_samples = data.table, min(n_samples, data.n_rows)
         draws = Draws(draw_seed(self.random_state), n_repeats)
         features = check_features(self.features, table, execution.threads)
         if isinstance(self.features, str) and data.target_columns:
             features = _clusters_without(data.target_columns, table, execution.threads)
-        if (query := query_column(model.given, table)) is not None:
+        if query is not None:
             features = features.without(query, keep_empty=keeps_query_column)
         if n_repeats * len(features.names) > _MOST_IMPORTANCES:
             raise ValueError(

@@ -1,6 +1,5 @@
 """Chooses the jackknives that give the error of a score in Python, for the plan at hand."""
 
-from functools import lru_cache, partial
 from typing import Protocol
 
 import numpy as np
@@ -9,10 +8,11 @@ from .. import _core
 from .._inputs.row_dependence import ORDER_STRETCHES, RowDependence
 from .._inputs.targets import Part
 from .._stats.estimate import Estimate
+from .._stats.jackknife import pool_weighted_passes
 from .._stats.labels import LabelSums
 from .deletions import Deletions
 from .jackknife import Jackknife, bundle_of_rows, count_bundles
-from .scores import Evaluate, ScoreReader
+from .scores import Evaluate, ScoreReader, with_weights_of_swaps
 
 # Each label costs one call of the scorer in every pass. Time needs enough to choose a length.
 _MOST_LABELS = {"groups": 32, "time": 64, "order": ORDER_STRETCHES, "sorted order": ORDER_STRETCHES}
@@ -47,14 +47,14 @@ def start_collecting(
     elif plan.donor_weights is None:
         by_blocks = Jackknife(reader, plan, n_features, most_bundles, whole, baseline)
     else:
-        by_blocks = _WeightedBlocks(reader, plan, n_features, most_bundles, whole, baseline)
+        by_blocks = _WeightedPasses(reader, plan, n_features, most_bundles, whole, baseline)
     if by_blocks and not has_labels:
         return by_blocks
     return _ByLabel(reader, plan, n_features, dependence, whole, baseline, by_blocks)
 
 
-class _WeightedBlocks:
-    """Deletes bundles of blocks, whose swaps have weights."""
+class _WeightedPasses:
+    """Scores each pass, and its baseline, under the weights of that pass's swaps."""
 
     def __init__(
         self,
@@ -65,26 +65,29 @@ class _WeightedBlocks:
         whole: Part,
         baseline: Evaluate,
     ) -> None:
-        count = max(1, count_bundles(most_bundles))
-        bundles_of = lru_cache(1)(partial(bundle_of_rows, plan, count=count))
-        self._reader, self._shares_blocks = reader, plan.is_shared
-        self._deletions = deletions = Deletions(
-            reader, plan, n_features, bundles_of, whole, baseline
-        )
-        self._no_interval = deletions.no_interval or deletions.why_order_matters(baseline)
-        self.add = deletions.add
+        (rows, targets), donor_weights = whole, plan.donor_weights
+        assert plan.is_shared
+        assert donor_weights is not None
+        assert targets.weights is not None
+        self._as_they_are = Jackknife(reader, plan, 1, most_bundles, whole, baseline)
+        scored, count = slice(None) if rows is None else rows, count_bundles(most_bundles)
+        bundles = bundle_of_rows(plan, 0, max(count, 1))[scored]
+        self._passes, self._totals = [], np.empty((plan.n_passes, max(count, 1)))
+        for index, totals in enumerate(self._totals):
+            weights = targets.weights * donor_weights[plan.donors(0, index)[scored]]
+            totals[:] = np.bincount(bundles, weights, len(totals))
+            part = Part(rows, with_weights_of_swaps(targets, weights))
+            own = ScoreReader(reader.name, baseline(part))
+            self._passes.append(Jackknife(own, plan, n_features, most_bundles, part, baseline))
+
+    def add(self, feature: int, pass_index: int, evaluate: Evaluate) -> None:
+        self._passes[pass_index].add(feature, pass_index, evaluate)
 
     def estimates(self) -> OwnEstimates:
-        found = self._deletions.influences()
-        after = found.on_baseline - found.on_falls
+        passes = [each.estimates() for each in self._passes]
         return {
-            key: Estimate.of_influence(
-                self._reader.baseline[at],
-                *(each[..., at] for each in (found.importances, found.on_baseline, after)),
-                shares_blocks=self._shares_blocks,
-                no_interval=self._no_interval,
-            )
-            for at, key in enumerate(self._reader.keys)
+            key: pool_weighted_passes(own.baseline, [each[key] for each in passes], self._totals)
+            for key, own in self._as_they_are.estimates().items()
         }
 
 
@@ -105,7 +108,7 @@ class _ByLabel:
         labels = dependence.labels(_MOST_LABELS[dependence.rule])
         assert labels is not None
         self._reader, self._rule, self._by_blocks = reader, dependence.rule, by_blocks
-        self._deletions = Deletions(reader, plan, n_features, lambda _: labels, whole, baseline)
+        self._deletions = Deletions(reader, plan, n_features, labels, whole, baseline)
 
     def add(self, feature: int, pass_index: int, evaluate: Evaluate) -> None:
         if self._by_blocks:
@@ -124,8 +127,8 @@ class _ByLabel:
                 )
             sums = LabelSums(
                 self._rule,
-                found.on_baseline[0, :, at],
-                found.row_shares[0],
+                found.on_baseline[:, at],
+                found.row_shares,
                 found.on_falls[..., at],
                 found.swap_shares,
                 counted_twice=np.zeros((estimate.n_features, 2)),

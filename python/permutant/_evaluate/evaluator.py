@@ -119,7 +119,7 @@ class Evaluator:
         if not donors.fewest_blocks:
             return donors
         declines = any(each.declines_weights for each in self.scorers.values())
-        weights = None if declines else self.data.targets.weights
+        weights = None if declines else self.data.lending_weights
         return CountedDonors.of(donors, weights, self.dependence, n_features)
 
     def settings(self, donors: Donors, n_bundles: int, advance: Advance) -> RunSettings:

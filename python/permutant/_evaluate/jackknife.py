@@ -31,7 +31,9 @@ class Bundles:
         scored = bundles if whole.rows is None else bundles[whole.rows]
         self._of_rows, self._count, self._whole = scored.astype(np.uint8), count, whole
         self._kept: list[Part] = []
-        self._may_keep = count * (scored.nbytes + whole.targets.n_bytes) <= _KEPT_PARTS_BYTES
+        # Under weights, each pass has a jackknife of its own.
+        n_parts = count * (1 if plan.donor_weights is None else plan.n_passes)
+        self._may_keep = n_parts * (scored.nbytes + whole.targets.n_bytes) <= _KEPT_PARTS_BYTES
 
     def without(self, bundle: int) -> Part:
         return self._part(np.flatnonzero(self._of_rows != bundle))

@@ -104,7 +104,7 @@ def _jumps_of_keys(columns: Floats, few_values: int) -> list[Rows]:
 def _are_mostly_known(steps: Floats) -> bool:
     """Missing values that are strewn among the others hide the steps between those."""
     is_unknown = np.isnan(steps)
-    return np.count_nonzero(np.diff(is_unknown)) <= 2 * _MOST_FLAT_RUNS
+    return bool(np.count_nonzero(np.diff(is_unknown)) <= 2 * _MOST_FLAT_RUNS)
 
 
 def _read_outputs(data: Data, rows: Rows) -> Floats:

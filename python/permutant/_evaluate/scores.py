@@ -6,11 +6,14 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from .._inputs.targets import Part
+from .._inputs.targets import Part, Targets
 from .._stats.intervals import Floats
 from .._stats.jackknife import is_swamped_by_noise
 
-_N_SHUFFLES = 2
+# The first tell whether the order matters at all, and the further ones how much.
+_FIRST_SHUFFLES, _FURTHER_SHUFFLES = 2, 10
+# A sum in single precision moves this much with the order of its terms.
+_ROUNDING = 1e-5
 
 
 class Evaluate(Protocol):
@@ -25,7 +28,7 @@ class ScoreReader:
     """Turns what a scorer returns into a number for each of its own keys."""
 
     def __init__(self, name: str, baseline_scores: Any) -> None:
-        self._name = name
+        self.name = name
         self._keys = list(baseline_scores) if isinstance(baseline_scores, Mapping) else None
         self.baseline: Floats = np.array(self.numbers(baseline_scores))
 
@@ -42,8 +45,15 @@ class ScoreReader:
             return [float(np.asarray(value).item() + 0.0) for value in values]
         except (TypeError, ValueError) as error:
             raise TypeError(
-                f"scoring {self._name!r} must return a number, got {scores!r}."
+                f"scoring {self.name!r} must return a number, got {scores!r}."
             ) from error
+
+
+def with_weights_of_swaps(targets: Targets, weights: Floats) -> Targets:
+    """Replace the rows' weights, but keep their total, as a score may be a sum."""
+    if targets.weights is None or not weights.any():
+        return targets
+    return Targets(targets.y, weights * (targets.weights.sum() / weights.sum()))
 
 
 def why_order_matters(
@@ -53,12 +63,18 @@ def why_order_matters(
     targets = whole.targets
     if targets.y is None or len(without_each) < 2:
         return None
-    rng, shuffled = np.random.RandomState(0), []
-    for _ in range(_N_SHUFFLES):
+    rng = np.random.RandomState(0)
+
+    def shuffled_score() -> list[float]:
         order = rng.permutation(len(targets.values))
         part = Part(order if whole.rows is None else whole.rows[order], targets.take(order))
-        shuffled.append(reader.numbers(baseline(part)))
-    if not is_swamped_by_noise(reader.baseline, without_each, np.array(shuffled)):
+        return reader.numbers(baseline(part))
+
+    scores = [shuffled_score() for _ in range(_FIRST_SHUFFLES)]
+    if np.allclose(scores, reader.baseline, rtol=_ROUNDING, atol=0):
+        return None
+    scores += [shuffled_score() for _ in range(_FURTHER_SHUFFLES)]
+    if not is_swamped_by_noise(reader.baseline, without_each, np.array(scores)):
         return None
     return (
         "the score changes with the order of the rows. If it is a mean over queries, or follows "

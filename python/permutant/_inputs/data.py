@@ -21,6 +21,8 @@ class Data:
     """Marks the rows that count in a score, if not all do. The others only lend their values."""
     dependence: RowDependence | None = None
     """How the rows depend on one another, or None if their order is still to be checked."""
+    donor_weights: NDArray[np.float64] | None = None
+    """How much each row counts as a donor, if not by the weight that it has in a score."""
 
     @property
     def n_rows(self) -> int:
@@ -29,6 +31,12 @@ class Data:
     @property
     def groups(self) -> NDArray[np.uint32] | None:
         return self.dependence.groups if self.dependence else None
+
+    @property
+    def lending_weights(self) -> NDArray[np.float64]:
+        """How much each row counts as a donor."""
+        weights = self.targets.weights if self.donor_weights is None else self.donor_weights
+        return np.broadcast_to(1.0, self.n_rows) if weights is None else weights
 
     @property
     def scored_weights(self) -> NDArray[np.float64]:
@@ -46,8 +54,17 @@ class Data:
         if targets.weights is not None and not targets.weights.any():
             raise ValueError("sample_weight is zero for every row that max_samples drew.")
         is_scored = None if self.is_scored is None else self.is_scored[rows]
+        donor_weights = None if self.donor_weights is None else self.donor_weights[rows]
         dependence = self.dependence and self.dependence.take(rows)
-        return Data(self.table.draw(rows), targets, is_scored, dependence)
+        return Data(self.table.draw(rows), targets, is_scored, dependence, donor_weights)
+
+    def without_weightless(self) -> "Data":
+        weights = self.targets.weights
+        if weights is None or weights.all():
+            return self
+        if np.count_nonzero(weights) < 2:
+            raise ValueError("sample_weight is above zero for only one row, which has no donor.")
+        return self.take(np.flatnonzero(weights))
 
     def only_scored(self, targets: Targets) -> Targets:
         """Return targets of these rows under whose weights only the scored rows count."""

@@ -103,7 +103,7 @@ def _one_for_each_row(argument: str, given: Any, n_rows: int) -> NDArray[Any]:
 
 
 def _ranks(values: NDArray[Any]) -> Codes:
-    """Number the distinct values in their order. Small whole numbers need no sort."""
+    """Return the rank of each among the distinct values. Small whole numbers need no sort."""
     if values.dtype.kind in "iu" and 0 <= values.min() <= values.max() < 4 * len(values):
         occurs = np.zeros(int(values.max()) + 1, bool)
         occurs[values] = True

@@ -114,7 +114,7 @@ def oob_importance(
         engine=engine,
         progress=progress,
     )
-    call = arguments.for_model(forest)
+    call = arguments.for_forest(forest)
     evaluations, scope = out_of_bag(call.evaluator, call.features.columns, call.draws), call.scope()
     warn_if_all_zero(evaluations.values())
     return one_or_several(

@@ -54,7 +54,7 @@ def fitting_scorer(model: Model, data: Data, *, is_fitted: bool) -> Scorer:
     if objective.kind == "ranks":
         if data.groups is None:
             why = "ranks rows within queries, which X and y do not show"
-            raise _needs_scoring(model, why, "Pass groups, with the query of each row, or scoring.")
+            raise _needs_scoring(model, why, "Pass scoring, or groups with the query of each row.")
         return _NDCG
     if objective.kind == "quantiles":
         return _pinball_scorer(objective.levels)

@@ -68,7 +68,8 @@ def _for_new_rows(evaluator: Evaluator, bags: Bags) -> Evaluator:
         key: replace(each, undoes_shifted_odds=False)
         for key, each in evaluator.metric_scorers.items()
     }
-    data = replace(evaluator.data, targets=targets)
+    # Every row lends, whether or not it was drawn, so donors keep the weights that were given.
+    data = replace(evaluator.data, targets=targets, donor_weights=evaluator.data.scored_weights)
     return replace(evaluator, data=data, scorers={**evaluator.scorers, **unadjusted})
 
 
@@ -94,7 +95,9 @@ class _Members:
         choice = first.choose(column_sets)
         route, *other_routes = choice.routes
         has_one_route = not other_routes and len(first.metric_scorers) == len(first.scorers)
-        may_sweep = has_one_route and choice.engine.name == "trees"
+        # A sweep would weigh the swaps of all members together, and not each member's alone.
+        lend_alike = np.ptp(first.data.lending_weights) == 0
+        may_sweep = has_one_route and choice.engine.name == "trees" and lend_alike
         if may_sweep and (evaluations := self._in_one_sweep(first, choice)):
             return evaluations
         if not (has_one_route and choice.peeled and any(route.column_sets)):

@@ -6,12 +6,12 @@ Busing, Meijer and van der Leeden (1999). Delete-m jackknife for unequal m. Stat
 Computing 9(1).
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from .estimate import Estimate, Score
 from .intervals import Floats
-
-# A sum in single precision moves this much with the order of its terms.
-_ROUNDING = 1e-5
 
 
 def influence_of_deletions(scores: Floats, without: Floats, shares: Floats) -> Floats:
@@ -35,6 +35,24 @@ def influence_of_swap_deletions(falls: Floats, without: Floats, shares: Floats) 
     return influence - shares / total * influence.sum(axis=1, keepdims=True)
 
 
+def pool_weighted_passes(baseline: Score, passes: Sequence[Estimate], totals: Floats) -> Estimate:
+    """Return the mean of passes that each count with the weight of their swaps.
+
+    Each estimate holds one pass, and zeros for the others. `totals` has the weight of each pass in
+    each bundle. The mean is a ratio, so a bundle also moves it by adding weight to a pass.
+    """
+    shares = totals / totals.sum()
+    factors = len(passes) * shares.sum(axis=1)
+    falls = sum(each.importances for each in passes)
+    importances = falls * factors
+    if reasons := [each.no_interval for each in (baseline, *passes) if each.no_interval]:
+        return Estimate.without_errors(baseline.value, importances).without_interval(reasons[0])
+    influence = np.tensordot(factors, [each.bundles for each in passes], 1)
+    influence += (falls - importances.mean(axis=1, keepdims=True)) @ shares[:, : influence.shape[1]]
+    before = baseline.bundles
+    return Estimate.of_influence(baseline.value, importances, before, before - influence)
+
+
 def is_swamped_by_noise(scores: Floats, without: Floats, reordered: Floats) -> bool:
     """Tell if putting the rows in another order moves a score as much as deleting a bundle does.
 
@@ -42,4 +60,4 @@ def is_swamped_by_noise(scores: Floats, without: Floats, reordered: Floats) -> b
     spread it makes up a quarter of the jackknife's variance.
     """
     noise = np.sqrt(np.square(reordered - scores).mean(axis=0))
-    return bool((noise > np.maximum(without.std(axis=0) / 2, _ROUNDING * np.abs(scores))).any())
+    return bool((noise > without.std(axis=0) / 2).any())

@@ -15,13 +15,13 @@ Mathematical Statistics 19(3).
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from .._compat import cached_property
 from .._inputs.row_dependence import Rule
 from .intervals import Floats, Spread, ratio_or_zero
 
@@ -129,7 +129,7 @@ class LabelSums:
     @staticmethod
     def join_features(parts: Sequence["LabelSums"], order: NDArray[np.intp]) -> "LabelSums":
         arrays = [part._by_feature() for part in parts]
-        joined = {
+        joined: dict[str, Any] = {
             name: np.concatenate([each[name] for each in arrays])[order] for name in arrays[0]
         }
         return replace(parts[0], **joined)
@@ -209,7 +209,9 @@ def _over_long_stretches(influence: Floats, shares: Floats, counts: NDArray[np.i
     for count in set(counts.tolist()):
         rows = counts == count
         own_shares = shares if len(shares) == 1 else shares[rows]
-        found[:, rows] = _jackknife(*(_join_neighbours(each, count) for each in (influence[rows], own_shares)))
+        found[:, rows] = _jackknife(
+            *(_join_neighbours(each, count) for each in (influence[rows], own_shares))
+        )
     return found
 
 
