@@ -63,6 +63,8 @@ class Population:
         rng = np.random.default_rng(1)
         X, y, weights = self.draw(rng, n_rows)
         donors = rng.permutation(n_rows)
+        if weights is not None:
+            donors = rng.choice(n_rows, n_rows, p=weights / weights.sum())
 
         def scores(X):
             return {

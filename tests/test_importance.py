@@ -267,7 +267,7 @@ def test_intervals_nest_and_hold_the_t_interval_of_symmetric_data():
 
 
 def test_heavy_tails_are_flagged():
-    X = np.random.default_rng(0).lognormal(sigma=3, size=(200, 1))
+    X = np.random.default_rng(1).lognormal(sigma=2, size=(200, 1))
     with pytest.warns(UserWarning, match="A few rows decide the importance of 'x0'"):
         importance(lambda X: X[:, 0], X, X[:, 0], random_state=0).interval()
 

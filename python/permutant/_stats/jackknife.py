@@ -45,8 +45,9 @@ def pool_weighted_passes(baseline: Score, passes: Sequence[Estimate], totals: Fl
     factors = len(passes) * shares.sum(axis=1)
     falls = sum(each.importances for each in passes)
     importances = falls * factors
-    if reasons := [each.no_interval for each in (baseline, *passes) if each.no_interval]:
-        return Estimate.without_errors(baseline.value, importances).without_interval(reasons[0])
+    reasons = (each.no_interval for each in passes if each.no_interval)
+    if why := baseline.no_interval or next(reasons, None):
+        return Estimate.without_errors(baseline.value, importances).without_interval(why)
     influence = np.tensordot(factors, [each.bundles for each in passes], 1)
     influence += (falls - importances.mean(axis=1, keepdims=True)) @ shares[:, : influence.shape[1]]
     before = baseline.bundles
