@@ -19,5 +19,7 @@ impl PyBudget {
     #[classattr]
     const REMEMBERED_PASSES: usize = budget::REMEMBERED_PASSES;
     #[classattr]
+    const ANCHOR_EFFECTS: usize = budget::ANCHOR_EFFECTS;
+    #[classattr]
     const JACKKNIFE_PARTS: usize = budget::JACKKNIFE_PARTS;
 }

@@ -14,6 +14,7 @@ mod metric;
 mod native;
 mod plan;
 mod run;
+mod screening;
 mod step;
 mod sums;
 
@@ -45,6 +46,8 @@ mod _core {
     use crate::plan::PyPlan;
     #[pymodule_export]
     use crate::run::{PyCallback, run};
+    #[pymodule_export]
+    use crate::screening::{PyEffectSums, PyProducts, PySwaps, products_of_effects};
     #[pymodule_export]
     use crate::step::PyStep;
     #[pymodule_export]

@@ -5,6 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use permutant_core::engines::Pass;
 use permutant_core::engines::callback::{Batch, Callback, Memory, Model, Stacking};
+use permutant_core::parallel::Workers;
 use permutant_core::run::{Job, Observer, Source};
 use pyo3::prelude::*;
 
@@ -92,6 +93,36 @@ pub enum PySource<'py> {
     Callback(Bound<'py, PyCallback>),
 }
 
+impl PySource<'_> {
+    /// Runs `work` on this source, without the GIL.
+    pub fn enter<T: Send>(
+        &self,
+        context: &Bound<PyContext>,
+        work: impl FnOnce(Source, &Workers) -> permutant_core::Result<T> + Send,
+    ) -> PyResult<T> {
+        let (py, context) = (context.py(), context.get());
+        match self {
+            Self::Native(native) => {
+                let native = &native.get().0;
+                context.enter(py, |workers| work(Source::Native(native), workers))
+            }
+            Self::Callback(callback) => {
+                let kept = callback.get();
+                context.enter(py, |workers| {
+                    let (model, memory) = (&mut { kept }, &mut kept.swap_memory(Memory::default()));
+                    let baseline = Pass { values: &kept.baseline, n_rows: kept.n_rows };
+                    let PyCallback { stacking, rounding, sees_ties, .. } = *kept;
+                    let callback =
+                        Callback { model, baseline, stacking, rounding, sees_ties, memory };
+                    let outcome = work(Source::Callback(callback), workers);
+                    kept.swap_memory(std::mem::take(memory));
+                    outcome
+                })
+            }
+        }
+    }
+}
+
 #[pyfunction]
 pub fn run<'py>(
     plan: &PyPlan,
@@ -104,11 +135,7 @@ pub fn run<'py>(
 ) -> PyResult<Vec<PySums>> {
     let metrics: Vec<_> = metrics.iter().map(|metric| &metric.get().metric).collect();
     let job = Job { plan: &plan.0, features: &features, metrics: &metrics, n_bundles };
-    let source = match &source {
-        PySource::Native(native) => Ok(&native.get().0),
-        PySource::Callback(callback) => Err(callback.get()),
-    };
-    let sums = context.get().enter(context.py(), |workers| {
+    let sums = source.enter(&context, |source, workers| {
         let mut observe = observer.as_ref().map(|observer| {
             move |feature: usize, pass: usize, predictions: Pass| {
                 in_python(|py| {
@@ -117,20 +144,7 @@ pub fn run<'py>(
             }
         });
         let observer = observe.as_mut().map(|observe| observe as &mut Observer);
-        match source {
-            Ok(native) => permutant_core::run::run(job, Source::Native(native), observer, workers),
-            Err(mut model) => {
-                let (kept, memory) = (model, &mut model.swap_memory(Memory::default()));
-                let baseline = Pass { values: &kept.baseline, n_rows: kept.n_rows };
-                let PyCallback { stacking, rounding, sees_ties, .. } = *kept;
-                let callback =
-                    Callback { model: &mut model, baseline, stacking, rounding, sees_ties, memory };
-                let sums =
-                    permutant_core::run::run(job, Source::Callback(callback), observer, workers);
-                kept.swap_memory(std::mem::take(memory));
-                sums
-            }
-        }
+        permutant_core::run::run(job, source, observer, workers)
     })?;
     sums.iter().map(|each| PySums::new(context.py(), each, plan.0.n_passes(), n_bundles)).collect()
 }

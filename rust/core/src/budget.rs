@@ -33,6 +33,8 @@ pub const DRAWN_CHUNK: usize = 64 * MB;
 pub const BATCH: usize = 96 * MB;
 /// Passes that the callback engine keeps for the next round of a race.
 pub const REMEMBERED_PASSES: usize = 64 * MB;
+/// One effect of all of the screening test's anchors, of which it holds up to five arrays.
+pub const ANCHOR_EFFECTS: usize = 12 * MB;
 /// The parts of y that a jackknife in Python keeps.
 pub const JACKKNIFE_PARTS: usize = 32 * MB;
 
@@ -41,3 +43,4 @@ const _: () = assert!(PERMUTATIONS + RAW_SCORES + SCRATCH + MOST_HELD_PASSES <= 
 const _: () = assert!(PERMUTATIONS + RAW_SCORES + SCRATCH + TALLIES <= TOTAL);
 const _: () =
     assert!(PERMUTATIONS + HELD_PASSES + BATCH + REMEMBERED_PASSES + JACKKNIFE_PARTS <= TOTAL);
+const _: () = assert!(HELD_PASSES + BATCH + REMEMBERED_PASSES + 5 * ANCHOR_EFFECTS <= TOTAL);

@@ -18,6 +18,7 @@ mod order;
 pub mod parallel;
 mod random;
 pub mod run;
+pub mod screening;
 mod unusual;
 
 pub use error::{Error, Result};

@@ -13,16 +13,16 @@ use crate::parallel::Workers;
 const THREAD_SCRATCH_BYTES: usize = 6 << 20;
 const MAX_SEGMENTS: usize = 128;
 
-pub(super) fn layer_size(native: &Native, workers: &Workers) -> usize {
+pub(crate) fn layer_size(native: &Native, workers: &Workers) -> usize {
     native.engine().layer_size((budget::SCRATCH / workers.threads()).min(THREAD_SCRATCH_BYTES))
 }
 
 /// Cuts `features` into runs of at most `size` that share no column.
-pub(super) fn layers(job: Job, features: &[usize], size: usize) -> Vec<Range<usize>> {
+pub(crate) fn layers(columns: &[Vec<u32>], features: &[usize], size: usize) -> Vec<Range<usize>> {
     let size = even_size(features.len(), size);
     let (mut layers, mut taken) = (Vec::<Range<usize>>::new(), HashSet::new());
     for (index, &feature) in features.iter().enumerate() {
-        let columns = &job.features[feature];
+        let columns = &columns[feature];
         match layers.last_mut() {
             Some(layer) if layer.len() < size && !columns.iter().any(|at| taken.contains(at)) => {
                 layer.end += 1;
@@ -47,7 +47,7 @@ pub(super) fn segments(n_rows: usize, block_size: usize) -> Vec<Range<usize>> {
 }
 
 /// Cuts `0..count` into the fewest ranges of at most `size`, as alike as can be.
-pub(super) fn even_ranges(count: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
+pub(crate) fn even_ranges(count: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
     let size = even_size(count, size);
     (0..count).step_by(size).map(move |start| start..count.min(start + size))
 }

@@ -3,7 +3,7 @@
 mod balance;
 mod counted_passes;
 mod held;
-mod layers;
+pub(crate) mod layers;
 mod moves;
 mod predictions;
 mod reference;

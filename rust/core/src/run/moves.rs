@@ -20,7 +20,7 @@ pub(super) fn are_few(job: Job, features: &[usize], native: &Native, layer_size:
     let Some(own) = native.raw_tile(0).filter(|_| !is_small) else { return false };
     let step = features.len().div_ceil(SAMPLED_FEATURES);
     let sample: Vec<usize> = features.iter().copied().step_by(step).collect();
-    let sample = &sample[layers(job, &sample, layer_size).swap_remove(0)];
+    let sample = &sample[layers(job.features, &sample, layer_size).swap_remove(0)];
     let (rows, mut donors) = (Rows::counting(0, baseline.n_rows), Donors::default());
     donors.fill(job.plan, sample, 0..1, &rows);
     let mut n_moved = 0;

@@ -138,7 +138,7 @@ impl Tiles<'_> {
         swap: impl Fn(&mut Predictor, usize, &Rows, &Donors) + Sync,
     ) -> Result<()> {
         let Self { job, features, passes, workers } = *self;
-        let layers = layers(job, features, layer_size(native, workers));
+        let layers = layers(job.features, features, layer_size(native, workers));
         let segments = segments(job.plan.n_rows(), 1);
         let count = layers.len() * segments.len();
         workers.needing(native.engine().worker_bytes(), || {

@@ -44,7 +44,7 @@ pub(super) fn run(
     let (level, mut by_feature) = (workers.level(), Vec::with_capacity(features.len()));
     for round in even_ranges(features.len(), round_size) {
         let round = &features[round];
-        let layers = layers(job, round, size);
+        let layers = layers(job.features, round, size);
         let tallies = workers.needing(native.engine().worker_bytes(), || {
             workers.map_with(
                 layers.len() * segments.len(),
