@@ -3,11 +3,13 @@
 import argparse
 import itertools
 import warnings
+from functools import partial
 
 import numpy as np
 import real_data
+import screening_designs as designs
 import wide
-from lightgbm import LGBMClassifier
+from lightgbm import LGBMClassifier, LGBMRanker, LGBMRegressor
 from permutant import PermutationSelector
 from sklearn.feature_selection import SelectFdr, SelectFromModel
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -47,9 +49,78 @@ def print_row(*cells):
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
-def screening(n_sets):
-    print_row("Features", "False discoveries", "Power", "Without racing")
-    print_row(*["---"] * 4)
+def print_header(*cells):
+    print_row(*cells)
+    print_row(*["---"] * len(cells))
+
+
+def print_rates(names, learner, nothing, something, n_sets):
+    """Print the rates without and with a signal, on a hold-out and then on folds."""
+    cells = []
+    for keep in (designs.kept_by_screen, designs.kept_by_selector):
+        cells.append(100 * designs.rates(keep, learner, nothing, n_sets)[0])
+        cells.extend(100 * designs.rates(keep, learner, something, n_sets // 2, seed=1))
+    print_row(*names, n_sets, *(f"{each:.0f}" for each in cells))
+
+
+RATES = ("Sets", "`screen`: null", "false", "power", "Selector: null", "false", "power")
+
+
+def real_columns(n_sets):
+    print_header("Table", "Learner", *RATES)
+    for table in designs.TABLES:
+        boosted = "LightGBM classifier" if table in ("cells", "pd_speech") else "LightGBM"
+        for name, count in {"ridge": n_sets, "logistic": n_sets, boosted: n_sets // 4}.items():
+            is_binary = name in ("logistic", "LightGBM classifier")
+            draw = partial(designs.on_real_table, name=table, is_binary=is_binary)
+            nothing, something = (partial(draw, has_signal=each) for each in (False, True))
+            print_rates([f"`{table}`", name], designs.LEARNERS[name], nothing, something, count)
+
+
+def dependent_rows(n_sets):
+    print_header("Rows", "Learner", *RATES)
+    slow = [0.4] * 3
+    for rows, (draw, slopes) in {
+        "50 `groups`": (designs.grouped, [1, 0.2, 1, 0.2]),
+        "AR(0.9), `time`": (designs.ordered, slow),
+        "AR(0.98), `time`": (partial(designs.ordered, memory=0.98), slow),
+        "Uneven `sample_weight`": (designs.weighted, [0.2] * 5),
+        "100 groups, not passed": (
+            partial(designs.grouped, n_groups=100, is_declared=False),
+            [1, 0.2, 1, 0.2],
+        ),
+        "AR(0.9), not passed": (partial(designs.ordered, is_declared=False), slow),
+    }.items():
+        for name, count in {"ridge": n_sets, "LightGBM": n_sets // 4}.items():
+            something = partial(draw, slopes=slopes)
+            print_rates([rows, name], designs.LEARNERS[name], draw, something, count)
+
+
+class Ranker(LGBMRanker):
+    """A ranker for rows that come in whole queries of twenty."""
+
+    def fit(self, X, y):
+        return super().fit(X, y, group=[20] * (len(X) // 20))
+
+
+def other_models(n_sets):
+    print_header("Model", *RATES)
+    trees = {"n_estimators": 40, "num_leaves": 4, "max_bin": 31, "verbose": -1, "n_jobs": 1}
+    quantile = LGBMRegressor(objective="quantile", alpha=0.9, **trees)
+    for name, learner, draw in [
+        ("LightGBM, 0.9 quantile; one column drives the spread", quantile, designs.spread_only),
+        ("Cox regression on `breast_cancer`'s columns", designs.Cox(), designs.survival),
+    ]:
+        nothing, something = (partial(draw, has_signal=each) for each in (False, True))
+        print_rates([name], learner, nothing, something, n_sets)
+    something = partial(designs.queries, slopes=[0.3] * 3)
+    print_rates(
+        ["LightGBM ranker, 100 queries"], Ranker(**trees), designs.queries, something, n_sets
+    )
+
+
+def wide_tables(n_sets):
+    print_header("Features", "False discoveries", "Power", "Without racing")
     for name, (design, keywords) in DESIGNS.items():
         raced, plain = (
             100 * wide.rates(design, n_sets, racing=each, **keywords) for each in (True, False)
@@ -65,18 +136,6 @@ def supports(learner, X, labels, **settings):
     return np.array([each.get_support() for each in fitted])
 
 
-def shuffled_labels(n_runs):
-    print_row("Data", "Learner", "Runs that kept anything")
-    print_row(*["---"] * 3)
-    rng = np.random.default_rng(0)
-    for data, learner in [*(("pd_speech", each) for each in LEARNERS), ("NCI60", "logistic")]:
-        X, y = real_data.load(data)
-        clusters = PermutationSelector(logistic()).fit(X, y).screening_.groups
-        labels = (rng.permutation(y) for _ in range(n_runs))
-        kept = supports(LEARNERS[learner], X, labels, features=clusters)
-        print_row(f"`{data}`", learner, f"{100 * kept.any(axis=1).mean():.1f}%")
-
-
 def simulated_selector(n_sets):
     rng, outcomes = np.random.default_rng(0), []
     for _ in range(n_sets):
@@ -89,8 +148,7 @@ def simulated_selector(n_sets):
 
 
 def true_labels():
-    print_row("Selector", "Seeds that kept any", "Columns", "Overlap", "AUC")
-    print_row(*["---"] * 5)
+    print_header("Selector", "Seeds that kept any", "Columns", "Overlap", "AUC")
     X, y = real_data.load("pd_speech")
     folds = StratifiedKFold(10, shuffle=True, random_state=0)
 
@@ -121,10 +179,12 @@ def true_labels():
 
 def main():
     parts = {
-        "screening": lambda: screening(100),
-        "simulated": lambda: simulated_selector(100),
+        "real": lambda: real_columns(200),
+        "dependent": lambda: dependent_rows(200),
+        "models": lambda: other_models(100),
+        "wide": lambda: wide_tables(30),
+        "simulated": lambda: simulated_selector(40),
         "true": true_labels,
-        "shuffled": lambda: shuffled_labels(300),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)

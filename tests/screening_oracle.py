@@ -22,7 +22,11 @@ def effects(own, swapped, donors, blocks):
     for rows in members(blocks):
         if len(rows) < 3:
             continue
-        table = {(i, donor[i]): each[i] for donor, each in zip(donors, swapped, strict=True) for i in rows}
+        table = {
+            (i, donor[i]): each[i]
+            for donor, each in zip(donors, swapped, strict=True)
+            for i in rows
+        }
         design = np.array([np.concatenate([rows == i, rows == j]) for i, j in table], float)
         of_row, of_donor = np.split(np.linalg.lstsq(design, [*table.values()], rcond=None)[0], 2)
         left = own[rows] - of_row - of_donor
@@ -99,7 +103,9 @@ def _block_moments(r, v, blocks):
     for rows in members(blocks):
         if (m := len(rows)) > 2:
             h = r[rows] @ v[rows].T
-            powers = np.array([(h**2).sum(), (h**3).sum() * m / (m - 2), (np.diag(h) ** 2).sum() * m])
+            powers = np.array(
+                [(h**2).sum(), (h**3).sum() * m / (m - 2), (np.diag(h) ** 2).sum() * m]
+            )
             total += powers / (m - 1)
     return total
 
@@ -107,7 +113,9 @@ def _block_moments(r, v, blocks):
 def _t_test(by_row, guard, row_variance, groups, weights, leverages):
     sums, sizes = np.bincount(groups, by_row), np.bincount(groups, weights)
     count = len(sums)
-    parts = (sums - sizes * sums.sum() / sizes.sum()) * np.sqrt(count / (count - 1) / (1 - leverages))
+    parts = (sums - sizes * sums.sum() / sizes.sum()) * np.sqrt(
+        count / (count - 1) / (1 - leverages)
+    )
     variance = max(64 / 49 * parts @ parts - row_variance / 7, 8 / 7 * parts @ parts)
     t, skew = (sums.sum() - guard) / np.sqrt(variance), min(0, stats.skew(parts) / np.sqrt(count))
     corrected = t + skew * t**2 / 3 + skew**2 * t**3 / 27 + skew / 6

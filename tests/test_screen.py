@@ -22,6 +22,7 @@ TWINS = {"kind": "normal", "n_sources": 250, "twins": 4}
         ({"kind": "normal", "n_sources": 1000}, {"features": None}, 0.88),
         ({"kind": "rare", "n_sources": 1000}, {"features": None}, 0.66),
         (TWINS, {}, 0.95),
+        (TWINS | {"factor": 0.2}, {}, 0.9),
         (TWINS | {"factor": 0.2}, {"given": "factor"}, 0.9),
     ],
 )
@@ -29,10 +30,6 @@ def test_false_discoveries_stay_few(design, keywords, least_power):
     false, power = wide.rates(design, 12, **keywords)
     assert false < 0.14
     assert power > least_power
-
-
-def test_by_default_a_common_factor_counts_as_reliance():
-    assert wide.rates(TWINS | {"factor": 0.2}, 2)[0] > 0.3
 
 
 MODEL, X, Y = wide.draw(np.random.default_rng(0), "normal", 600)
@@ -48,12 +45,12 @@ def test_the_selection_follows_scipys_adjustment(adjust):
     assert result.selected == table.feature[table.selected].tolist()
     assert sorted(result.selected_clusters) == sorted(result.selected)
     assert_close(table.importance, importance(MODEL, X, Y, random_state=0).importances_mean)
-    assert "at most 10%" in result.guarantee
+    assert "at most about 10%" in result.guarantee
 
 
 @pytest.mark.parametrize("given", [None, "factor", [0], [0, 1]])
 def test_racing_saves_half_and_only_raises_p_values(given):
-    counts, features = {}, range(35, 120) if given == [0, 1] else None
+    counts, features = {}, range(2, 600) if given == [0, 1] else None
 
     def run(racing):
         def model(X):
@@ -110,10 +107,14 @@ def test_given_columns_take_away_what_a_proxy_shows():
     assert screen(*arguments, given=["cause"], **keywords).selected == ["other"]
 
 
-def test_rounding_is_no_discovery():
-    arguments = (lambda X: X @ [1, 0.1, 1], X[:, :3], X[:, :3] @ [1, 0, 1])
+def test_an_effect_that_cancels_but_for_rounding_is_no_discovery():
+    def model(X):
+        return (X[:, 0] + X[:, 1]) + X[:, 2] - X[:, 1]
+
     for seed in range(10):
-        assert screen(*arguments, random_state=seed).selected == ["x0", "x2"]
+        found = screen(model, X[:, :3], X[:, :3].sum(axis=1), random_state=seed)
+        assert found.selected == ["x0", "x2"]
+        assert not found.untested
 
 
 def test_constant_and_duplicate_columns():
@@ -130,6 +131,7 @@ def test_nothing_selected_says_why():
     found = screen(MODEL, X, np.random.default_rng(1).normal(size=len(Y)), fdr=0.01, random_state=0)
     assert not found.support.any()
     assert "The closest" in " ".join(repr(found).split())
+    assert "does not show that the columns are unrelated" in " ".join(repr(found).split())
     assert "no swap changed" in repr(screen(lambda X: np.zeros(len(X)), X[:, :3], Y))
 
 

@@ -13,7 +13,8 @@ from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.feature_selection import SelectFdr, f_regression
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import GridSearchCV, RepeatedKFold
+from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut, RepeatedKFold
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.estimator_checks import check_estimator
@@ -37,7 +38,7 @@ def test_estimator_checks(model):
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 def test_twelve_sensors(container):
     model = sensors.forest(4, 10) if container is np.asarray else Ridge()
-    selector = PermutationSelector(model, random_state=0).fit(container(X), Y)
+    selector = PermutationSelector(model, fdr=0.001, random_state=0).fit(container(X), Y)
     assert selector.get_support().tolist() == STRONG_AND_WEAK
     assert type(selector.transform(container(X))) is type(container(X))
     np.testing.assert_allclose(selector.feature_importances_, np.repeat([7.6, 0.9, 0], 4), atol=0.6)
@@ -55,16 +56,21 @@ def test_a_pure_interaction():
 
 
 def test_no_row_is_tested_by_a_model_that_saw_it():
-    class Memoriser(Ridge):
-        def fit(self, X, y):
-            self.seen_ = set(X[:, 0])
-            return super().fit(X, y)
+    # On its own training rows, this model reproduces y from any column.
+    y = np.random.default_rng(0).normal(size=len(Y))
+    selector = PermutationSelector(KNeighborsRegressor(1), fdr=0.01, random_state=0)
+    with pytest.warns(UserWarning, match="Nothing was selected"):
+        assert not selector.fit(X, y).get_support().any()
 
-        def predict(self, X):
-            assert self.seen_.isdisjoint(X[:, 0])
-            return super().predict(X)
 
-    assert PermutationSelector(Memoriser()).fit(X, Y).get_support()[:8].all()
+def test_a_column_of_the_group_is_untested_in_folds_of_one_group():
+    rng, site = np.random.default_rng(0), np.repeat(np.arange(10), 80)
+    frame = pd.DataFrame({"altitude": rng.normal(size=10)[site], "rain": rng.normal(size=800)})
+    y = 3 * frame.altitude + frame.rain + 0.3 * rng.normal(size=800)
+    selector = PermutationSelector(Ridge(), cv=LeaveOneGroupOut(), random_state=0)
+    with pytest.warns(UserWarning, match="'altitude' could not be tested, and may matter"):
+        found = selector.fit(frame, y, groups=site).screening_
+    assert (found.selected, found.untested) == (["rain"], ["altitude"])
 
 
 @pytest.mark.parametrize(

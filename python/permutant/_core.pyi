@@ -21,6 +21,7 @@ __all__ = [
     "Callback",
     "Context",
     "Curve",
+    "EffectSums",
     "Ensemble",
     "Loss",
     "Matcher",
@@ -28,9 +29,11 @@ __all__ = [
     "Metric",
     "Native",
     "Plan",
+    "Products",
     "Stack",
     "Step",
     "Sums",
+    "Swaps",
     "ValueLoss",
     "average_linkage",
     "bootstrap",
@@ -39,6 +42,7 @@ __all__ = [
     "components",
     "log_ratio_influence",
     "nominal_associations",
+    "products_of_effects",
     "rank_intervals",
     "run",
     "share_off_support",
@@ -57,6 +61,7 @@ class Budget:
     DRAWN_CHUNK: ClassVar[int]
     BATCH: ClassVar[int]
     REMEMBERED_PASSES: ClassVar[int]
+    ANCHOR_EFFECTS: ClassVar[int]
     JACKKNIFE_PARTS: ClassVar[int]
 
 @final
@@ -492,3 +497,69 @@ def components(
 def average_linkage(
     strips: Iterable[NDArray[np.float32]], n_columns: int, height: float, context: Context
 ) -> list[int]: ...
+
+@type_check_only
+class Basis(Protocol):
+    """What the screening test multiplies effects with, beside the residuals."""
+
+    @property
+    def predictions(self) -> _Floats: ...
+    @property
+    def anchors(self) -> _Floats:
+        """Their main effects, with the shape (outputs, rows, anchors)."""
+    @property
+    def scales(self) -> _Floats:
+        """Each row's effects are first multiplied by this."""
+    @property
+    def groups(self) -> NDArray[np.uint32]: ...
+    @property
+    def n_groups(self) -> int: ...
+
+@final
+class EffectSums:
+    """The sums of one kind of effect, for each feature. `products.rs` explains them."""
+
+    with_itself: _Floats
+    with_predictions: _Floats
+    with_residuals: _Floats
+    variance: _Floats
+    third_cumulant: _Floats
+    own_variance: _Floats
+    with_anchors: _Floats
+    with_scales: _Floats
+    by_group: _Floats
+
+@final
+class Products:
+    main: EffectSums
+    joint: EffectSums
+    main_with_joint: _Floats
+
+@final
+class Swaps:
+    """Swaps of some features in one set of blocks of eight rows, and the channels to read.
+
+    Each method predicts all passes of the plan, and returns one row for each feature.
+    """
+
+    def __new__(
+        cls,
+        plan: Plan,
+        features: Sequence[list[int]],
+        source: Native | Callback,
+        first_channel: int,
+        n_outputs: int,
+        context: Context,
+    ) -> Swaps: ...
+    def squared_changes(self) -> _Floats: ...
+    def first_changes(self) -> _Floats: ...
+    def look(self, residuals: _Floats) -> _Floats:
+        """Return the moments of a test on the first pass or the first three."""
+    def effects(self) -> tuple[_Floats, _Floats]:
+        """Return the main and the joint effect on all rows of one output after another."""
+    def products(self, residuals: _Floats, basis: Basis) -> Products: ...
+
+def products_of_effects(
+    plan: Plan, main: _Floats, joint: _Floats, residuals: _Floats, basis: Basis, context: Context
+) -> Products:
+    """Like `Swaps.products` for known effects, where each feature has residuals of its own."""

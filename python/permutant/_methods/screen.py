@@ -1,20 +1,18 @@
 """`screen`: the clusters that a fitted model relies on, at a chosen false discovery rate."""
 
+import warnings
+from dataclasses import replace
 from typing import Any, Literal, Unpack, overload
 
 from .._arguments.call import Arguments, one_or_several
 from .._arguments.options import ScreenOptions
 from .._evaluate.progress import Progress
-from .._evaluate.runners import all_passes
 from .._inputs.arguments import Seed, check_choice, check_fraction
 from .._inputs.features import FeatureSpec
 from .._metrics.scorers import OneScoring, ScoringSpec, SeveralScorings
-from .._procedures.racing import race
-from .._procedures.screening import Given, describe_given, screen_rows
-from .._results.screening import Rule, Screening, screening_result
-
-# With fewer features, the last look of a race would be stricter than the test itself.
-_FEWEST_TO_RACE = 50
+from .._procedures.screening import Given, describe_given, screen_rows, without_targets
+from .._results.screening import Screening, screening_result, warnings_of_screen
+from .._results.screening_claims import Rule
 
 
 @overload
@@ -45,10 +43,11 @@ def screen(
     engine: str = "auto",
     progress: Progress = "auto",
 ) -> Screening | dict[str, Screening]:
-    """Find the columns that a fitted model relies on, with few false discoveries.
+    """Find the columns through which a fitted model predicts y, with few false discoveries.
 
     Columns are clustered on X alone. Each cluster is tested by swaps inside blocks of eight rows,
-    and kept or dropped whole, so twins cannot hide each other.
+    and kept or dropped whole, so twins cannot hide each other. The test asks whether the cluster's
+    effect on the predictions goes with y, beyond the effects of the strongest other clusters.
 
     Parameters
     ----------
@@ -60,18 +59,27 @@ def screen(
         What is tested. None tests each column alone, which also works past 55,000 columns.
     given : "factor" or list of columns, optional
         Test what each cluster adds beyond these columns, or beyond the main factor that the other
-        clusters share. By default a cluster is kept even if it matters only through such a
-        factor, as the model does rely on it.
+        clusters share. By default a cluster may pass as a stand-in for a correlated one.
     adjust : {"bh", "by"}, default="bh"
         Benjamini-Hochberg, or the stricter Benjamini-Yekutieli, which allows any dependence.
     racing : bool, default=True
         Among 50 or more clusters, drop the hopeless ones after one or three of the seven passes.
-    scoring, max_samples, sample_weight, groups, time, random_state, n_jobs, engine, progress
+    scoring : str, scorer, list or dict, optional
+        As in `importance`. It sets the importance that is shown and ranked. It decides the test
+        only for a model whose output cannot be held against y, and `guarantee` then says so.
+    max_samples, sample_weight, groups, time, random_state, n_jobs, engine, progress
         As in `importance`.
 
     Returns
     -------
     Screening, or a dict of them for several metrics
+
+    References
+    ----------
+    Benjamini and Hochberg (1995). Controlling the false discovery rate. JRSS B 57(1).
+
+    Shah and Peters (2020). The hardness of conditional independence testing and the generalised
+    covariance measure. Annals of Statistics 48(3).
 
     Examples
     --------
@@ -104,9 +112,15 @@ def screen(
         progress=progress,
     )
     call = arguments.for_model(model).subsampled()
+    features_left = without_targets(call.features, call.evaluator.data)
+    call = replace(call, evaluator=call.evaluator.with_checked_order(), features=features_left)
     rule, scope = Rule(fdr, adjust, describe_given(given, call.features, call.table)), call.scope()
-    schedule = race if racing and len(call.features.names) >= _FEWEST_TO_RACE else all_passes
-    evaluations = screen_rows(call.evaluator, call.features, given, call.draws.seed, schedule)
-    return one_or_several(
-        {key: screening_result(each, scope, rule) for key, each in evaluations.items()}
-    )
+    screened = screen_rows(call.evaluator, call.features, given, call.draws.seed, racing=racing)
+    results = {
+        key: screening_result(each, call.evaluator, scope, rule) for key, each in screened.items()
+    }
+    for note in dict.fromkeys(
+        note for each in results.values() for note in warnings_of_screen(each)
+    ):
+        warnings.warn(note, UserWarning, stacklevel=2)
+    return one_or_several(results)

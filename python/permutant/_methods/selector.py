@@ -1,6 +1,7 @@
 """`PermutationSelector`: screening by cross-validation, as a scikit-learn selector."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
 
 import narwhals.stable.v2 as nw
@@ -17,15 +18,22 @@ from .._evaluate.progress import Progress
 from .._inputs.arguments import Seed, check_choice, check_count, check_fraction
 from .._inputs.features import FeatureSpec
 from .._metrics.scorers import OneScoring
-from .._procedures.screening import Given, describe_given, screen_folds
-from .._results.screening import Rule, importances_by_column, screening_of_folds, shortfall_of
+from .._procedures.screening import Given, describe_given, screen_folds, without_targets
+from .._procedures.screening_untested import is_varying
+from .._results.screening import (
+    importances_by_column,
+    screening_result,
+    warnings_of_selector,
+    with_fold_shares,
+)
+from .._results.screening_claims import Rule
 
 
 class PermutationSelector(TagsOfWrapper, SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
-    """Keep the clusters of columns that a model relies on, with few false discoveries.
+    """Keep the clusters of columns through which a model predicts y, with few false discoveries.
 
     A copy of the estimator is fitted on each training fold and tested, as by `screen`, on that
-    fold's held-out rows only. The folds' blocks are pooled into one test for each cluster.
+    fold's held-out rows only. The folds' evidence is added up into one test for each cluster.
 
     Parameters
     ----------
@@ -103,9 +111,10 @@ class PermutationSelector(TagsOfWrapper, SelectorMixin, MetaEstimatorMixin, Base
         X, y
             As in `cv_importance`.
         **params
-            `groups` for the splitter, and `sample_weight` for fitting and scoring. A row counts as
-            one observation in the test, whatever its weight. All others go to the estimator's
-            `fit`, as `params` does in `cv_importance`.
+            `groups` or `time` for the folds and the test, and `sample_weight` for fitting and
+            testing. With neither `groups` nor `time` the order of the rows is checked, and if it
+            shows dependence, an integer `cv` holds out stretches of it. All other keywords go to
+            the estimator's `fit`, as `params` does in `cv_importance`.
 
         Returns
         -------
@@ -136,12 +145,20 @@ class PermutationSelector(TagsOfWrapper, SelectorMixin, MetaEstimatorMixin, Base
         )
         call = arguments.for_learner(self.estimator)
         check_columns(self, call.table.data, reset=True)
+        # The folds must agree on how the rows depend, and keep dependent rows together.
+        evaluator = call.evaluator.with_checked_order()
+        features = without_targets(call.features, call.evaluator.data)
+        call = replace(call, evaluator=evaluator, features=features)
         rule = Rule(fdr, self.adjust, describe_given(self.given, call.features, call.table), most)
         refitter = call.refitter()
-        pooled = screen_folds(refitter, refitter.plan_folds(self.cv, groups, params), self.given)
-        self.screening_ = screening_of_folds(pooled, call.scope(), rule)
+        plan = refitter.plan_folds(self.cv, groups, params)
+        pooled, by_fold = screen_folds(refitter, plan, self.given)
+        self.screening_ = with_fold_shares(
+            screening_result(pooled, evaluator, call.scope(), rule), by_fold
+        )
         self.feature_importances_ = importances_by_column(self.screening_)
-        if note := shortfall_of(self.screening_):
+        varies = is_varying(call.table, features.columns, is_known=pooled.is_tested)
+        for note in warnings_of_selector(self.screening_, varies):
             warnings.warn(note, UserWarning, stacklevel=2)
         return self
 

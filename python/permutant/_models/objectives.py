@@ -20,11 +20,13 @@ class Objective:
     kind: Literal["usual", "quantiles", "logits", "ranks", "other", "unknown"]
     levels: tuple[float, ...] = ()
     """Those of the quantiles."""
+    is_cox: bool = False
+    """Whether it predicts a hazard from a y of times that are negative for censored rows."""
 
 
 _USUAL, _LOGITS, _RANKS = Objective("usual"), Objective("logits"), Objective("ranks")
 _OTHER, _UNKNOWN = Objective("other"), Objective("unknown")
-_MEDIAN = Objective("quantiles", (0.5,))
+_MEDIAN, _COX = Objective("quantiles", (0.5,)), Objective("other", is_cox=True)
 
 _LIGHTGBM_KEYS = ("objective", "objective_type", "app", "application", "loss")
 _LIGHTGBM = {
@@ -39,10 +41,11 @@ _XGBOOST = {
     "binary:logitraw": _LOGITS,
     **dict.fromkeys(("reg:logistic", "binary:logistic"), _UNKNOWN),
     **dict.fromkeys(("rank:pairwise", "rank:ndcg", "rank:map"), _RANKS),
-    **dict.fromkeys(("survival:cox", "survival:aft", "reg:expectileerror"), _OTHER),
+    "survival:cox": _COX,
+    **dict.fromkeys(("survival:aft", "reg:expectileerror"), _OTHER),
 }
 _CATBOOST_RANKS = ("YetiRank", "PairLogit", "Query", "LambdaMart", "Stochastic", "GroupQuantile")
-_CATBOOST_OTHERS = ("Cox", "SurvivalAft", "Expectile", "LogLinQuantile", "RMSEWithUncertainty")
+_CATBOOST_OTHERS = ("SurvivalAft", "Expectile", "LogLinQuantile", "RMSEWithUncertainty")
 # Where wrappers hold the model that makes their predictions, fitted ones first.
 _INNER_MODELS = ("regressor_", "regressor", "final_estimator_", "final_estimator", "estimator")
 
@@ -104,6 +107,8 @@ def _of_catboost(model: Any) -> Objective:
         return _quantiles(levels[1]) if levels else _MEDIAN
     if name.startswith(_CATBOOST_RANKS):
         return _RANKS
+    if name == "Cox":
+        return _COX
     # The base class predicts the logarithm of a count.
     is_logarithm = name in ("Poisson", "Tweedie") and not hasattr(model, "score")
     return _OTHER if name in _CATBOOST_OTHERS or is_logarithm else _USUAL

@@ -1,34 +1,23 @@
 """The result of `screen` and of `PermutationSelector`."""
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._display.chart import Chart
 from .._display.sheets import MOST_ROWS, Sheet, list_some, more_note
-from .._evaluate.evaluation import Evaluation
-from .._stats.estimate import FEWEST_BUNDLES
+from .._evaluate.evaluator import Evaluator
+from .._procedures.screening import Screened
 from .._stats.intervals import Floats
 from .._stats.p_values import adjusted
-from .._stats.screening import screening_p_values
+from . import screening_claims as claims
 from .base import frozen
 from .schema import screening as schema
 from .schema.common import Document, Record, restored, stored, whole
 from .scope import AboutFeatures, Scope
-
-_PROCEDURES = {"bh": "Benjamini-Hochberg", "by": "Benjamini-Yekutieli"}
-
-
-@dataclass(frozen=True)
-class Rule:
-    """What decides that a cluster is kept."""
-
-    fdr: float | None
-    adjust: Literal["bh", "by"]
-    given: str | None
-    max_features: int | None = None
+from .screening_claims import Method, Rule
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,7 +25,8 @@ class Screening(AboutFeatures):
     """The clusters that passed a test, and the columns in them.
 
     `to_frame` has one row for each cluster, with its `columns`, `importance`, `p_value`,
-    `adjusted_p_value` and whether it was `selected`. A selector's also has `fold_share`.
+    `adjusted_p_value` and whether it was `selected`. A selector's also has `fold_share`. The
+    p-values of a cluster that is `untested` are NaN.
 
     Attributes
     ----------
@@ -49,8 +39,10 @@ class Screening(AboutFeatures):
     --------
     >>> import numpy as np
     >>> from permutant import screen
-    >>> X = np.random.default_rng(0).normal(size=(400, 3))
-    >>> result = screen(lambda X: X @ [1, 0.1, 1], X, X @ [1, 0, 1], fdr=0.05, random_state=0)
+    >>> rng = np.random.default_rng(0)
+    >>> X, noise = rng.normal(size=(400, 3)), rng.normal(size=400)
+    >>> y = X @ [1, 0, 1] + noise
+    >>> result = screen(lambda X: X @ [1, 0.1, 1], X, y, fdr=0.05, random_state=0)
     >>> result.support
     array([ True, False,  True])
     """
@@ -58,9 +50,11 @@ class Screening(AboutFeatures):
     _schema: ClassVar[type[Document]] = schema.Screening
     _about: Scope
     _rule: Rule
+    _method: Method | None
     _importances: Floats
     _intervals: Floats
     _p_values: Floats
+    _is_tested: NDArray[np.bool_]
     _fold_shares: Floats | None
     baseline_score: float
     scoring: str
@@ -72,22 +66,13 @@ class Screening(AboutFeatures):
     def question(self) -> str:
         """The question that the test answers."""
         who = "this fitted model" if self._fold_shares is None else "a model trained this way"
-        beyond = f", beyond {self._rule.given}" if self._rule.given else ""
-        return f"Does {who} gain held-out {self.scoring} from {self._scope.each}{beyond}?"
+        return claims.question(self._method, self._rule, who, self._scope.each, self.scoring)
 
     @property
     def guarantee(self) -> str:
         """What is promised about the selection."""
-        rule = self._rule
-        if rule.fdr is None:
-            return "This is the top of a ranking, with no guarantee against false discoveries."
-        within = f"rows alike in {rule.given}" if rule.given else "rows"
-        about = "about " if rule.given or self._fold_shares is not None else ""
-        return (
-            f"On independent held-out rows, on average at most {about}{100 * rule.fdr:g}% of the "
-            f"clusters that pass are ones whose values could be exchanged among {within} at no "
-            f"cost to {self.scoring} ({_PROCEDURES[rule.adjust]})."
-        )
+        has_folds = self._fold_shares is not None
+        return claims.guarantee(self._method, self._rule, self.scoring, has_folds=has_folds)
 
     @property
     def importances_mean(self) -> Floats:
@@ -96,8 +81,13 @@ class Screening(AboutFeatures):
 
     @property
     def adjusted_p_values(self) -> Floats:
-        """The lowest `fdr` at which each cluster would pass."""
-        return adjusted(self._p_values, self._rule.adjust)
+        """The lowest `fdr` at which each cluster would pass, or NaN if it is untested."""
+        return np.where(self._is_tested, adjusted(self._p_values, self._rule.adjust), np.nan)
+
+    @property
+    def untested(self) -> list[str]:
+        """The names of the clusters that could not be tested. They may matter or not."""
+        return [self._scope.feature_names[at] for at in np.flatnonzero(~self._is_tested)]
 
     @property
     def support(self) -> NDArray[np.bool_]:
@@ -160,18 +150,38 @@ class Screening(AboutFeatures):
                 f"The most important cluster, {names[best]!r}, was left out: it has more columns "
                 f"than max_features={self._rule.max_features}. Raise that, or pass features=None."
             )
-        if not self._importances.any():
-            return (
-                f"Nothing was selected, as no swap changed {self.scoring}: the model reads none "
-                "of the columns, or the metric is too coarse to show it."
-            )
         if self._rule.fdr is None:
-            return "Nothing was selected, as no cluster has an importance above zero."
+            return "Nothing was selected, as no cluster has an estimated importance above zero."
+        if not self._is_tested.any():
+            return "Nothing was selected, as no cluster could be tested."
+        if not self._importances.any() and (self._p_values == 1).all():
+            return (
+                f"Nothing was selected, and no swap changed {self.scoring}. The model may read "
+                "none of the columns, which does not show that they are unrelated to y."
+            )
+        closest = int(np.argmin(np.where(self._is_tested, self._p_values, np.inf)))
         return (
             f"Nothing was selected, as no cluster passed at fdr={self._rule.fdr:g}. The closest, "
-            f"{list_some([names[self._p_values.argmin()]])}, has an adjusted p-value of "
-            f"{self.adjusted_p_values.min():.2g} among {len(names):,} clusters on "
-            f"{self._scope.n_rows:,} rows. More rows, a better model or a higher fdr may find some."
+            f"{list_some([names[closest]])}, has an adjusted p-value of "
+            f"{self.adjusted_p_values[closest]:.2g} among {len(names):,} clusters on "
+            f"{self._scope.n_rows:,} rows. That does not show that the columns are unrelated to y: "
+            f"more {claims.units(self._method)}, a better model or a higher fdr may find some."
+        )
+
+    @property
+    def _untested_note(self) -> str | None:
+        if self._is_tested.all() or self._rule.fdr is None:
+            return None
+        why = claims.why_untested(self._method, self.scoring, is_all=not self._is_tested.any())
+        return f"{list_some(self.untested)} could not be tested, and may matter or not. {why}"
+
+    @property
+    def _target_note(self) -> str | None:
+        if not (self._method and self._method.target_columns):
+            return None
+        return (
+            f"X holds y itself, as {list_some(list(self._method.target_columns))}, which is never "
+            "selected. A model that reads it has no need of other columns, so drop it from X."
         )
 
     def _columns(self) -> dict[str, Any]:
@@ -183,7 +193,7 @@ class Screening(AboutFeatures):
                 ", ".join(names[at] for at in each) for each in self._scope.feature_columns
             ],
             "importance": self._importances.copy(),
-            "p_value": self._p_values.copy(),
+            "p_value": np.where(self._is_tested, self._p_values, np.nan),
             "adjusted_p_value": self.adjusted_p_values,
             "selected": self._kept,
             **shares,
@@ -207,7 +217,7 @@ class Screening(AboutFeatures):
         for at in self._order[:MOST_ROWS]:
             cells = [
                 f"{self._importances[at]:.4g}",
-                f"{p_values[at]:.2g}",
+                f"{p_values[at]:.2g}" if self._is_tested[at] else "untested",
                 "yes" if kept[at] else "no",
             ]
             cells += [] if shares is None else [f"{shares[at]:.0%}"]
@@ -218,11 +228,12 @@ class Screening(AboutFeatures):
             f"Selected {kept.sum():,} of {len(kept):,} clusters, which hold "
             f"{self.support.sum():,} columns; engine {self.engine}."
         )
-        notes = [more_note(len(kept)), counted, self._shortfall, self.guarantee]
+        notes = [more_note(len(kept)), counted, self._shortfall, self._untested_note]
+        notes += [self._target_note, self.guarantee]
         return Sheet(self.question, header + ["folds"] * (shares is not None), rows, notes)
 
     def _to_document(self, record: Record) -> Document:
-        own = self._rule
+        own, method = self._rule, self._method
         return schema.Screening(
             record=record,
             subject=self._scope.to_part(),
@@ -238,17 +249,27 @@ class Screening(AboutFeatures):
             engine=self.engine,
             engine_reason=self.engine_reason,
             model_hash=self.model_hash,
+            method=None
+            if method is None
+            else schema.Method(
+                compared=method.compared, rows=method.rows, target_columns=[*method.target_columns]
+            ),
+            untested=[*map(int, np.flatnonzero(~self._is_tested))],
         )
 
     @classmethod
     def _from_document(cls, document: schema.Screening) -> Self:
-        rule = document.rule
+        rule, method = document.rule, document.method
         return cls(
             Scope.from_part(document.subject),
             Rule(rule.fdr, rule.adjust, rule.given, whole(rule.max_features)),
+            None
+            if method is None
+            else Method(method.compared, method.rows, (*method.target_columns,)),
             document.importances,
             document.intervals,
             document.p_values,
+            ~np.isin(np.arange(len(document.p_values)), document.untested),
             document.fold_shares,
             restored(document.baseline_score),
             document.scoring,
@@ -258,32 +279,32 @@ class Screening(AboutFeatures):
         )
 
 
-def screening_result(evaluation: Evaluation, scope: Scope, rule: Rule) -> Screening:
-    estimate, engine = evaluation.estimate, evaluation.engine
-    means = np.nanmean(estimate.importances, axis=1)
-    intervals = np.full((len(means), 2), np.nan)
-    if estimate.n_bundles >= FEWEST_BUNDLES and estimate.degrees.min() > 0:
-        intervals = replace(estimate.spread, centres=means).interval(0.95)
+def screening_result(
+    screened: Screened, evaluator: Evaluator, scope: Scope, rule: Rule
+) -> Screening:
+    importances, rows = screened.importances, evaluator.dependence.rule
+    targets = tuple(scope.columns.names[at] for at in evaluator.data.target_columns)
     return Screening(
         scope,
         rule,
-        means,
-        intervals,
-        screening_p_values(estimate),
+        Method(screened.compared, "order" if rows == "sorted order" else rows, targets),
+        importances.means,
+        importances.intervals,
+        np.where(screened.is_tested, screened.p_values, 1.0),
+        screened.is_tested,
         None,
-        estimate.baseline_score,
-        evaluation.metric.name,
-        engine.name,
-        engine.reason,
-        engine.model_hash,
+        importances.baseline_score,
+        importances.scoring,
+        importances.engine.name,
+        importances.engine.reason,
+        importances.engine.model_hash,
     )
 
 
-def screening_of_folds(pooled: Evaluation, scope: Scope, rule: Rule) -> Screening:
-    """Test the pooled folds, and count how often the single folds chose each cluster."""
-    result, by_folds = screening_result(pooled, scope, rule), pooled.estimate.importances.T
+def with_fold_shares(result: Screening, by_folds: Floats) -> Screening:
+    """Count how often the single folds, whose importances are given, chose each cluster."""
     # A fold alone has too few rows for the test, so it chooses as many clusters as all did.
-    chosen, count = np.zeros(len(scope.feature_names)), len(result.selected_clusters)
+    chosen, count = np.zeros(by_folds.shape[1]), len(result.selected_clusters)
     for by_fold in by_folds:
         best = np.argsort(-by_fold, kind="stable")[:count]
         chosen[best] += by_fold[best] > 0
@@ -294,5 +315,13 @@ def importances_by_column(result: Screening) -> Floats:
     return result._by_column(result.importances_mean)
 
 
-def shortfall_of(result: Screening) -> str | None:
-    return result._shortfall
+def warnings_of_screen(result: Screening) -> list[str]:
+    """Return what must not wait until the result is printed."""
+    untested = None if result._is_tested.any() else result._untested_note
+    return [note for note in (result._target_note, untested) if note]
+
+
+def warnings_of_selector(result: Screening, is_varying: NDArray[np.bool_]) -> list[str]:
+    """Return why columns may be missing from the selection. No one misses a constant one."""
+    untested = result._untested_note if (is_varying & ~result._is_tested).any() else None
+    return [note for note in (result._target_note, result._shortfall, untested) if note]

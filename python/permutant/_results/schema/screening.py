@@ -2,7 +2,16 @@
 
 from typing import Literal
 
-from .common import Array, Document, Finite, Number, Part, Subject, check_shapes
+from .common import Array, Document, Finite, Number, Part, Subject, Whole, check_shapes
+
+Compared = Literal["mean", "probability", "score", "quantile", "survival", "ranking", "metric"]
+RowRule = Literal["groups", "time", "order"]
+
+
+class Method(Part):
+    compared: Compared
+    rows: RowRule | None
+    target_columns: list[str]
 
 
 class Rule(Part):
@@ -24,6 +33,8 @@ class Screening(Document):
     engine: str
     engine_reason: str
     model_hash: str | None
+    method: Method | None = None
+    untested: list[Whole] = []  # noqa: RUF012, as msgspec copies it
 
     def __post_init__(self) -> None:
         check_shapes(
@@ -34,3 +45,5 @@ class Screening(Document):
             p_values="features",
             fold_shares="features",
         )
+        if not all(0 <= at < len(self.subject.feature_names) for at in self.untested):
+            raise ValueError("untested names a cluster that is not there")
