@@ -68,6 +68,7 @@ lint: build
 	$(BIN)/mypy
 	$(BIN)/stubtest --mypy-config-file pyproject.toml permutant._core
 	$(BIN)/lint-imports
+	$(BIN)/python scripts/check_rust_cycles.py
 
 format: $(VENV)/.installed
 	cargo fmt
@@ -88,7 +89,7 @@ bench: build
 matrix: build
 	PYTHONPATH=tests $(TIMED) $(BIN)/python benches/matrix.py $(ARGS)
 
-CALIBRATIONS ?= calibration calibration_refits calibration_oob false_positives false_discoveries
+CALIBRATIONS ?= calibration calibration_rows calibration_refits calibration_oob false_positives false_discoveries
 
 calibrate: build
 	for name in $(CALIBRATIONS); do \

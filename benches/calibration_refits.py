@@ -1,67 +1,76 @@
 """Measures the coverage of the intervals that allow for training. Run `make calibrate`."""
 
 import argparse
+import warnings
 from functools import partial
 
 import numpy as np
 import permutant
 from lightgbm import LGBMRegressor
-from sklearn.linear_model import LinearRegression
+from row_designs import DESIGNS, TABLES, Population
+from sklearn.linear_model import Ridge
 
-FEATURES = {"strong": 0, "weak": 1, "null": 2, "driver with a twin": 3}
+FEATURES = {"Strong": 0, "Weak": 1, "Null": 2, "Among its real neighbours": 4}
 LEARNERS = {
-    "least squares": LinearRegression(),
-    "boosted": LGBMRegressor(n_estimators=50, num_leaves=8, verbose=-1),
+    "linear": Ridge(),
+    "boosted": LGBMRegressor(n_estimators=30, learning_rate=0.2, num_leaves=8, verbose=-1),
 }
+ROWS = ("independent", "30 groups", "time, AR(0.9)", "AR(0.9), not passed")
+N_ROWS = 600
 
 
-def draw(rng, n_rows):
-    X = rng.normal(size=(n_rows, 6))
-    X[:, 4] = X[:, 3] + 0.2 * X[:, 4]
-    return X, 2 * X[:, 0] + 0.15 * X[:, 1] + X[:, 3] + rng.normal(size=n_rows)
+def by_folds(method, estimator, draw, **keywords):
+    X, y, declared = draw()
+    return method(estimator, X, y, **declared, **keywords)
 
 
-def on_halves(estimator, X, y, **keywords):
-    half = len(y) // 2
-    return permutant.learner_importance(
-        estimator, X[:half], y[:half], X[half:], y[half:], **keywords
-    )
+def on_a_test_set(estimator, draw, **keywords):
+    *train, of_train = draw()
+    *test, of_test = draw()
+    of_train = {f"train_{name}": values for name, values in of_train.items()}
+    return permutant.learner_importance(estimator, *train, *test, **of_train, **of_test, **keywords)
 
 
 METHODS = {
-    "`learner_importance`": on_halves,
-    "`cv_importance`": permutant.cv_importance,
-    '`refit_importance`, "drop"': permutant.refit_importance,
-    '`refit_importance`, "permute"': partial(permutant.refit_importance, method="permute"),
-    '`refit_importance`, "condition"': partial(permutant.refit_importance, method="condition"),
+    "cv": partial(by_folds, permutant.cv_importance),
+    "learner": on_a_test_set,
+    "drop": partial(by_folds, permutant.refit_importance),
+    "permute": partial(by_folds, partial(permutant.refit_importance, method="permute")),
+    "condition": partial(by_folds, partial(permutant.refit_importance, method="condition")),
 }
 
 
-def coverage(method, learner, n_rows, n_sets):
+def on_one_table(method, learner, table, design, n_sets):
     """Return each feature's coverage, and its median width over that of an ideal interval."""
     rng, frames = np.random.default_rng(0), []
+    draw = partial(Population(table).draw, rng, N_ROWS, design)
     for _ in range(n_sets):
-        keywords = {"features": [*FEATURES.values()], "random_state": rng, "n_jobs": 1}
-        frame = method(learner, *draw(rng, n_rows), **keywords).to_frame()
-        frames.append(frame[["importance", "lower", "upper"]].to_numpy().T)
+        result = method(learner, draw, features=[*FEATURES.values()], random_state=rng, n_jobs=1)
+        with warnings.catch_warnings(action="ignore"):
+            frames.append([result.importances_mean, *result.interval().T])
     estimates, lower, upper = np.swapaxes(frames, 0, 1)
-    # Each estimate is unbiased for its own target, the mean over all data sets.
-    truth, ideal = estimates.mean(axis=0), 2 * 1.96 * estimates.std(axis=0)
+    # Each estimate is unbiased for its own target, for which the mean of the others stands.
+    truth = (estimates.sum(axis=0) - estimates) / (n_sets - 1)
     covered = ((lower <= truth) & (truth <= upper)).mean(axis=0)
-    return covered, np.median(upper - lower, axis=0) / ideal
+    return covered, np.median(upper - lower, axis=0) / (2 * 1.96 * estimates.std(axis=0, ddof=1))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sets", type=int, default=400, help="data sets in each cell")
-    n_sets = parser.parse_args().sets
-    print("| Method | Learner | " + " | ".join(map(str.capitalize, FEATURES)) + " |")
-    print("|---" * 6 + "|")
-    for label, method in METHODS.items():
-        for name, learner in LEARNERS.items():
-            pairs = zip(*coverage(method, learner, 400, n_sets), strict=True)
-            cells = [f"{100 * share:.0f} ({width:.1f})" for share, width in pairs]
-            print("| " + " | ".join([label, name, *cells]) + " |", flush=True)
+    parser.add_argument("--sets", type=int, default=30, help="data sets for each table")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
+    parser.add_argument("--learners", nargs="+", choices=LEARNERS, default=LEARNERS)
+    arguments = parser.parse_args()
+    print("| Method | Learner | Rows | " + " | ".join(FEATURES) + " |")
+    print("|---" * (3 + len(FEATURES)) + "|")
+    for method in arguments.methods:
+        for learner in arguments.learners:
+            for rows in ROWS:
+                run = partial(on_one_table, METHODS[method], LEARNERS[learner])
+                by_table = [run(table, DESIGNS[rows], arguments.sets) for table in TABLES]
+                pairs = zip(*np.mean(by_table, axis=0), strict=True)
+                cells = [f"{100 * share:.0f} ({width:.1f})" for share, width in pairs]
+                print("| " + " | ".join([method, learner, rows, *cells]) + " |", flush=True)
 
 
 if __name__ == "__main__":

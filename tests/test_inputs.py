@@ -272,7 +272,7 @@ def test_drawn_rows_of_a_large_array_are_not_copied(monkeypatch, dtype, engine):
     model = DecisionTreeRegressor(random_state=0).fit(X, y)
     settings = {"max_samples": 0.9, "random_state": 0, "engine": engine}
     copied = [each(model, X, y, **settings) for each in (importance, permutation_importance)]
-    monkeypatch.setattr(arrays, "_DRAWN_SLAB_BYTES", 2 * X[:, 0].nbytes)
+    monkeypatch.setattr(arrays, "_DRAWN_CHUNK_BYTES", 2 * X[:, 0].nbytes)
     if engine == "auto":
         monkeypatch.setattr(arrays._DrawnRows, "data", None)
     for function, expected in zip((importance, permutation_importance), copied, strict=True):

@@ -25,7 +25,6 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.metrics import make_scorer, mean_squared_error, median_absolute_error
 from sklearn.model_selection import (
     GridSearchCV,
-    GroupKFold,
     KFold,
     LeaveOneOut,
     RepeatedKFold,
@@ -45,18 +44,12 @@ FOLDS = KFold(4, shuffle=True, random_state=0)
 
 @pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
 @pytest.mark.parametrize(
-    ("cv", "groups"),
-    [
-        (FOLDS, None),
-        (GroupKFold(3), GROUPS),
-        (TimeSeriesSplit(3), None),
-        (ShuffleSplit(4, test_size=0.3, random_state=0), None),
-    ],
+    "cv", [FOLDS, TimeSeriesSplit(3), ShuffleSplit(4, test_size=0.3, random_state=0)]
 )
-def test_each_fold_is_importance_on_its_held_out_rows(cv, groups, weights):
-    keywords = {"groups": groups, "sample_weight": weights, "random_state": 0}
+def test_each_fold_is_importance_on_its_held_out_rows(cv, weights):
+    keywords = {"sample_weight": weights, "random_state": 0}
     found, expected = cv_importance(Ridge(), X, Y, cv=cv, **keywords), []
-    for train, test in cv.split(X, Y, groups):
+    for train, test in cv.split(X, Y):
         fitting, scoring = (None, None) if weights is None else (weights[train], weights[test])
         model = Ridge().fit(X[train], Y[train], fitting)
         result = importance(model, X[test], Y[test], sample_weight=scoring, random_state=0)
@@ -65,7 +58,7 @@ def test_each_fold_is_importance_on_its_held_out_rows(cv, groups, weights):
     assert_close(found.importances_mean, np.mean(expected, axis=0))
     assert (found.engine, found.n_repeats) == ("linear", 7)
     assert_close(found.standard_error, found.sampling_error + found.training_error)
-    listed = cv_importance(Ridge(), X, Y, cv=cv.split(X, Y, groups), **keywords)
+    listed = cv_importance(Ridge(), X, Y, cv=cv.split(X, Y), **keywords)
     np.testing.assert_array_equal(listed.importances, found.importances)
 
 

@@ -74,6 +74,8 @@ class LearnerOptions(RepeatOptions, total=False):
     n_refits: int
     resample: bool
     train_weight: Any
+    train_groups: Any
+    train_time: Any
     params: Mapping[str, Any] | None
 
 

@@ -130,9 +130,13 @@ class Deletions:
 
     def _scores(self, targets: Targets, evaluate: Evaluate, undone: Iterator[Mask]) -> Floats:
         """Score the rows without each label, with the marked swaps undone."""
-        scores, labels = [], self._labels[self._rows]
+        scores, labels = list[list[float]](), self._labels[self._rows]
         for label, is_undone in zip(self._deleted, undone, strict=True):
             kept = np.flatnonzero(labels != label)
+            if not self._weights[self._rows[kept]].any():
+                # A fold may score one label alone, which then has no influence within the fold.
+                scores.append(scores[0])
+                continue
             # The first part has all rows, and is checked for the others.
             with config_context(assume_finite=label >= 0 or None):
                 found = evaluate(Part(self._rows[kept], targets.take(kept)), is_undone)

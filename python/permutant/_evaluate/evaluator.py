@@ -169,7 +169,9 @@ class Evaluator:
                 key: bind_metric(
                     each.scorer,
                     self.model,
-                    self.data,
+                    self.with_checked_order().data
+                    if each.scorer.undoes_shifted_odds
+                    else self.data,
                     each.layout,
                     predictor.baseline,
                     self.checked_metrics,

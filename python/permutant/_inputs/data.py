@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._compat import cached_property
-from .row_dependence import RowDependence
+from .row_dependence import INDEPENDENT, RowDependence, check_dependence
 from .tables import Table, as_like
 from .target_columns import find_target_columns
 from .targets import Targets, check_targets
@@ -84,6 +84,17 @@ def check_training_rows(X: Any, y: Any, weights: Any, like: Table, argument: str
         return Data(table, check_targets(y, weights, table.n_rows))
     except (TypeError, ValueError) as error:
         raise type(error)(f"For the training rows, {error}") from None
+
+
+def with_training_dependence(train: Data, groups: Any, time: Any, held_out: Data) -> Data:
+    """Add what is declared of the training rows. `groups=False` holds for them too."""
+    try:
+        dependence = check_dependence(groups, time, train.n_rows)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"For the training rows, {error}") from None
+    if dependence is None and held_out.dependence is INDEPENDENT:
+        dependence = INDEPENDENT
+    return replace(train, dependence=dependence)
 
 
 def check_train(train: Any, like: Table) -> Data:

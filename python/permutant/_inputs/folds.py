@@ -7,17 +7,22 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from scipy import stats
 from sklearn import model_selection
 from sklearn.utils.multiclass import type_of_target
 
 from .._compat import shuffled_group_folds
 from .arguments import check_count
 from .data import Data
+from .numbers import read_numbers
 from .tables import Table
 from .tables.base import Rows
 from .targets import Targets
 
 MOST_FOLDS = 1000
+_MOST_COMPARED_CELLS, _FEWEST_COMPARED_ROWS = 2_000_000, 200
+# How rarely random folds may be taken for folds that differ.
+_CHANCE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,30 @@ def _stretches(times: Rows, n_folds: int) -> list[tuple[Any, Any]]:
     fold_of_rows = (middles * n_folds // len(times))[times]
     held_out = (fold_of_rows == fold for fold in np.unique(fold_of_rows))
     return [(np.flatnonzero(~is_test), np.flatnonzero(is_test)) for is_test in held_out]
+
+
+def folds_differ(folds: list[Fold], table: Table) -> bool:
+    """Tell whether the folds' test rows differ in any column by more than random rows would.
+
+    They do if the folds follow sites or years. This is Kruskal and Wallis's test.
+    """
+    if table.n_axes != 2:
+        return False
+    count = max(_MOST_COMPARED_CELLS // table.n_columns, _FEWEST_COMPARED_ROWS)
+    rows = table.all_rows[:: -(-table.n_rows // count)]
+    # Rows that no fold scores are one more fold.
+    fold_of_rows = np.full(table.n_rows, len(folds))
+    for at, fold in enumerate(folds):
+        fold_of_rows[fold.test] = at
+    _, labels, sizes = np.unique(fold_of_rows[rows], return_inverse=True, return_counts=True)
+    values = read_numbers([table.take(rows)], range(table.n_columns)).values
+    ranks = stats.rankdata(np.nan_to_num(values, nan=np.inf), axis=0) - (len(rows) + 1) / 2
+    sums = np.zeros((len(sizes), table.n_columns))
+    np.add.at(sums, labels, ranks)
+    between, variances = (1 / sizes) @ sums**2, ranks.var(axis=0, ddof=1)
+    return bool(
+        (between > variances * stats.chi2.isf(_CHANCE / table.n_columns, len(sizes) - 1)).any()
+    )
 
 
 def count_reuse(folds: list[Fold]) -> float:

@@ -24,7 +24,7 @@ class RowDependence:
     rule: Rule | None
     """None if the rows are independent."""
     codes: Codes | None = None
-    """Each row's group, or the rank of its time. They count from zero, and leave out no number."""
+    """Each row's group, or the rank of its time. They count from zero."""
 
     @classmethod
     def of_order(cls, order: NDArray[np.intp], *, is_sorted: bool) -> "RowDependence":
@@ -44,6 +44,16 @@ class RowDependence:
 
     def take(self, rows: NDArray[np.integer[Any]]) -> "RowDependence":
         return self if self.codes is None else replace(self, codes=_ranks(self.codes[rows]))
+
+    def of_fold(self, rows: NDArray[np.integer[Any]]) -> "RowDependence":
+        """Take rows, but keep a found order's stretches, so that the folds' sums can be added."""
+        labels = self.labels(ORDER_STRETCHES)
+        if labels is None or self.is_declared:
+            return self.take(rows)
+        own = labels[rows]
+        # The highest code says how many stretches there are.
+        own[np.argmax(own)] = labels.max()
+        return replace(self, codes=own)
 
     def labels(self, most: int) -> Codes | None:
         """Put the rows into at most this many sets that are about independent, counted from zero.

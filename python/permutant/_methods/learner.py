@@ -7,10 +7,10 @@ from .._arguments.call import Arguments, one_or_several
 from .._arguments.options import LearnerOptions
 from .._evaluate.progress import Progress
 from .._inputs.arguments import Seed, check_choice, check_count
-from .._inputs.data import check_training_rows
+from .._inputs.data import check_training_rows, with_training_dependence
 from .._inputs.features import FeatureSpec
 from .._metrics.scorers import OneScoring, ScoringSpec, SeveralScorings
-from .._models.fit_arguments import check_params
+from .._models.fit_arguments import check_params, routed_groups
 from .._procedures.refits import MOST_REFITS
 from .._procedures.training_variation import vary_training
 from .._results.notes import warn_if_all_zero
@@ -55,6 +55,8 @@ def learner_importance(
     groups: Any = None,
     time: Any = None,
     train_weight: Any = None,
+    train_groups: Any = None,
+    train_time: Any = None,
     params: Mapping[str, Any] | None = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
@@ -84,6 +86,9 @@ def learner_importance(
         As in `importance`, for the test rows.
     train_weight : array-like of shape (n_training_rows,), optional
         The weight of each training row in the fits.
+    train_groups, train_time : array-like of shape (n_training_rows,), optional
+        The same for the training rows. Refits then resample whole groups, or stretches of time.
+        Without either, the order of the training rows is checked.
     params : dict, optional
         Keyword arguments for the estimator's `fit`. A value with an entry for each training row
         is resampled with the rows.
@@ -125,7 +130,10 @@ def learner_importance(
     )
     call = arguments.for_learner(estimator)
     train = check_training_rows(X_train, y_train, train_weight, call.table, "X_train")
-    pooled = vary_training(call.refitter(train), params, n_refits, resample=resample)
+    train_groups = routed_groups(train_groups, params)
+    train = with_training_dependence(train, train_groups, train_time, call.evaluator.data)
+    labels = None if train_groups is False else train_groups
+    pooled = vary_training(call.refitter(train), params, n_refits, resample=resample, groups=labels)
     warn_if_all_zero(each.evaluation for each in pooled.values())
     scope = call.scope()
     return one_or_several(

@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from .._inputs.data import Data
+from .._inputs.row_dependence import INDEPENDENT
 from .._models.model import Model
-from .._stats.odds import OddsShift, fit_odds
+from .._stats.labels import FEWEST_LABELS
+from .._stats.odds import OddsShift, count_labels, fit_odds
 from .builders import Inputs, LossTerm, OfValues, brier_loss, positions
 
 
@@ -21,7 +24,9 @@ class RustMetric:
     """The same metric on the model's own probabilities, if shifted odds are undone."""
 
 
-def default_brier(inputs: Inputs, model: Model, classes: Any, *, undoes_shift: bool) -> RustMetric:
+def default_brier(
+    inputs: Inputs, model: Model, data: Data, classes: Any, *, undoes_shift: bool
+) -> RustMetric:
     if not isinstance(classes, list) and inputs.y.shape[1] == inputs.layout.width > 1:
         # One probability for each of several labels.
         truth = inputs.y.T.astype(np.float64)
@@ -34,8 +39,12 @@ def default_brier(inputs: Inputs, model: Model, classes: Any, *, undoes_shift: b
         plain = inputs.of_losses(terms, _core.Mean.NEGATED)
     if not undoes_shift:
         return RustMetric(plain)
+    dependence, weights = data.dependence or INDEPENDENT, inputs.weights
+    # A fold of a few groups has odds of its own, which would be mistaken for the model's shift.
+    if dependence.is_declared and count_labels(weights, dependence) < FEWEST_LABELS:
+        weights = data.lending_weights
     fits = [
-        fit_odds(inputs.baseline[term.channels], term.truth[0].astype(np.intp), inputs.weights)
+        fit_odds(inputs.baseline[term.channels], term.truth[0].astype(np.intp), weights, dependence)
         for term in terms
     ]
     odds = OddsShift.of(fits)

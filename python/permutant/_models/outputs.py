@@ -193,7 +193,7 @@ def _allowed_in_tails(probabilities: Channels, float32: bool) -> Channels:
 def _layout_of(
     model: Model, response: Response, output: Any, values: NDArray[Any], first: int
 ) -> Layout:
-    width = values[0].size
+    width = values[:1].size
     is_labels = response.is_labels or values.dtype.kind not in "biuf"
     books = _codebooks(model, width) if is_labels else []
     is_whole_list = _is_by_output(output) and response.positive is None

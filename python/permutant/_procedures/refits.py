@@ -4,6 +4,7 @@ import copy
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Integral
 from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
@@ -15,7 +16,7 @@ from .._evaluate.progress import ProgressBar
 from .._evaluate.workers import share_out
 from .._inputs.data import Data
 from .._inputs.features import Features
-from .._inputs.folds import Fold, make_folds
+from .._inputs.folds import Fold, folds_differ, make_folds
 from .._inputs.tables import Batch
 from .._inputs.tables.base import Rows
 from .._models import fit_arguments, learner
@@ -26,6 +27,7 @@ from . import removal
 from .best_constant import fit_best_constant
 from .marginal import marginal
 from .removal import Training
+from .resampling import resample_rows
 
 MOST_REFITS = 10_000
 _MOST_FITS = 200_000
@@ -43,6 +45,8 @@ class Fit:
     """The keyword arguments of `fit`, for all rows that may be trained on."""
     train_rows: Rows
     test_rows: Rows | None = None
+    all_rows_lend: bool = False
+    """Whether rows outside the test rows lend their values too."""
     new_seed: int | None = None
     """Replaces the estimator's own seeds."""
     resamples: bool = False
@@ -95,7 +99,11 @@ class Refitter:
         """Split the training rows. `groups` are the user's own labels, for a splitter or a fit."""
         model, groups = self.evaluator.model, None if groups is False else groups
         folds = make_folds(cv, groups, self.train, model.task == "classifier", self.draws.seed)
-        whole = self.fit_of_all_rows(model.given, params, groups)
+        # In a fold of whole groups or of one stretch of time, a column may hardly vary.
+        are_unlike = bool(self.train.dependence and self.train.dependence.rule) or (
+            not isinstance(cv, Integral | None) and folds_differ(folds, self.train.table)
+        )
+        whole = replace(self.fit_of_all_rows(model.given, params, groups), all_rows_lend=are_unlike)
         fits = [
             replace(whole, name=f"fold {number}", train_rows=fold.train, test_rows=fold.test)
             for number, fold in enumerate(folds, start=1)
@@ -115,8 +123,12 @@ class Refitter:
         execution = self.evaluator.execution
         is_shared = len(fits) > 1 and execution.threads.n_workers > 1
         inside = execution.as_worker if is_shared else execution.quiet
-        # An unfitted model is lighter to send to a worker.
-        evaluator = replace(self.evaluator, model=Model(fits[0].estimator), execution=inside)
+        # All fits get errors of one kind. An unfitted model is lighter to send to a worker.
+        evaluator = replace(
+            self.evaluator.with_checked_order(),
+            model=Model(fits[0].estimator),
+            execution=inside,
+        )
         if inside.threads.n_jobs:
             fits = _with_bounded_threads(fits, inside.threads.count)
         loop = _Loop(replace(self, evaluator=evaluator), fits, evaluate, is_shared)
@@ -129,11 +141,22 @@ class Refitter:
         return returned
 
 
+def on_test_rows(evaluator: Evaluator, fit: Fit) -> Evaluator:
+    """Return an evaluator that scores the fit's test rows, or all rows if it has none."""
+    if fit.test_rows is None:
+        return evaluator
+    if fit.all_rows_lend:
+        data = replace(
+            evaluator.data, is_scored=np.isin(evaluator.data.table.all_rows, fit.test_rows)
+        )
+    else:
+        dependence = evaluator.dependence.of_fold(fit.test_rows)
+        data = replace(evaluator.data.take(fit.test_rows), dependence=dependence)
+    return replace(evaluator, data=data, checked_metrics=None)
+
+
 def marginal_of_fit(fitted: Fitted, fit: Fit) -> Evaluations:
-    """Evaluate the fitted model on its test rows, or else on all the evaluator's rows."""
-    evaluator = fitted.evaluator
-    evaluator = evaluator if fit.test_rows is None else evaluator.on_rows(fit.test_rows)
-    return marginal(evaluator, fitted.features.columns, fitted.draws)
+    return marginal(on_test_rows(fitted.evaluator, fit), fitted.features.columns, fitted.draws)
 
 
 def check_n_fits(count: int) -> None:
@@ -150,16 +173,6 @@ def _with_bounded_threads(fits: list[Fit], threads: int) -> list[Fit]:
     for estimator in copies.values():
         learner.bound_threads(estimator, threads)
     return [replace(fit, estimator=copies[id(fit.estimator)]) for fit in fits]
-
-
-def _resample(train: Data, is_classifier: bool, seed: int) -> Rows:
-    """Draw as many rows again, with replacement, and leave out no class."""
-    rng, y = np.random.default_rng(seed), train.targets
-    rows = rng.integers(train.n_rows, size=train.n_rows, dtype=np.uint32)
-    if is_classifier and y.values.shape[1] == 1:
-        _, firsts, classes = np.unique(y.values[:, 0], return_index=True, return_inverse=True)
-        rows = np.append(rows, np.delete(firsts, classes[rows]).astype(np.uint32))
-    return np.sort(rows)
 
 
 @dataclass(frozen=True)
@@ -190,7 +203,7 @@ class _Loop(Generic[Returned]):
         if fit.new_seed is not None:
             learner.seed_parts(estimator, fit.new_seed, is_new=True)
             if fit.resamples:
-                rows = _resample(train, evaluator.model.task == "classifier", fit.new_seed)
+                rows = resample_rows(train, evaluator.model.task == "classifier", fit.new_seed)
         if training.has_no_column and (returned := self._run_constants(unfitted, fit, rows)):
             return returned
         X = training.table.build(Batch.untouched(rows))

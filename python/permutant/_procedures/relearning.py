@@ -16,7 +16,7 @@ from .._metrics.scorers import MetricKey
 from .._stats.estimate import Estimate
 from .._stats.pooling import TrainingVariation
 from .conditional import SORTED_BLOCK, find_similarities
-from .refits import Fit, Fitted, FoldPlan, Refitter, check_n_fits
+from .refits import Fit, Fitted, FoldPlan, Refitter, check_n_fits, on_test_rows
 from .training_variation import RefitEvaluation, pool_folds
 
 Removal = Literal["drop", "permute", "condition"]
@@ -87,5 +87,5 @@ def _donors(
 def _score_fold(checked: dict[int, set[Hashable]], fitted: Fitted, fit: Fit) -> Evaluations:
     """Score a fit on its test rows. A fold's fits share the check of each metric."""
     own = checked.setdefault(id(fit.test_rows), set())
-    evaluator = replace(fitted.evaluator.on_rows(fit.test_rows), checked_metrics=own)
+    evaluator = replace(on_test_rows(fitted.evaluator, fit), checked_metrics=own)
     return evaluator.score(fitted.draws.seed)

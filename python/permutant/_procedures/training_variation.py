@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from .._evaluate.evaluation import Evaluation, Evaluations, evaluation_of_folds, for_each_metric
+from .._evaluate.order_check import checked_dependence
 from .._inputs.folds import Fold, count_reuse, share_held_out
 from .._metrics.scorers import MetricKey
 from .._models.fit_arguments import Params
 from .._stats.pooling import ErrorParts, TrainingVariation, across_folds, across_refits
 from .marginal import marginal
 from .refits import Fit, Fitted, FoldPlan, Refitter, marginal_of_fit
+from .resampling import resampled_in_words
 
 
 @dataclass(frozen=True)
@@ -57,18 +59,25 @@ def _evaluate_fold(used: Any, fitted: Fitted, fit: Fit) -> tuple[Evaluations, Ev
 
 
 def vary_training(
-    refitter: Refitter, params: Params, n_refits: int, *, resample: bool
+    refitter: Refitter, params: Params, n_refits: int, *, resample: bool, groups: Any = None
 ) -> dict[MetricKey, RefitEvaluation]:
-    """Evaluate a fit on all training rows, and see how far refits with new seeds differ from it."""
-    first = refitter.fit_of_all_rows(refitter.evaluator.model.given, params)
+    """Evaluate a fit on all training rows, and see how far refits with new seeds differ from it.
+
+    `groups` are the user's own labels of the training rows, for a fit that asks for them.
+    """
+    first = refitter.fit_of_all_rows(refitter.evaluator.model.given, params, groups)
     refits = refitter.reseeded(first, n_refits, "refit", resample=resample)
-    varied = "new seeds and resampled training rows" if resample else "new seeds"
+    varied = "new seeds"
+    if resample:
+        train = replace(refitter.train, dependence=checked_dependence(refitter.train))
+        refitter = replace(refitter, train=train)
+        varied += f" and resampled {resampled_in_words(train)}"
     said = f"Intervals include the spread of {n_refits} refits with {varied}."
 
     def pool(original: Evaluation, *others: Evaluation) -> RefitEvaluation:
         fits = np.column_stack([each.estimate.means for each in others])
         why = original.estimate.why_no_interval(refitter.evaluator.data.n_rows)
-        estimate = replace(original.estimate, no_interval=why)
+        estimate = original.estimate.without_interval(why) if why else original.estimate
         widened, errors = across_refits(estimate, TrainingVariation.of_refits(fits))
         return RefitEvaluation(original.with_estimate(widened), errors, said)
 

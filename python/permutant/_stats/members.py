@@ -1,6 +1,9 @@
 """The mean over the members of a forest, each of which was scored on its own out-of-bag rows."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
+from operator import add
 
 import numpy as np
 
@@ -40,6 +43,12 @@ class MeanOfMembers:
         if self._by_label is None:
             return mean
         return mean.with_labels(_shifted_labels(self._by_label.scaled(1 / self._count), mean, -1))
+
+
+def mean_of_labels(parts: Sequence[tuple[Estimate, LabelSums]], mean: Estimate) -> LabelSums:
+    """Return each label's influence on the mean of several estimates, each with its own sums."""
+    uncentred = (_shifted_labels(sums, estimate, 1) for estimate, sums in parts)
+    return _shifted_labels(reduce(add, uncentred).scaled(1 / len(parts)), mean, -1)
 
 
 def _shifted_labels(sums: LabelSums, estimate: Estimate, sign: int) -> LabelSums:

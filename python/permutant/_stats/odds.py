@@ -12,14 +12,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from .._inputs.row_dependence import Codes, RowDependence
 from .changes import Changes
 from .intervals import Floats
+from .labels import FEWEST_LABELS
 
 # A shift counts if the odds differ by this factor and by this many standard errors.
 _SMALLEST_SHIFT, _SURE = 1.25, 4.0
 _LEVEL_OF_A_CHANGE = 0.005
-# The errors of the gaps come from single rows, so their t is as good as normal.
-_MANY_DEGREES = 1e6
+# The errors of the gaps may come from no more than these stretches of time.
+_STRETCHES = 32
 _MOST_STEPS = 60
 # Beyond this logarithm of a factor, the probabilities are too near zero and one to be moved.
 _LARGEST_LOG_FACTOR = 20.0
@@ -98,11 +100,13 @@ def has_shift_changed(before: OddsShift | None, after: OddsShift | None) -> bool
         return True
     gaps = np.column_stack([before.gaps, after.gaps])
     errors = np.column_stack([before.gap_errors, after.gap_errors])
-    p_values = Changes(gaps, errors, np.full(gaps.shape, _MANY_DEGREES)).p_values()
+    p_values = Changes(gaps, errors, np.full(gaps.shape, _STRETCHES - 1.0)).p_values()
     return bool((p_values < _LEVEL_OF_A_CHANGE / len(gaps)).any())
 
 
-def fit_odds(probabilities: Floats, classes: NDArray[np.intp], weights: Floats) -> OddsFit:
+def fit_odds(
+    probabilities: Floats, classes: NDArray[np.intp], weights: Floats, dependence: RowDependence
+) -> OddsFit:
     """Take a row of probabilities for each class, or a single row for class one of two."""
     width, shares = len(probabilities), weights / weights.sum()
     own = slice(1, 2) if width == 1 else slice(0, width)
@@ -118,19 +122,40 @@ def fit_odds(probabilities: Floats, classes: NDArray[np.intp], weights: Floats) 
         # A class without labels keeps its share of the probability, and the others share the rest.
         wanted = observed * predicted[is_usable].sum() / observed[is_usable].sum()
         observed = np.where(is_usable, wanted, predicted)
-    gaps, errors = np.full((2, width), np.nan)
+    gaps, of_rows, errors = np.full((3, width), np.nan)
     for at in np.flatnonzero(is_usable):
         mean, share = predicted[at], observed[at]
         gaps[at] = np.log(mean / (1 - mean) * (1 - share) / share)
         influence = (probabilities[at] - mean) / (mean * (1 - mean))
         influence -= ((classes == own.start + at) - share) / (share * (1 - share))
-        errors[at] = np.linalg.norm(shares * influence)
+        of_rows[at] = np.linalg.norm(shares * influence)
+        errors[at] = max(of_rows[at], _error_by_label(shares * influence, shares, dependence))
     unshifted = OddsFit(gaps, errors, np.ones(width), np.zeros((width, width)))
-    if not (np.abs(gaps) > np.maximum(np.log(_SMALLEST_SHIFT), _SURE * errors)).any():
+    # The order check must not move an estimate.
+    chance = errors if dependence.is_declared else of_rows
+    if not (np.abs(gaps) > np.maximum(np.log(_SMALLEST_SHIFT), _SURE * chance)).any():
         return unshifted
     if (solved := _solve(probabilities, shares, observed)) is None:
         return unshifted
     return OddsFit(gaps, errors, solved[0], solved[1] / weights.sum())
+
+
+def count_labels(weights: Floats, dependence: RowDependence) -> int:
+    """Count the groups, or the stretches of time, that have any weight."""
+    labels = _labels(dependence)
+    return int(np.count_nonzero(weights if labels is None else np.bincount(labels, weights)))
+
+
+def _labels(dependence: RowDependence) -> Codes | None:
+    return dependence.groups if dependence.rule == "groups" else dependence.labels(_STRETCHES)
+
+
+def _error_by_label(influence: Floats, shares: Floats, dependence: RowDependence) -> float:
+    """Return the error over groups or stretches of time, or zero if it cannot be known."""
+    labels = _labels(dependence)
+    if labels is None or (count := count_labels(shares, dependence)) < FEWEST_LABELS:
+        return 0.0
+    return float(np.linalg.norm(np.bincount(labels, influence)) * np.sqrt(count / (count - 1)))
 
 
 def _solve(probabilities: Floats, shares: Floats, wanted: Floats) -> tuple[Floats, Floats] | None:

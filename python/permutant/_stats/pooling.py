@@ -15,6 +15,7 @@ import numpy as np
 from .changes import welch_degrees
 from .estimate import MOST_BUNDLES, Estimate, rebundle
 from .intervals import Floats, Spread, ratio_or_zero, shuffle_errors
+from .members import mean_of_labels
 
 _MOST_SKEWNESS = 0.2
 
@@ -67,6 +68,9 @@ def mean_of_folds(parts: Sequence[Estimate], reuse: float) -> Estimate:
     Folds score different rows, so their variances add up. Rows that are scored `reuse` times count
     once.
     """
+    if labelled := [part.by_label for part in parts if part.by_label]:
+        independent = mean_of_folds([estimate for estimate, _ in labelled], reuse)
+        return independent.with_labels(mean_of_labels(labelled, independent))
     count, n_features = len(parts), parts[0].n_features
     # Each fold is centred on its own mean, which costs it one degree of freedom.
     degrees = np.sum([part.degrees for part in parts], axis=0) / reuse
@@ -118,6 +122,8 @@ def across_folds(
     shuffle = np.sqrt(sum(shuffle_errors(part.importances) ** 2 for part in parts)) / count
     n_passes = min(part.importances.shape[1] for part in parts)
     of_training = training.errors if count > 1 else unknown
+    if independent := _unwidened(parts):
+        pooled = _beside(pooled, across_folds(independent, reuse, training)[0])
     return pooled, ErrorParts(by_fold, sampling, of_training, shuffle, n_passes)
 
 
@@ -129,7 +135,23 @@ def across_refits(original: Estimate, training: TrainingVariation) -> tuple[Esti
     parts = ErrorParts(
         training.fits, sampling, training.errors, shuffle_errors(passes), passes.shape[1]
     )
-    return _add_variance(original, training.errors**2, training.fits), parts
+    widened = _add_variance(original, training.errors**2, training.fits)
+    if independent := _unwidened([original]):
+        widened = _beside(widened, across_refits(independent[0], training)[0])
+    return widened, parts
+
+
+def _unwidened(parts: Sequence[Estimate]) -> list[Estimate]:
+    """Return the estimates for independent rows, if the order check has widened these."""
+    return [
+        part.by_label[0] for part in parts if part.by_label and part.independent_errors is not None
+    ]
+
+
+def _beside(widened: Estimate, independent: Estimate) -> Estimate:
+    of_ratio = Spread(independent.means, independent.ratio_moments, independent.degrees)
+    errors = np.column_stack([independent.spread.errors, of_ratio.errors])
+    return replace(widened, independent_errors=errors)
 
 
 def _variances(fits: Floats) -> Floats:
@@ -166,4 +188,5 @@ def _add_variance(estimate: Estimate, variance: Floats, fits: Floats) -> Estimat
         # The permutation test takes the model as fixed.
         tables=None,
         degrees=degrees,
+        by_label=None,
     )
