@@ -14,6 +14,7 @@ from sklearn import ensemble, linear_model, svm
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.metrics import make_scorer, mean_pinball_loss, roc_auc_score
 from sklearn.model_selection import GridSearchCV
+from sklearn.multioutput import RegressorChain
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -279,3 +280,37 @@ def test_errors_allow_for_the_fitted_factors(n_classes):
     ]
     spread = np.std([run.importances_mean[0] for run in runs])
     assert np.mean([run.standard_error[0] for run in runs]) == pytest.approx(spread, rel=0.1)
+
+
+@pytest.mark.parametrize("method", [permutant.cv_importance, permutant.refit_importance])
+def test_folds_that_are_too_small_to_show_a_shift_share_one_verdict(method):
+    rng = np.random.default_rng(3)
+    X = rng.normal(size=(1000, 4))
+    y = 2 * X[:, 0] + X[:, 1] + rng.normal(size=1000) > 3.8
+    weighted, plain = (
+        method(linear_model.LogisticRegression(class_weight=weights), X, y, cv=10, random_state=0)
+        for weights in ("balanced", None)
+    )
+    assert weighted.odds_shift > 5
+    assert plain.odds_shift is None
+    np.testing.assert_allclose(weighted.importances_mean, plain.importances_mean, atol=0.008)
+
+
+def test_the_order_of_the_models_never_decides_the_metric_of_a_range():
+    X, y = np.random.default_rng(0).normal(size=(2, 100, 1))
+    models = [
+        linear_model.QuantileRegressor(quantile=level).fit(X, y[:, 0]) for level in (0.5, 0.9)
+    ]
+    with pytest.raises(ValueError, match=r"at 0.5 for models\[0\].*at 0.9 for.*Pass scoring"):
+        permutant.reliance_range(models, X, y[:, 0])
+
+
+def test_a_quantile_model_is_known_by_its_method_in_a_chain_and_from_a_string():
+    X, y = np.random.default_rng(0).normal(size=(2, 100, 2))
+    model = lightgbm.LGBMRegressor(objective="quantile", alpha=0.2, n_estimators=3, verbose=-1)
+    chain = RegressorChain(model).fit(X, y)
+    booster = lightgbm.Booster(model_str=model.fit(X, y[:, 0]).booster_.model_to_string())
+    for each, target in [(model.predict, y[:, 0]), (booster, y[:, 0]), (chain, y)]:
+        predicted = getattr(each, "predict", each)(X)
+        expected = -mean_pinball_loss(target, predicted, alpha=0.2)
+        assert permutant.importance(each, X, target).baseline_score == pytest.approx(expected)

@@ -293,3 +293,12 @@ def test_the_best_constant_class_depends_on_the_metric(scoring, constant):
         cross_val_score(each, X[["a"]], y, cv=FOLDS, scoring=scoring) for each in (model, constant)
     )
     assert_close(found.importances[0], full - none)
+
+
+@pytest.mark.parametrize(
+    "setting", ["monotone_constraints", "feature_weights", "first_feature_use_penalties"]
+)
+def test_the_only_column_in_a_dict_of_catboost_can_be_dropped(setting):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["a", "b"])
+    model = catboost(**{setting: {"b": 1}})
+    assert refit_importance(model, X, X["b"], cv=2, n_jobs=1).top(1) == ["b"]

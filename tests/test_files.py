@@ -75,6 +75,9 @@ def test_a_pipeline_with_a_selector_from_version_1_still_transforms():
     X = np.random.default_rng(1).normal(size=(5, 6))
     np.testing.assert_array_equal(pipeline[0].transform(X), X[:, [1, 4]])
     np.testing.assert_allclose(pipeline.predict(X), X[:, 1] - X[:, 4], atol=0.1)
+    # Its later steps were fitted on the values of categories, so they must not get a frame.
+    with_categories = pd.DataFrame(X).astype({1: "category"})
+    assert isinstance(pipeline[0].transform(with_categories), np.ndarray)
 
 
 @pytest.mark.parametrize("kind", KINDS)

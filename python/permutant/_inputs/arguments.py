@@ -2,11 +2,12 @@
 
 from collections.abc import Collection
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
 
-Seed = int | np.random.RandomState | np.random.Generator | None
+Seed = int | np.integer[Any] | np.random.RandomState | np.random.Generator | None
 
 MAX_REPEATS = 1_000_000
 

@@ -21,7 +21,7 @@ from .._models.fit_arguments import check_params
 from .._models.model import Model, check_model
 from .._procedures.marginal import marginal
 from .._procedures.refits import MOST_REFITS, marginal_of_fit
-from .._procedures.reliance import candidate_fits, losses_of
+from .._procedures.reliance import candidate_fits, check_one_default_metric, losses_of
 from .._results.reliance import RelianceRange
 
 
@@ -112,6 +112,8 @@ def reliance_range(
         progress=progress,
     )
     call = arguments.for_model(next(iter(named.values())))
+    if scoring is None:
+        check_one_default_metric(named, call.evaluator.data)
     refitter = None if train is None else call.refitter(check_train(train, call.table))
     fits = candidate_fits(refitter, named, params, n_refits) if refitter else []
     runs = []

@@ -74,6 +74,9 @@ class PermutationSelector(TagsOfWrapper, SelectorMixin, MetaEstimatorMixin, Base
 
     __metadata_request__fit: ClassVar = {"groups": None, "time": None, "sample_weight": None}
 
+    # A selector that 0.1.0 fitted lacks this, and the steps behind it were fitted on arrays.
+    _keeps_frames = False
+
     def __init__(
         self,
         estimator: Any,
@@ -157,6 +160,7 @@ class PermutationSelector(TagsOfWrapper, SelectorMixin, MetaEstimatorMixin, Base
             screening_result(pooled, evaluator, call.scope(), rule), by_fold
         )
         self.feature_importances_ = importances_by_column(self.screening_)
+        self._keeps_frames = True
         varies = is_varying(call.table, features.columns, is_known=pooled.is_tested)
         for note in warnings_of_selector(self.screening_, varies):
             warnings.warn(note, UserWarning, stacklevel=2)
@@ -175,7 +179,7 @@ class PermutationSelector(TagsOfWrapper, SelectorMixin, MetaEstimatorMixin, Base
             A frame that has categories, text or dates stays a frame, as an array would lose their
             types. A frame of numbers becomes an array, unless `set_output` says otherwise.
         """
-        if not _is_frame_of_more_than_numbers(X):
+        if not (self._keeps_frames and _is_frame_of_more_than_numbers(X)):
             return super().transform(X)
         chosen = self.get_support(indices=True)
         check_columns(self, X, reset=False)

@@ -46,7 +46,7 @@ def bind_metric(
         return RustMetric(_by_query(scorer, inputs))
     if scorer.is_default and scorer.function is metrics.brier_score_loss:
         classes = classes_of(model, targets)
-        return default_brier(inputs, model, data, classes, undoes_shift=scorer.undoes_shifted_odds)
+        return default_brier(scorer, inputs, model, data, classes)
     _refuse_what_does_not_fit(scorer, inputs, targets)
     case = None if checked is None else _case_of(scorer, layout, baseline)
     if checked and case in checked:

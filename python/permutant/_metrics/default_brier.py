@@ -12,6 +12,7 @@ from .._models.model import Model
 from .._stats.labels import FEWEST_LABELS
 from .._stats.odds import OddsShift, count_labels, fit_odds
 from .builders import Inputs, LossTerm, OfValues, brier_loss, positions
+from .scorers import MetricScorer
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class RustMetric:
 
 
 def default_brier(
-    inputs: Inputs, model: Model, data: Data, classes: Any, *, undoes_shift: bool
+    scorer: MetricScorer, inputs: Inputs, model: Model, data: Data, classes: Any
 ) -> RustMetric:
     if not isinstance(classes, list) and inputs.y.shape[1] == inputs.layout.width > 1:
         # One probability for each of several labels.
@@ -37,14 +38,20 @@ def default_brier(
     else:
         terms = _term_for_each_output(inputs, model, classes)
         plain = inputs.of_losses(terms, _core.Mean.NEGATED)
-    if not undoes_shift:
+    if not scorer.undoes_shifted_odds:
         return RustMetric(plain)
     dependence, weights = data.dependence or INDEPENDENT, inputs.weights
     # A fold of a few groups has odds of its own, which would be mistaken for the model's shift.
     if dependence.is_declared and count_labels(weights, dependence) < FEWEST_LABELS:
         weights = data.lending_weights
     fits = [
-        fit_odds(inputs.baseline[term.channels], term.truth[0].astype(np.intp), weights, dependence)
+        fit_odds(
+            inputs.baseline[term.channels],
+            term.truth[0].astype(np.intp),
+            weights,
+            dependence,
+            scorer.odds_are_shifted,
+        )
         for term in terms
     ]
     odds = OddsShift.of(fits)

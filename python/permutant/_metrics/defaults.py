@@ -63,6 +63,8 @@ def fitting_scorer(model: Model, data: Data, *, is_fitted: bool) -> Scorer:
             return own_scorer(model, data.targets)
         raise _needs_scoring(model, "predicts neither a mean, a quantile nor a probability")
     if y is None:
+        if model.task == "outlier_detector" and not hasattr(model.given, "score"):
+            raise _needs_scoring(model, "is scored against labels", "Pass y, or scoring.")
         # Only a model without a usual task, such as a clustering, can be scored on X alone.
         is_supervised = model.task in ("classifier", "regressor")
         scores_alone = hasattr(model.given, "score") and not is_supervised

@@ -32,6 +32,8 @@ class MetricScorer:
     is_default: bool = False
     reading: Reading = "as given"
     undoes_shifted_odds: bool = False
+    odds_are_shifted: bool | None = None
+    """The verdict on the odds, if more rows than the scored ones have given it."""
     declines_weights: bool = False
     """Whether metadata routing keeps `sample_weight` from it."""
 

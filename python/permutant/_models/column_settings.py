@@ -83,7 +83,9 @@ def adapted(estimator: Any, name: str, value: Any, change: ColumnChange) -> Any:
         raise NeedsAllColumns
     if names & _COLUMN_GROUPS:
         return _column_groups(value, change)
-    return _entries(value, change)
+    entries = _entries(value, change)
+    # CatBoost refuses None here, and the others an empty dict.
+    return {} if entries is None and boosting_library(estimator) == "catboost" else entries
 
 
 def _is_keyword(text: str) -> bool:

@@ -1,5 +1,6 @@
 """What a model predicts, as far as its training objective tells. It need not be fitted."""
 
+import inspect
 import json
 import re
 from dataclasses import dataclass
@@ -47,10 +48,20 @@ _XGBOOST = {
 _CATBOOST_RANKS = ("YetiRank", "PairLogit", "Query", "LambdaMart", "Stochastic", "GroupQuantile")
 _CATBOOST_OTHERS = ("SurvivalAft", "Expectile", "LogLinQuantile", "RMSEWithUncertainty")
 # Where wrappers hold the model that makes their predictions, fitted ones first.
-_INNER_MODELS = ("regressor_", "regressor", "final_estimator_", "final_estimator", "estimator")
+_INNER_MODELS = (
+    "regressor_",
+    "regressor",
+    "final_estimator_",
+    "final_estimator",
+    "estimator",
+    "base_estimator",
+)
 
 
 def objective_of(model: Any) -> Objective:
+    if inspect.ismethod(model) and model.__name__ == "predict":
+        owner = objective_of(model.__self__)
+        return owner if owner.kind in ("quantiles", "ranks") else _UNKNOWN
     model = final_step(model)
     libraries = {cls.__module__.partition(".")[0] for cls in type(model).__mro__}
     if type(model).__name__.endswith("Ranker"):
@@ -71,6 +82,9 @@ def _quantiles(levels: Any) -> Objective:
 def _of_lightgbm(model: Any) -> Objective:
     booster = getattr(model, "_Booster", model)
     settings = model.get_params() if booster is None else booster.params
+    if booster is not None and not settings:
+        # Old releases keep the settings of a booster from a string only in its text.
+        settings = dict(re.findall(r"^\[(\w+): (.*)\]$", booster.model_to_string(1), re.MULTILINE))
     name = next((settings[key] for key in _LIGHTGBM_KEYS if settings.get(key)), "")
     is_classifier = hasattr(model, "predict_proba")
     if callable(name) or callable(getattr(model, "objective", None)):

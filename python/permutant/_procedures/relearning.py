@@ -15,6 +15,7 @@ from .._inputs.tables.base import Rows
 from .._metrics.scorers import MetricKey
 from .._stats.estimate import Estimate
 from .._stats.pooling import TrainingVariation
+from .common_odds import run_with_common_odds
 from .conditional import SORTED_BLOCK, find_similarities
 from .refits import Fit, Fitted, FoldPlan, Refitter, check_n_fits, on_test_rows
 from .training_variation import RefitEvaluation, pool_folds
@@ -62,7 +63,10 @@ def relearn(
         training = TrainingVariation.of_fold_scores(by_fold, share_held_out(plan.folds))
         return pool_folds(parts, plan.folds, training)
 
-    return for_each_metric(pool, *refitter.run(plan.fits + reduced, partial(_score_fold, {})))
+    fits, score = plan.fits + reduced, partial(_score_fold, {})
+    return for_each_metric(
+        pool, *run_with_common_odds(refitter, fits, score, lambda each: each.get(None))
+    )
 
 
 def _donors(

@@ -6,11 +6,26 @@ from typing import Any
 
 import numpy as np
 
-from .._evaluate.evaluation import Evaluation
+from .._evaluate.evaluation import Evaluation, MetricUsed
+from .._inputs.data import Data
+from .._metrics.defaults import fitting_scorer
 from .._models.fit_arguments import Params, check_params
 from .._models.learner import can_refit
+from .._models.model import Model
 from .._stats.intervals import Floats
 from .refits import Fit, Refitter, check_n_fits
+
+
+def check_one_default_metric(named: dict[str, Any], data: Data) -> None:
+    """Refuse to let the order of the models decide the metric."""
+    by_metric = {}
+    for name, model in named.items():
+        metric = MetricUsed.of(fitting_scorer(Model(model), data, is_fitted=True))
+        levels = f" at {', '.join(map(str, metric.levels))}" if metric.levels else ""
+        by_metric[metric.name + levels] = name
+    if len(by_metric) > 1:
+        listed = ", and ".join(f"{metric} for {name}" for metric, name in by_metric.items())
+        raise ValueError(f"The models have different default metrics: {listed}. Pass scoring.")
 
 
 def candidate_fits(

@@ -22,6 +22,7 @@ from .._stats.estimate import FEWEST_BUNDLES
 from .._stats.intervals import Floats
 from .._stats.pooling import mean_of_folds
 from .._stats.screening_evidence import Evidence, fold_inflation
+from .common_odds import run_with_common_odds
 from .conditional import find_similarities
 from .refits import Fit, Fitted, FoldPlan, Refitter, marginal_of_fit
 from .screening_comparison import Predicted
@@ -109,7 +110,8 @@ def screen_folds(refitter: Refitter, plan: FoldPlan, given: Given) -> tuple[Scre
 
     Also return the importances in the single folds, with one row for each fold.
     """
-    folds = refitter.run(plan.fits, partial(_screen_fold, given, len(plan.fits)))
+    screen_fold = partial(_screen_fold, given, len(plan.fits))
+    folds = run_with_common_odds(refitter, plan.fits, screen_fold, lambda fold: fold.evaluation)
     parts, reuse = [fold.evaluation for fold in folds], count_reuse(plan.folds)
     pooled = evaluation_of_folds(parts, mean_of_folds([part.estimate for part in parts], reuse))
     by_fold = np.array([part.estimate.means for part in parts])

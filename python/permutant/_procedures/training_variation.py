@@ -13,6 +13,7 @@ from .._inputs.folds import Fold, count_reuse, share_held_out
 from .._metrics.scorers import MetricKey
 from .._models.fit_arguments import Params
 from .._stats.pooling import ErrorParts, TrainingVariation, across_folds, across_refits
+from .common_odds import run_with_common_odds, with_verdict
 from .marginal import marginal
 from .refits import Fit, Fitted, FoldPlan, Refitter, marginal_of_fit
 from .resampling import resampled_in_words
@@ -32,7 +33,8 @@ def cross_validate(refitter: Refitter, plan: FoldPlan) -> dict[MetricKey, RefitE
     for fold in plan.folds:
         is_used[fold.train] = is_used[fold.test] = True
     evaluate = partial(_evaluate_fold, None if is_used.all() else np.flatnonzero(is_used))
-    held_out, on_all = zip(*refitter.run(plan.fits, evaluate), strict=True)
+    pairs = run_with_common_odds(refitter, plan.fits, evaluate, lambda pair: pair[0].get(None))
+    held_out, on_all = zip(*pairs, strict=True)
 
     def pool(*evaluations: Evaluation) -> RefitEvaluation:
         # On the same rows and donors, the folds' models differ only by their training.
@@ -54,8 +56,10 @@ def pool_folds(
 def _evaluate_fold(used: Any, fitted: Fitted, fit: Fit) -> tuple[Evaluations, Evaluations]:
     """Evaluate on the fold's test rows, and in one pass on the rows that any fold uses."""
     common = fitted.evaluator if used is None else fitted.evaluator.on_rows(used)
-    one_pass = replace(fitted.draws, n_repeats=1)
-    return marginal_of_fit(fitted, fit), marginal(common, fitted.features.columns, one_pass)
+    held_out, one_pass = marginal_of_fit(fitted, fit), replace(fitted.draws, n_repeats=1)
+    if None in held_out and (odds := held_out[None].metric.odds):
+        common = with_verdict(common, odds.is_shifted)
+    return held_out, marginal(common, fitted.features.columns, one_pass)
 
 
 def vary_training(

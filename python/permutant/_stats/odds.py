@@ -7,7 +7,7 @@ Decaestecker (2002), with the factors fitted to the labels.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +34,8 @@ class OddsFit:
     gaps: Floats
     """The log odds of the mean probability, less those of the labels. NaN for an absent class."""
     gap_errors: Floats
+    chance: Floats
+    """The errors by which a shift is judged."""
     factors: Floats
     """What multiplies the probabilities before they are scaled to sum to one: 1 / ω."""
     sensitivity: Floats
@@ -55,6 +57,8 @@ class OddsShift:
     unadjusted_score: float = np.nan
     """The Brier score of the model's own probabilities, if they were adjusted."""
     unadjusted_error: float = np.nan
+    chance: Floats = field(default_factory=lambda: np.empty(0))
+    """The errors by which the shift was judged. They are not saved."""
 
     @classmethod
     def of(cls, fits: Sequence[OddsFit]) -> "OddsShift":
@@ -62,6 +66,7 @@ class OddsShift:
             1 / np.concatenate([fit.factors for fit in fits]),
             np.concatenate([fit.gaps for fit in fits]),
             np.concatenate([fit.gap_errors for fit in fits]),
+            chance=np.concatenate([fit.chance for fit in fits]),
         )
 
     @property
@@ -105,9 +110,16 @@ def has_shift_changed(before: OddsShift | None, after: OddsShift | None) -> bool
 
 
 def fit_odds(
-    probabilities: Floats, classes: NDArray[np.intp], weights: Floats, dependence: RowDependence
+    probabilities: Floats,
+    classes: NDArray[np.intp],
+    weights: Floats,
+    dependence: RowDependence,
+    is_shifted: bool | None,
 ) -> OddsFit:
-    """Take a row of probabilities for each class, or a single row for class one of two."""
+    """Take a row of probabilities for each class, or a single row for class one of two.
+
+    Unless `is_shifted` says so already, these rows decide whether there is a shift.
+    """
     width, shares = len(probabilities), weights / weights.sum()
     own = slice(1, 2) if width == 1 else slice(0, width)
     predicted = probabilities @ shares
@@ -130,14 +142,29 @@ def fit_odds(
         influence -= ((classes == own.start + at) - share) / (share * (1 - share))
         of_rows[at] = np.linalg.norm(shares * influence)
         errors[at] = max(of_rows[at], _error_by_label(shares * influence, shares, dependence))
-    unshifted = OddsFit(gaps, errors, np.ones(width), np.zeros((width, width)))
     # The order check must not move an estimate.
     chance = errors if dependence.is_declared else of_rows
-    if not (np.abs(gaps) > np.maximum(np.log(_SMALLEST_SHIFT), _SURE * chance)).any():
+    unshifted = OddsFit(gaps, errors, chance, np.ones(width), np.zeros((width, width)))
+    if not (_shows_shift(gaps, chance) if is_shifted is None else is_shifted):
         return unshifted
     if (solved := _solve(probabilities, shares, observed)) is None:
         return unshifted
-    return OddsFit(gaps, errors, solved[0], solved[1] / weights.sum())
+    return OddsFit(gaps, errors, chance, solved[0], solved[1] / weights.sum())
+
+
+def folds_show_shift(shifts: Sequence[OddsShift]) -> bool:
+    """Judge the held-out rows of all folds together."""
+    # A fold's model may lack a class.
+    width = max(len(shift.gaps) for shift in shifts)
+    whole = [shift for shift in shifts if len(shift.gaps) == width]
+    gaps = np.array([shift.gaps for shift in whole])
+    counts = np.isfinite(gaps).sum(axis=0).clip(1)
+    errors = np.sqrt(np.nansum(np.square([shift.chance for shift in whole]), axis=0))
+    return _shows_shift(np.nansum(gaps, axis=0) / counts, errors / counts)
+
+
+def _shows_shift(gaps: Floats, errors: Floats) -> bool:
+    return bool((np.abs(gaps) > np.maximum(np.log(_SMALLEST_SHIFT), _SURE * errors)).any())
 
 
 def count_labels(weights: Floats, dependence: RowDependence) -> int:
