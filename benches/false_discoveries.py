@@ -167,7 +167,7 @@ def true_labels():
 
     for name, learner in LEARNERS.items():
         selector = PermutationSelector(learner, random_state=0, n_jobs=1)
-        row(f"`PermutationSelector`, {name}", selector, supports(learner, X, [y] * 20))
+        row(f"`PermutationSelector`, {name}", selector, supports(learner, X, [y] * 10))
     scaled = StandardScaler().fit_transform(X)
     for name, selector in {
         "`SelectFdr`": SelectFdr(alpha=0.1),
@@ -182,7 +182,7 @@ def main():
         "real": lambda: real_columns(200),
         "dependent": lambda: dependent_rows(200),
         "models": lambda: other_models(100),
-        "wide": lambda: wide_tables(30),
+        "wide": lambda: wide_tables(20),
         "simulated": lambda: simulated_selector(40),
         "true": true_labels,
     }

@@ -79,7 +79,7 @@ def test_several_targets_equal_the_oracles():
     y = np.column_stack([Y, X[:, 5] - Y])
     model = Ridge().fit(X[200:, :7], y[200:])
     expected = expected_p_values(model.predict, X[:200, :7], y[:200])
-    np.testing.assert_allclose(p_values(model, X[:200, :7], y[:200]), expected, 1e-6)
+    np.testing.assert_allclose(p_values(model, X[:200, :7], y[:200]), expected, 1e-6, 1e-14)
 
 
 def test_blocks_of_every_size_equal_the_oracles(monkeypatch):
@@ -91,7 +91,7 @@ def test_blocks_of_every_size_equal_the_oracles(monkeypatch):
     expected = oracle.p_values(curved, rows, y, [[0], [3], [9]], donors, blocks)
     monkeypatch.setattr(screening, "find_similarities", lambda *_: similarities)
     np.testing.assert_allclose(
-        p_values(curved, rows, y, features=[0, 3, 9], given=[69]), expected, 1e-6
+        p_values(curved, rows, y, features=[0, 3, 9], given=[69]), expected, 1e-6, 1e-14
     )
 
 

@@ -13,7 +13,7 @@ from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.feature_selection import SelectFdr, f_regression
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut, RepeatedKFold
+from sklearn.model_selection import GridSearchCV, KFold, LeaveOneGroupOut, RepeatedKFold
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -61,6 +61,14 @@ def test_no_row_is_tested_by_a_model_that_saw_it():
     selector = PermutationSelector(KNeighborsRegressor(1), fdr=0.01, random_state=0)
     with pytest.warns(UserWarning, match="Nothing was selected"):
         assert not selector.fit(X, y).get_support().any()
+
+
+@pytest.mark.parametrize("rows", [{"groups": np.arange(4000) % 50}, {"time": np.arange(4000)}])
+@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
+def test_folds_that_split_dependent_rows_are_warned_of(rows):
+    selector = PermutationSelector(Ridge(), cv=KFold(shuffle=True), random_state=0)
+    with pytest.warns(UserWarning, match="false discovery rate may not hold"):
+        selector.fit(X, Y, **rows)
 
 
 def test_a_column_of_the_group_is_untested_in_folds_of_one_group():

@@ -19,6 +19,7 @@ from .._inputs.arguments import Seed, check_choice, check_count, check_fraction
 from .._inputs.features import FeatureSpec
 from .._metrics.scorers import OneScoring
 from .._procedures.screening import Given, describe_given, screen_folds, without_targets
+from .._procedures.screening_groups import leaks_into_training
 from .._procedures.screening_untested import is_varying
 from .._results.screening import (
     importances_by_column,
@@ -27,6 +28,12 @@ from .._results.screening import (
     with_fold_shares,
 )
 from .._results.screening_claims import Rule
+
+_LEAKING_FOLDS = (
+    "cv tests rows whose group or whose neighbours in order it also trains on, so the false "
+    "discovery rate may not hold. Pass a number of folds, or a splitter that keeps such rows "
+    "together. If the rows are independent, pass groups=False to fit."
+)
 
 
 class PermutationSelector(TagsOfWrapper, SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
@@ -155,6 +162,8 @@ class PermutationSelector(TagsOfWrapper, SelectorMixin, MetaEstimatorMixin, Base
         rule = Rule(fdr, self.adjust, describe_given(self.given, call.features, call.table), most)
         refitter = call.refitter()
         plan = refitter.plan_folds(self.cv, groups, params)
+        if fdr is not None and leaks_into_training(evaluator.dependence, plan.folds):
+            warnings.warn(_LEAKING_FOLDS, UserWarning, stacklevel=2)
         pooled, by_fold = screen_folds(refitter, plan, self.given)
         self.screening_ = with_fold_shares(
             screening_result(pooled, evaluator, call.scope(), rule), by_fold

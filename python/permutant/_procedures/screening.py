@@ -135,7 +135,7 @@ def _screen_fold(given: Given, n_folds: int, fitted: Fitted, fit: Fit) -> _Fold:
     similarities = _similarities(evaluator, features, given, seed)
     hold_out = HoldOut(evaluator, features.columns, similarities, seed, n_folds)
     # A cluster may be constant in a fold of whole groups. Its importance needs donors from outside.
-    needs_other_donors = given is None and evaluator.dependence.rule is not None
+    needs_other_donors = given is None and fit.all_rows_lend
     test = hold_out.test(races=False, measures=not needs_other_donors)
     if needs_other_donors:
         evaluations = marginal_of_fit(fitted, fit)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from .._inputs.folds import Fold
 from .._inputs.row_dependence import RowDependence
 from .._stats.screening_moments import Labels
 
@@ -11,6 +12,8 @@ from .._stats.screening_moments import Labels
 _MOST_GROUPS, _FEWEST_GROUPS, _MOST_SUMS = 256, 32, 2_000_000
 # More stretches would find more, but short ones are not independent where the series is slow.
 _STRETCHES, _FEWEST_STRETCHES_OF_FOLD = 12, 4
+# A fold of whole stretches has training rows as neighbours only at their ends.
+_MOST_BESIDE_TRAINING = 0.5
 
 
 def label_groups(
@@ -34,3 +37,20 @@ def label_groups(
     n_times = int(dependence.codes.max()) + 1
     count = min(n_times, max(_FEWEST_STRETCHES_OF_FOLD, math.ceil(_STRETCHES / n_folds)))
     return (dependence.codes.astype(np.int64) * count // n_times).astype(np.uint32)
+
+
+def leaks_into_training(dependence: RowDependence, folds: list[Fold]) -> bool:
+    """Tell if a fold tests rows whose group, or whose neighbours in time, it also trains on."""
+    if (codes := dependence.codes) is None:
+        return False
+    for fold in folds:
+        trained, tested = codes[fold.train].astype(np.int64), codes[fold.test]
+        if dependence.rule == "groups":
+            if np.isin(tested, trained).any():
+                return True
+            continue
+        # With few distinct times, each may fill a fold, and all of its rows then have a neighbour.
+        reach = [-1, 0, 1] if len(np.unique(tested)) >= _STRETCHES else [0]
+        if np.isin(tested, np.add.outer(trained, reach)).mean() > _MOST_BESIDE_TRAINING:
+            return True
+    return False

@@ -14,8 +14,9 @@ _STAND_INS_FOR_Y = {
 _ASSUMED = {
     None: "are independent",
     "groups": "lie in independent groups that the model has not seen",
-    "time": "depend on each other only over times much shorter than the stretches tested",
-    "order": "depend only on rows near them in their order, which showed dependence",
+    "time": "are from times that the model has not seen, and depend only on rows near in time",
+    "order": "are stretches that the model has not seen, and depend only on rows near in their "
+    "order, which showed dependence",
 }
 
 
@@ -45,7 +46,7 @@ def question(method: Method | None, rule: Rule, who: str, each: str, scoring: st
     if method is None or method.compared == "metric":
         return f"Does {who} gain held-out {scoring} from {each}{beyond}?"
     target = _STAND_INS_FOR_Y.get(method.compared, "y")
-    return f"On held-out rows, does what {who} makes of {each} go with {target}{beyond}?"
+    return f"In {who}, does the effect of {each} on held-out rows go with {target}{beyond}?"
 
 
 def guarantee(method: Method | None, rule: Rule, scoring: str, *, has_folds: bool) -> str:
