@@ -185,3 +185,18 @@ def test_ames_with_native_categories():
 def test_bad_arguments(settings, message):
     with pytest.raises(ValueError, match=message):
         conditional_importance(lambda X: X[:, 0], *sums(), **settings)
+
+
+@pytest.mark.parametrize("other_effect", [0, 100])
+def test_extrapolation_does_not_inflate_the_margin(other_effect):
+    level, gap, other, noise = np.random.default_rng(0).normal(size=(4, 2000))
+    X = np.column_stack([20 * level + gap, 20 * level, other])
+    weights = [1, -1, other_effect]
+    result = conditional_importance(
+        lambda X: X @ weights, X, X @ weights + 0.5 * noise, random_state=0
+    )
+    # Each of the pair adds twice the gap's variance, and alone seems worth twice the level's.
+    assert result.importances_mean[:2] == pytest.approx([2, 2], rel=0.2)
+    assert result.marginal_importances[:2] == pytest.approx([800, 800], rel=0.2)
+    assert result.adds_information[:2].all()
+    assert pickle.loads(pickle.dumps(result)).adds_information[:2].all()

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import real_data
 from checks import halves
@@ -87,10 +88,73 @@ def test_changes_in_the_columns_are_named():
     assert found.same_model is None
 
 
-def test_another_container_is_no_cause():
-    X = FIRST[0].assign(text="word", flag=True, kind=pd.Categorical(["a"] * 800))
-    runs = (importance(lambda X: X["a"], each, FIRST[1]) for each in (X, pl.from_pandas(X)))
-    assert drift(*runs).causes == {}
+def causes_between(*frames, **keywords):
+    def run(X):
+        return importance(lambda X: np.asarray(X["a"]), X, FIRST[1], random_state=0, **keywords)
+
+    return drift(*map(run, frames)).causes
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        pl.from_pandas,
+        pa.Table.from_pandas,
+        pd.DataFrame.convert_dtypes,
+        lambda X: X.convert_dtypes(dtype_backend="pyarrow"),
+        lambda X: X.astype({"c": "Sparse[float64]", "when": "datetime64[s]", "text": object}),
+    ],
+)
+def test_another_container_is_no_cause(convert):
+    when = pd.date_range("2020", periods=800)
+    X = FIRST[0].assign(text="word", flag=True, kind=pd.Categorical(["a"] * 800), when=when)
+    X = X.assign(b=X.b.astype("f4"), zoned=when.tz_localize("UTC"), age=when - when[0])
+    X = X.assign(day=when.date, count=np.r_[np.nan, np.arange(799)])
+    assert causes_between(X, convert(X)) == {}
+
+
+def test_one_missing_value_among_integers_is_no_cause_but_another_width_is():
+    X = FIRST[0].assign(count=np.arange(800))
+    assert causes_between(X, X.assign(count=np.r_[np.nan, np.arange(799)])) == {}
+    assert list(causes_between(X, X.astype({"b": "f4", "count": "f8"}))) == ["b", "count"]
+
+
+@pytest.mark.parametrize(("n_rows", "is_named"), [(2, False), (40, True)])
+def test_lost_levels_are_a_cause_only_if_they_were_common(n_rows, is_named, tmp_path):
+    X = FIRST[0].assign(kind=np.repeat(list("xyz"), [800 - 2 * n_rows, n_rows, n_rows]))
+    X = X.assign(kind=np.random.default_rng(0).permutation(X.kind))
+    importance(lambda X: X.a, X, FIRST[1], random_state=0).save(tmp_path / "before.json")
+    after = importance(lambda X: X.a, X.assign(kind="x"), FIRST[1], random_state=0)
+    assert bool(drift(load(tmp_path / "before.json"), after).causes) == is_named
+
+
+def test_gaps_in_two_whole_groups_are_no_cause():
+    groups = np.random.default_rng(0).permutation(800) // 20
+    frames = FIRST[0], FIRST[0].assign(b=FIRST[0].b.mask(groups < 2))
+    assert list(causes_between(*frames)) == ["b"]
+    assert causes_between(*frames, groups=groups) == {}
+
+
+@pytest.mark.filterwarnings("ignore:Every importance is exactly zero")
+def test_a_perfect_score_that_falls_to_chance_has_changed():
+    X, y = FIRST[0], FIRST[0].a > 0
+    runs = [
+        importance(lambda X: X.a + 0 * X.b, each, y, scoring="roc_auc", random_state=0)
+        for each in (X, X.assign(a=np.arange(800) * 0.0))
+    ]
+    assert drift(*runs).baseline_p_value == 0
+
+
+def test_conditional_runs_must_have_the_same_named_partners():
+    def run(rows, given):
+        return conditional_importance(MODEL, *rows, given=given, random_state=0)
+
+    before = run(FIRST, {"a": ["b"]})
+    assert drift(before, run(SECOND, before.partners)).changed == []
+    drift(run(FIRST, "auto"), run(SECOND, "auto"))
+    for given in ({"a": ["c"]}, {"a": ["b", "c"]}, "auto"):
+        with pytest.raises(ValueError, match="other partners"):
+            drift(before, run(SECOND, given))
 
 
 def test_a_different_model_is_named():

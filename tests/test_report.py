@@ -57,7 +57,7 @@ def test_an_identifier_is_exposed():
     row = result.to_frame().set_index("feature").loc["row_number"]
     assert row.lower < 0 < row.upper < row.training_importance / 3
     assert row.impurity == pytest.approx(model.feature_importances_[2])
-    assert says(result, "not on held-out rows: 'row_number'")
+    assert says(result, "clearly less on held-out rows: 'row_number'. Like identifiers")
     assert not says(result, "also occur")
 
 
@@ -102,12 +102,12 @@ def test_shared_rows_in_each_container(container):
         (DummyClassifier(), None),
     ],
 )
-def test_a_model_no_better_than_a_constant(model, scoring):
+def test_a_model_of_noise_is_not_said_to_beat_a_constant(model, scoring):
     noise = np.random.default_rng(0).integers(2, size=(2, len(Y)))
     result = report(model.fit(X_TRAIN, noise[0]), X, noise[1], scoring=scoring, random_state=0)
-    assert "no better than a constant" in result.summary[0]
-    assert "no better than a constant" in result.to_text()
-    assert "no better than a constant" in result.to_html()
+    assert re.search("no better than a constant|too few rows to tell", result.summary[0])
+    assert " ".join(result.to_text().split()).startswith(result.summary[0])
+    assert result.summary[0] in result.to_html()
 
 
 def test_refits_happen_only_on_request(monkeypatch):

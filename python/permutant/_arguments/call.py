@@ -41,6 +41,7 @@ from .._models.column_order import check_column_order
 from .._models.learner import check_learner, with_known_task
 from .._models.model import Model, check_model
 from .._models.readers import ENGINES
+from .._procedures.label_order import check_label_order
 from .._procedures.refits import Refitter
 from .._results.scope import Scope
 from .._threads import Threads
@@ -101,7 +102,9 @@ class Arguments:
             partial(fitting_scorer, is_fitted=True),
             not declines_weights(self.scoring),
         )
-        return self._check(Model(model), default_scorer, drops_weightless=has_weights)
+        call = self._check(Model(model), default_scorer, drops_weightless=has_weights)
+        check_label_order(call.evaluator, call.draws.seed)
+        return call
 
     def for_forest(self, forest: Any) -> Call:
         """Check them for a fitted forest, whose bags count every one of its training rows."""

@@ -13,8 +13,9 @@ from .._inputs.given import check_bins, resolve_given
 from .._inputs.tables import as_like
 from .._metrics.scorers import OneScoring, ScoringSpec, SeveralScorings
 from .._procedures.conditional import conditional, find_similarities
+from .._procedures.joint import joint_importances
 from .._results.answer import Answer
-from .._results.conditional import ConditionalImportance
+from .._results.conditional import ConditionalImportance, is_within_margin, with_joint
 from .._results.notes import warn_if_all_zero
 
 
@@ -122,4 +123,6 @@ def conditional_importance(
         key: ConditionalImportance(Answer.of(each, scope, "conditional", given=source), how)
         for key, (each, how) in by_metric.items()
     }
-    return one_or_several(results)
+    is_wanted = np.any([is_within_margin(each) for each in results.values()], axis=0)
+    joint = joint_importances(evaluator, column_sets, similarities, call.draws, is_wanted)
+    return one_or_several({key: with_joint(each, joint.get(key)) for key, each in results.items()})

@@ -11,16 +11,16 @@ from .._display.sheets import MOST_ROWS
 from .._evaluate.donors import Draws
 from .._evaluate.progress import Progress
 from .._inputs.arguments import Seed, check_choice, draw_seed
-from .._inputs.data import Data, check_train
+from .._inputs.data import Data, check_train, with_training_dependence
 from .._inputs.features import FeatureSpec
-from .._inputs.overlap import count_shared_rows
 from .._inputs.tables import Table
 from .._metrics.scorers import ScoringSpec
 from .._models.fit_arguments import Params, check_params
 from .._models.learner import check_learner
+from .._models.seen_rows import was_fitted_on
 from .._procedures.best_constant import compare_with_constant
 from .._procedures.relearning import relearn
-from .._procedures.review import Review
+from .._procedures.review import Review, find_shared_rows
 from .._procedures.training_variation import vary_training
 from .._results.answer import Answer
 from .._results.conditional import ConditionalImportance
@@ -59,7 +59,8 @@ def report(
 
     It measures clusters and single columns with intervals and ranks. For the 30 most important
     columns it adds what each gives beyond its cluster, and how many shuffled rows are unrealistic.
-    It also holds the model against a constant prediction.
+    It also holds the model against the best constant prediction. The rows should be new to the
+    model.
 
     Parameters
     ----------
@@ -128,6 +129,7 @@ def report(
     examined = answer_of(columns).order[:_MOST_EXAMINED].tolist()
     training = None
     if training_rows is not None:
+        training_rows = with_training_dependence(training_rows, None, None, call.evaluator.data)
         training = _on_training_rows(review, call, training_rows, whole.table)
         training = _with_refits(training, call, training_rows, params) if refits else training
     ranks = np.full((len(clusters.feature_names), 2), np.nan)
@@ -135,15 +137,29 @@ def report(
     if not answer_of(clusters).why_no_interval:
         ranks = clusters.bootstrap(random_state=call.draws.seed, n_jobs=n_jobs).rank_interval
     parts = ReportParts(
-        clusters,
-        columns,
-        ranks,
-        _within_clusters(review, examined, scope),
-        review.off_support(examined),
-        compare_with_constant(call.evaluator, call.draws.seed),
-        training,
+        clusters=clusters,
+        columns=columns,
+        rank_intervals=ranks,
+        conditional=_within_clusters(review, examined, scope),
+        off_support=review.off_support(examined),
+        constant=compare_with_constant(call.evaluator, call.draws.seed),
+        training=training,
+        target_columns=tuple(call.evaluator.data.target_columns),
+        is_training_set=_is_training_set(review, whole),
+        failed_parts=tuple(review.optional.failed),
     )
     return Report(parts)
+
+
+def _is_training_set(review: Review, call: Call) -> bool:
+    model, targets = call.evaluator.model.given, call.evaluator.data.targets
+    if targets.y is None:
+        return False
+    with call.evaluator.execution.threads.for_python():
+        found = review.optional.attempt(
+            "the check for training rows", lambda: was_fitted_on(model, call.table, targets.values)
+        )
+    return bool(found)
 
 
 def _within_clusters(
@@ -151,17 +167,26 @@ def _within_clusters(
 ) -> ConditionalImportance | None:
     if (found := review.within_clusters(examined)) is None:
         return None
-    features, evaluation, conditioning = found
+    features, evaluation, conditioning, joint = found
     answer = Answer.of(evaluation, scope.with_features(features), "conditional", given="named")
-    return ConditionalImportance(answer, conditioning)
+    return ConditionalImportance(answer, conditioning, joint)
 
 
 def _on_training_rows(review: Review, call: Call, train: Data, held_out: Table) -> TrainingParts:
     evaluation, sample = review.on_training_rows(train)
     scope = Scope.of(review.singles, sample.table, call.random_state)
-    n_shared = count_shared_rows(held_out, train.table) if held_out.n_axes == 2 else None
-    importance = Importance(Answer.of(evaluation, scope, "importance"))
-    return TrainingParts(importance, review.impurities(), n_shared, dropped=None, varied=None)
+    seen, attempt = Answer.of(evaluation, scope, "importance"), review.optional.attempt
+    return TrainingParts(
+        importance=Importance(seen),
+        impurities=attempt("the model's impurity importance", review.impurities),
+        shared_rows=attempt(
+            "the count of shared rows", lambda: find_shared_rows(held_out, train.table)
+        ),
+        variation=attempt(
+            "the comparison of the columns' variation",
+            lambda: review.variation(sample.table, seen.order.tolist()),
+        ),
+    )
 
 
 def _with_refits(parts: TrainingParts, call: Call, train: Data, params: Params) -> TrainingParts:

@@ -1,6 +1,6 @@
 """The further runs of a report, which look closer at its most important columns."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,16 +10,53 @@ from .._evaluate.evaluation import Evaluation, Evaluations
 from .._evaluate.evaluator import Evaluator
 from .._inputs.data import Data
 from .._inputs.features import Features
+from .._inputs.overlap import find_overlap
+from .._inputs.tables import Table
+from .._inputs.variation import are_like_identifiers, variation_ratios
 from .._models.impurity import impurity_shares
+from .._stats.chance import chance_of_shared_rows
 from .._stats.intervals import Floats
 from .conditional import Conditioning, conditional, find_similarities
+from .joint import joint_importances
 from .marginal import marginal
+from .optional import OptionalParts
 
 _MOST_PARTNERS = 50
 _MOST_NEIGHBOURING = 200
 _SUPPORT_ROWS = 1000
 # As many rows as were held out, or this many, show a gap to the training rows as well as all would.
 _TRAINING_ROWS = 5000
+_MOST_COMPARED = 200
+
+
+@dataclass(frozen=True)
+class SharedRows:
+    """The held-out rows that also occur among the training rows."""
+
+    count: int
+    expected: float
+    """How many would, at the rate at which training rows repeat one another. NaN if unknown."""
+    p_value: float
+    """The chance of as many after a random split of all rows. NaN if unknown."""
+
+
+@dataclass(frozen=True, eq=False)
+class Variation:
+    """How the columns vary that matter most on the training rows."""
+
+    ratios: Floats
+    """Each column's variation on the held-out rows, over that on the training rows, or NaN."""
+    identifiers: tuple[int, ...]
+    """Where the columns stand that look like identifiers."""
+
+
+def find_shared_rows(held_out: Table, train: Table) -> SharedRows | None:
+    if held_out.n_axes != 2:
+        return None
+    overlap = find_overlap(held_out, train)
+    share = held_out.n_rows / (held_out.n_rows + train.n_rows)
+    p_value = chance_of_shared_rows(overlap.n_shared, overlap.copies, share)
+    return SharedRows(overlap.n_shared, overlap.repeated_share * held_out.n_rows, p_value)
 
 
 class Review:
@@ -30,6 +67,9 @@ class Review:
         columns, names = sorted(set().union(*clusters.columns)), evaluator.data.table.names
         self.singles = Features([names[at] for at in columns], [[at] for at in columns])
         """Each column of the clusters, alone."""
+        self.optional = OptionalParts()
+        # y predicts every column that drives it, so it is no partner and no part of the support.
+        self._targets = set(evaluator.data.target_columns)
 
     def clusters_and_columns(self) -> tuple[Evaluation, Evaluation]:
         """Evaluate both in one run, in which a cluster of one column is that column."""
@@ -42,32 +82,42 @@ class Review:
 
     def within_clusters(
         self, examined: list[int]
-    ) -> tuple[Features, Evaluation, Conditioning] | None:
+    ) -> tuple[Features, Evaluation, Conditioning, Floats | None] | None:
         """Return what each examined column adds to the rest of its cluster, if any has a rest."""
         mates = {at: each for at, each in sorted(self._mates(examined).items()) if each}
         if not mates or self._evaluator.data.table.n_axes != 2:
             return None
         evaluator, features = self._evaluator, self.singles.take(list(mates))
-        named = list(mates.values())
-        similarities = find_similarities(evaluator, features.columns, named, self._draws.seed)
-        return features, *conditional(evaluator, features.columns, similarities, self._draws)[None]
+        columns, named, draws = features.columns, list(mates.values()), self._draws
+        similarities = self.optional.attempt(
+            "the importance within clusters",
+            lambda: find_similarities(evaluator, columns, named, draws.seed),
+        )
+        if similarities is None:
+            return None
+        evaluation, conditioning = conditional(evaluator, columns, similarities, draws)[None]
+        joint = joint_importances(evaluator, columns, similarities, draws).get(None)
+        return features, evaluation, conditioning, joint
 
     def off_support(self, examined: list[int]) -> Floats:
         """Return each column's share of unrealistic rows, or NaN if it was not examined."""
         table, threads = self._evaluator.data.table, self._evaluator.execution.threads
-        shares = np.full(len(self.singles.names), np.nan)
-        if table.n_rows < FEWEST_ROWS or table.n_axes != 2:
+        shares, mates = np.full(len(self.singles.names), np.nan), self._mates(examined)
+        if table.n_rows < FEWEST_ROWS or table.n_axes != 2 or not mates:
             return shares
-        candidates = list(range(table.n_columns))
+        candidates = sorted(set(range(table.n_columns)) - self._targets)
         if table.n_columns > _MOST_NEIGHBOURING:
-            mates = self._mates(examined).items()
-            near = [self.singles.columns[at] + each[:2] for at, each in mates]
+            near = [self.singles.columns[at] + each[:2] for at, each in mates.items()]
             candidates = sorted(set().union(*near))
+        features, seed = self.singles.take(list(mates)), self._draws.seed
         with threads.for_python():
-            features, seed = self.singles.take(examined), self._draws.seed
-            shares[examined] = shares_off_support(
-                table, features, candidates, _SUPPORT_ROWS, seed, threads
+            found = self.optional.attempt(
+                "the off-support shares",
+                lambda: shares_off_support(
+                    table, features, candidates, _SUPPORT_ROWS, seed, threads
+                ),
             )
+        shares[list(mates)] = np.nan if found is None else found
         return shares
 
     def on_training_rows(self, train: Data) -> tuple[Evaluation, Data]:
@@ -75,6 +125,17 @@ class Review:
         count = min(train.n_rows, max(self._evaluator.data.n_rows, _TRAINING_ROWS))
         evaluator = replace(self._evaluator, data=train).subsample(count, self._draws.seed)
         return _only(marginal(evaluator, self.singles.columns, self._draws)), evaluator.data
+
+    def variation(self, train: Table, order: list[int]) -> Variation | None:
+        """Look at the first columns in this order."""
+        table = self._evaluator.data.table
+        if table.n_axes != 2:
+            return None
+        compared, ratios = sorted(order[:_MOST_COMPARED]), np.full(len(order), np.nan)
+        columns = [self.singles.columns[at][0] for at in compared]
+        ratios[compared] = variation_ratios(table, train, columns)
+        identifiers = np.compress(are_like_identifiers(train, columns), compared)
+        return Variation(ratios, tuple(identifiers.tolist()))
 
     def impurities(self) -> Floats | None:
         shares = impurity_shares(self._evaluator.model, self._evaluator.data.table)
@@ -84,10 +145,12 @@ class Review:
         """Return, for each examined column, other columns of its cluster."""
         clusters = {column: each for each in reversed(self._clusters.columns) for column in each}
         owners = {at: self.singles.columns[at][0] for at in examined}
-        return {
-            at: [mate for mate in clusters[own] if mate != own][:_MOST_PARTNERS]
+        mates = {
+            at: [mate for mate in clusters[own] if mate != own and mate not in self._targets]
             for at, own in owners.items()
+            if own not in self._targets
         }
+        return {at: each[:_MOST_PARTNERS] for at, each in mates.items()}
 
 
 def _only(evaluations: Evaluations) -> Evaluation:

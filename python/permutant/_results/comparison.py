@@ -1,41 +1,35 @@
 """Compares two runs, which is the work of `drift`."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.metrics import get_scorer_names
 
 from .._display.sheets import list_some
 from .._evaluate.evaluation import MetricUsed
-from .._stats.changes import Changes
-from .._stats.odds import has_shift_changed
+from .._stats.chance import count_moving_rows
+from .._stats.changes import Changes, error_on_other_rows
 from .answer import Answer
-from .causes import column_causes
+from .causes import ODDS, column_causes, odds_cause, reaction_causes
 from .conditional import ConditionalImportance, conditioning_of
 from .drift import Drift
 from .importance import Importance, answer_of
-from .notes import format_omegas
 
-ODDS = "class odds"
-"""The key among the causes for what concerns the model's probabilities, and no single column."""
-
-# A feature that only moves a few rows may move none in another sample.
-_CLEARLY = 2.0
+# With fewer rows that move, a sample has probably seen too little to know its own error.
+_FEW_ROWS = 10
 
 
 @dataclass(frozen=True)
 class _Feature:
     members: frozenset[str]
+    n_rows: int
     value: float
     error: float
     degrees: float
     rank: int
     reacts: bool
-
-    @property
-    def z(self) -> float:
-        return abs(self.value) / self.error if self.error else 0
+    n_moving_rows: float
 
 
 def compare_runs(before: list[Importance], after: list[Importance], fdr: float) -> Drift:
@@ -46,19 +40,16 @@ def compare_runs(before: list[Importance], after: list[Importance], fdr: float) 
     old, new = _features_of(before), _features_of(after)
     names = [name for name in old if name in new]
     _check_members(names, old, new)
-    causes = column_causes(first.scope, second.scope)
-    for name in names:
-        if old[name].reacts != new[name].reacts and max(old[name].z, new[name].z) > _CLEARLY:
-            verb = "stopped" if old[name].reacts else "started"
-            causes.setdefault(name, []).append(f"the model has {verb} reacting to it")
-    metrics = first.provenance.metric, second.provenance.metric
-    if has_shift_changed(metrics[0].odds, metrics[1].odds):
-        was, now = map(format_omegas, metrics)
-        causes.setdefault(ODDS, []).append(
-            f"the odds shift that the default metric undoes went from {was} to {now}, which moves "
-            "every importance; scoring='neg_brier_score' leaves the odds as they are"
-        )
-    pairs = [(old[name], new[name]) for name in names]
+    causes, pairs = column_causes(first, second), [(old[name], new[name]) for name in names]
+    reacts = np.array([[each.reacts for each in pair] for pair in pairs])
+    n_moving_rows = np.array([[each.n_moving_rows for each in pair] for pair in pairs])
+    for at, reaction in enumerate(reaction_causes(first, second, reacts, n_moving_rows)):
+        if reaction:
+            causes.setdefault(names[at], []).append(reaction)
+        else:
+            pairs[at] = _with_safe_error(*pairs[at]), _with_safe_error(*pairs[at][::-1])
+    if shift := odds_cause(first, second):
+        causes.setdefault(ODDS, []).append(shift)
     numbers = np.array([[(f.value, f.error, f.degrees, f.rank) for f in pair] for pair in pairs])
     baselines = Changes(*np.transpose([[_baseline(first), _baseline(second)]], (2, 0, 1)))
     hashes = first.provenance.engine.model_hash, second.provenance.engine.model_hash
@@ -70,13 +61,25 @@ def compare_runs(before: list[Importance], after: list[Importance], fdr: float) 
         {name: tuple(each) for name, each in causes.items()},
         tuple(_cause_of(name, old[name].members, causes) for name in names),
         tuple(name for name in old | new if (name in old) != (name in new)),
-        metrics[0].name,
+        first.provenance.metric.name,
         fdr,
         float(baselines.values[0, 0]),
         float(baselines.values[0, 1]),
         float(baselines.p_values()[0]),
         None if None in hashes else hashes[0] == hashes[1],
     )
+
+
+def _with_safe_error(own: _Feature, other: _Feature) -> _Feature:
+    """Raise an error that rests on few rows to what the other run predicts for it.
+
+    A sample that happens to lack a feature's rare values has a low importance and a low error,
+    which together look like a clear change.
+    """
+    if own.n_moving_rows >= _FEW_ROWS:
+        return own
+    predicted = error_on_other_rows(other.error, other.n_rows, own.n_rows)
+    return replace(own, error=max(own.error, predicted))
 
 
 def _check_metrics(before: MetricUsed, after: MetricUsed) -> None:
@@ -137,7 +140,8 @@ def _features_of(results: list[Importance]) -> dict[str, _Feature]:
     for answer in map(answer_of, results):
         scope, spread, seen = answer.scope, answer.spread, Counter[str]()
         ranks, reacts = np.argsort(answer.order) + 1, answer.estimate.has_moved
-        numbers = spread.centres, spread.errors, spread.degrees, ranks, reacts
+        n_moving = count_moving_rows(answer.estimate.spread, answer.estimate.bundles)
+        numbers = spread.centres, spread.errors, spread.degrees, ranks, reacts, n_moving
         rows = zip(*(each.tolist() for each in numbers), strict=True)
         for name, columns, own in zip(
             scope.feature_names, scope.feature_columns, rows, strict=True
@@ -145,7 +149,7 @@ def _features_of(results: list[Importance]) -> dict[str, _Feature]:
             seen[name] += 1
             key = name if seen[name] == 1 else f"{name} ({seen[name]})"
             members = frozenset(scope.columns.names[at] for at in columns)
-            features.setdefault(key, _Feature(members, *own))
+            features.setdefault(key, _Feature(members, scope.n_rows, *own))
     return features
 
 

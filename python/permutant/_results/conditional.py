@@ -1,6 +1,6 @@
 """The result of `conditional_importance`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -25,6 +25,8 @@ class ConditionalImportance(Importance):
 
     _schema: ClassVar[type[Document]] = schema.ConditionalImportance
     _conditioning: Conditioning
+    _joint_importances: Floats | None = None
+    """Of each feature swapped together with its partners, where that was measured."""
 
     @property
     def partners(self) -> dict[str, list[str]]:
@@ -43,9 +45,16 @@ class ConditionalImportance(Importance):
 
     @property
     def adds_information(self) -> NDArray[np.bool_]:
-        """Whether the one-sided 95% lower bound exceeds 2% of the marginal importance."""
-        lower = self._answer.as_ratio(False).interval(0.9)[:, 0]
-        return lower > MARGIN * self.marginal_importances.clip(0)
+        """Whether each feature was shown to add to its partners. False only means "not shown".
+
+        The one-sided 95% lower bound must exceed 2% of the feature's worth. That is its marginal
+        importance, or the importance of the feature and its partners together if that is smaller.
+        """
+        return self._lower_bounds > MARGIN * worth_of(self)
+
+    @property
+    def _lower_bounds(self) -> Floats:
+        return self._answer.as_ratio(False).interval(0.9)[:, 0]
 
     def _columns(self) -> dict[str, Any]:
         return super()._columns() | {
@@ -56,8 +65,8 @@ class ConditionalImportance(Importance):
         }
 
     def _details(self, at: int) -> dict[str, str]:
-        verdict = "yes" if self.adds_information[at] else "no"
-        verdict = "unknown" if self._answer.why_no_interval else verdict
+        verdict = "yes" if self.adds_information[at] else "not shown"
+        verdict = "not tested" if self._answer.why_no_interval else verdict
         return {
             "adds information": verdict if self.swapped_share[at] else "nothing to swap",
             "partners": ", ".join(self._conditioning.partners[at]) or "none",
@@ -67,6 +76,8 @@ class ConditionalImportance(Importance):
         conditioning, notes = self._conditioning, super()._notes()
         if stuck := np.compress(conditioning.swapped_shares == 0, self.feature_names).tolist():
             notes.append(f"The partners leave nothing to swap for {list_some(stuck)}.")
+        if not self._answer.why_no_interval and not self.adds_information.all():
+            notes.append("Where nothing was shown, the interval says how much a feature may add.")
         if conditioning.n_bins:
             notes.append(
                 f"{conditioning.n_bins} fixed bins keep a bias that more rows do not shrink: "
@@ -84,6 +95,7 @@ class ConditionalImportance(Importance):
             swapped_shares=own.swapped_shares,
             n_bins=own.n_bins,
             is_fitted=own.is_fitted,
+            joint_importances=self._joint_importances,
         )
         parts = self._answer.to_parts()
         return schema.ConditionalImportance(record=record, conditioning=conditioning, **parts)
@@ -98,8 +110,23 @@ class ConditionalImportance(Importance):
             whole(saved.n_bins),
             saved.is_fitted,
         )
-        return cls(Answer.from_document(document), conditioning)
+        return cls(Answer.from_document(document), conditioning, saved.joint_importances)
 
 
 def conditioning_of(result: ConditionalImportance) -> Conditioning:
     return result._conditioning
+
+
+def is_within_margin(result: ConditionalImportance) -> NDArray[np.bool_]:
+    """Mark the features whose verdict a smaller margin could change."""
+    return (result._lower_bounds > 0) & ~result.adds_information
+
+
+def with_joint(result: ConditionalImportance, joint: Floats | None) -> ConditionalImportance:
+    return replace(result, _joint_importances=joint)
+
+
+def worth_of(result: ConditionalImportance) -> Floats:
+    """Return each marginal importance, less what extrapolation has surely added to it."""
+    marginal, joint = result.marginal_importances, result._joint_importances
+    return (marginal if joint is None else np.fmin(marginal, joint)).clip(0)

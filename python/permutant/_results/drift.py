@@ -126,18 +126,20 @@ class Drift(Result):
         p_values, passed, rows = self._adjusted, self._passed, []
         for at in self._order[:MOST_ROWS]:
             values = [f"{value:.4g}" for value in self._changes.values[at]]
-            verdict = [f"{p_values[at]:.2g}", "yes" if passed[at] else "no"]
+            verdict = [f"{p_values[at]:.2g}", "yes" if passed[at] else "not shown"]
             rows.append([self._names[at], *values, format_ranks(self._ranks[at]), *verdict])
         causes = [f"{name!r}: {'; '.join(each)}." for name, each in self._causes.items()]
         hidden = len(causes) - MOST_ROWS
         notes = [
             more_note(len(self._names)),
             f"{passed.sum():,} of {len(passed):,} features changed, at a false discovery rate of "
-            f"{100 * self.fdr:g}%. Baseline {self.scoring} went from {self.baseline_before:.4g} to "
+            f"{100 * self.fdr:g}%.",
+            None if passed.all() else "Others may have changed by less than these rows can show.",
+            f"Baseline {self.scoring} went from {self.baseline_before:.4g} to "
             f"{self.baseline_after:.4g} (p = {self.baseline_p_value:.2g}).",
             "The two runs measured a different model." if self.same_model is False else None,
             f"Only one run has {list_some(self._unmatched)}." if self._unmatched else None,
-            "One broken column shifts the others too. Look first at:" if causes else None,
+            "One broken column can shift the others too. Look first at:" if causes else None,
             *causes[:MOST_ROWS],
             f"{hidden:,} more are in `causes`." if hidden > 0 else None,
         ]

@@ -13,7 +13,10 @@ _MOST_OMEGAS = 6
 def all_zero_note(estimate: Estimate, metric: MetricUsed) -> str | None:
     if estimate.importances.any():
         return None
-    cause = "The model ignores these features, they are constant, or others can stand in for each."
+    cause = (
+        "No swap changed the score on these rows. The model may ignore these features, they may be "
+        "constant here, or others may stand in for each."
+    )
     if metric.name.startswith(_ON_LABELS):
         cause = (
             "No swap changed a predicted label enough to move this metric. If the model gives "

@@ -7,6 +7,7 @@ from .._display.chart import Chart
 from .._display.page import render_body, render_page
 from .._display.sheets import Sheet, paragraph
 from .._procedures.best_constant import Constant
+from .._procedures.review import SharedRows, Variation
 from . import sections
 from .base import Result, chart_of, document_of, result_of
 from .conditional import ConditionalImportance
@@ -15,7 +16,7 @@ from .importance import Importance
 from .refit import RefitImportance
 from .report_parts import ReportParts, TrainingParts
 from .schema import report as schema
-from .schema.common import Document, Record, restored, stored, whole
+from .schema.common import Document, Record, restored, stored
 from .verdicts import verdicts
 
 
@@ -120,10 +121,11 @@ class Report(Result):
             rank_intervals=parts.rank_intervals,
             conditional=document_of(parts.conditional) if parts.conditional else None,
             off_support=parts.off_support,
-            constant=schema.Constant(score=stored(constant.score), p_value=stored(constant.p_value))
-            if constant
-            else None,
+            constant=_part_of_constant(constant) if constant else None,
             training=_part_of_training(training) if training else None,
+            target_columns=parts.target_columns,
+            is_training_set=parts.is_training_set,
+            failed_parts=parts.failed_parts,
         )
 
     @classmethod
@@ -135,27 +137,53 @@ class Report(Result):
             document.rank_intervals,
             result_of(ConditionalImportance, conditional) if conditional else None,
             document.off_support,
-            Constant(restored(constant.score), restored(constant.p_value)) if constant else None,
+            _constant_of(constant) if constant else None,
             _training_of(document.training) if document.training else None,
+            tuple(map(int, document.target_columns)),
+            document.is_training_set,
+            document.failed_parts,
         )
         return cls(parts)
 
 
+def _part_of_constant(constant: Constant) -> schema.Constant:
+    return schema.Constant(
+        score=stored(constant.score),
+        p_value=stored(constant.p_value),
+        largest_gain=stored(constant.largest_gain),
+    )
+
+
+def _constant_of(part: schema.Constant) -> Constant:
+    return Constant(restored(part.score), restored(part.p_value), restored(part.largest_gain))
+
+
 def _part_of_training(training: TrainingParts) -> schema.Training:
+    shared, variation = training.shared_rows, training.variation
     return schema.Training(
         importance=document_of(training.importance),
         impurities=training.impurities,
-        n_shared_rows=training.n_shared_rows,
+        n_shared_rows=shared.count if shared else None,
+        expected_shared_rows=stored(shared.expected) if shared else None,
+        shared_rows_p_value=stored(shared.p_value) if shared else None,
+        variation=schema.Variation(**vars(variation)) if variation else None,
         dropped=document_of(training.dropped) if training.dropped else None,
         varied=document_of(training.varied) if training.varied else None,
     )
 
 
 def _training_of(part: schema.Training) -> TrainingParts:
+    shared = variation = None
+    if saved := part.variation:
+        variation = Variation(saved.ratios, tuple(map(int, saved.identifiers)))
+    if part.n_shared_rows is not None:
+        by_chance = restored(part.expected_shared_rows), restored(part.shared_rows_p_value)
+        shared = SharedRows(int(part.n_shared_rows), *by_chance)
     return TrainingParts(
         result_of(Importance, part.importance),
         part.impurities,
-        whole(part.n_shared_rows),
+        shared,
+        variation,
         result_of(RefitImportance, part.dropped) if part.dropped else None,
         result_of(RefitImportance, part.varied) if part.varied else None,
     )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._procedures.best_constant import Constant
+from .._procedures.review import SharedRows, Variation
 from .._stats.intervals import Floats
 from .base import columns_of
 from .conditional import ConditionalImportance
@@ -19,9 +20,10 @@ class TrainingParts:
 
     importance: Importance
     impurities: Floats | None
-    n_shared_rows: int | None
-    dropped: RefitImportance | None
-    varied: RefitImportance | None
+    shared_rows: SharedRows | None
+    variation: Variation | None
+    dropped: RefitImportance | None = None
+    varied: RefitImportance | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,11 @@ class ReportParts:
     """For each column, or NaN where it was not examined."""
     constant: Constant | None
     training: TrainingParts | None
+    target_columns: tuple[int, ...]
+    """The columns of X that are y itself."""
+    is_training_set: bool
+    """Whether the model shows that it was fitted on the very rows that were scored."""
+    failed_parts: tuple[str, ...]
 
     def rows_of(self, result: Importance) -> list[int]:
         """Return where a result's features stand among the columns."""
@@ -44,7 +51,7 @@ class ReportParts:
     def table(self) -> dict[str, Any]:
         """Return one row for each column, beside the numbers of its cluster."""
         own, of_clusters = columns_of(self.columns), columns_of(self.clusters)
-        cluster = self._cluster_of_columns()
+        cluster = self.cluster_of_columns()
         table = {name: own[name] for name in ("feature", "importance", "lower", "upper", "p_value")}
         table["cluster"] = [of_clusters["feature"][at] for at in cluster]
         for name in ("importance", "lower", "upper"):
@@ -63,7 +70,7 @@ class ReportParts:
                 table["cluster_training_error"] = training.varied.training_error[cluster]
         return table
 
-    def _cluster_of_columns(self) -> list[int]:
+    def cluster_of_columns(self) -> list[int]:
         members = reversed(list(enumerate(_column_sets(self.clusters))))
         owner = {column: at for at, columns in members for column in columns}
         return [owner[each[0]] for each in _column_sets(self.columns)]

@@ -44,7 +44,7 @@ class Scope:
         return groups
 
     def to_part(self) -> common.Subject:
-        profile = self.columns
+        profile, counts = self.columns, self.columns.level_counts
         return common.Subject(
             feature_names=list(self.feature_names),
             feature_columns=[list(each) for each in self.feature_columns],
@@ -54,17 +54,20 @@ class Scope:
                 types=list(profile.types),
                 missing_shares=list(profile.missing_shares),
                 n_levels=list(profile.n_levels),
+                level_counts=[list(each) if each else None for each in counts] if counts else None,
             ),
             random_state=self.random_state,
         )
 
     @classmethod
     def from_part(cls, part: common.Subject) -> "Scope":
+        counts = part.columns.level_counts
         profile = ColumnProfile(
             tuple(part.columns.names),
             tuple(part.columns.types),
             tuple(map(restored, part.columns.missing_shares)),
             tuple(map(whole, part.columns.n_levels)),
+            tuple(tuple(map(int, each)) if each else None for each in counts) if counts else None,
         )
         columns = tuple(tuple(map(int, each)) for each in part.feature_columns)
         names = tuple(part.feature_names)

@@ -23,11 +23,14 @@ def sections_of(report: ReportParts) -> Iterator[Section]:
         "Single columns",
         report.columns,
         {"off support": lambda at: _cell(report.off_support[at], ".0%")},
-        "Columns of one cluster hide or inflate each other here. Off support is the share of "
+        "Columns of one cluster can hide or inflate each other here. Off support is the share of "
         "shuffled rows that lie where real rows do not.",
     )
     if report.conditional:
-        note = "Partners are the other columns of the cluster. P-values are approximate."
+        note = (
+            "Partners are the other columns of the cluster. Intervals are approximate. Where "
+            "nothing was shown, the interval says how much a column may add."
+        )
         yield _section("Within clusters", report.conditional, {}, note)
     if training := report.training:
         yield _training_section(report.columns, training)
@@ -66,12 +69,23 @@ def _training_section(held_out: Importance, training: TrainingParts) -> Section:
     notes = [
         f"Baseline {seen.scoring} is {seen.baseline_score:.4g} on training rows and "
         f"{held_out.baseline_score:.4g} on held-out rows. Bars show the training rows.",
+        _shared_rows_note(training),
         None if impurities is None else "Impurity is the model's own share, from its training.",
         _more(chart),
     ]
     title = "Which columns matter more on the rows that the model was trained on?"
     sheet = Sheet(title, header + ["impurity"] * (impurities is not None), rows, notes)
     return Section("Training against held-out rows", sheet, chart.top(MOST_ROWS))
+
+
+def _shared_rows_note(training: TrainingParts) -> str | None:
+    shared = training.shared_rows
+    if shared is None or not shared.count or np.isnan(shared.expected):
+        return None
+    return (
+        f"Held-out rows that equal a training row: {shared.count:,}. At the rate at which training "
+        f"rows repeat one another, about {shared.expected:,.0f} would."
+    )
 
 
 def all_columns(report: ReportParts) -> Sheet:
@@ -94,7 +108,8 @@ def facts_of(clusters: Importance, report: Result) -> dict[str, str]:
     note = metric_note(answer_of(clusters).provenance.metric)
     facts: dict[str, Any] = {
         "Metric": f"{clusters.scoring}. {note}" if note else clusters.scoring,
-        "Held-out rows": f"{clusters.n_rows:,}",
+        "Scored rows": f"{clusters.n_rows:,}",
+        "Dependence of rows": answer_of(clusters).dependence_note,
         "Passes": clusters.n_repeats,
         "Engine": f"{clusters.engine}: {clusters.engine_reason}",
         "Model hash": clusters.model_hash,

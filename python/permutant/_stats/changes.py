@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from .intervals import Floats, ratio_or_zero
+from .intervals import Floats, Spread, ratio_or_zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +22,15 @@ class Changes:
     errors: Floats
     degrees: Floats
 
+    @classmethod
+    def between(cls, before: Spread, after: Spread, factor: float = 1.0) -> "Changes":
+        """Hold the values after against a multiple of those before."""
+        return cls(
+            np.column_stack([factor * before.centres, after.centres]),
+            np.column_stack([factor * before.errors, after.errors]),
+            np.column_stack([before.degrees, after.degrees]),
+        )
+
     @property
     def differences(self) -> Floats:
         return self.values[:, 1] - self.values[:, 0]
@@ -29,7 +38,15 @@ class Changes:
     def p_values(self) -> Floats:
         """Test for a change in either direction, by Welch's t."""
         errors, degrees = self._welch()
-        return 2 * stdtr(degrees, -np.abs(ratio_or_zero(self.differences, errors)))
+        p_values = 2 * stdtr(degrees, -np.abs(ratio_or_zero(self.differences, errors)))
+        # A perfect ROC AUC and that of a constant both have no error, and yet they differ.
+        differs = ~np.isclose(self.values[:, 0], self.values[:, 1], rtol=1e-9, atol=1e-12)
+        return np.where((errors == 0) & differs, 0.0, p_values)
+
+    def p_values_of_fall(self) -> Floats:
+        """Test, one-sided, for a value that is lower afterwards."""
+        halves = self.p_values() / 2
+        return np.where(self.differences < 0, halves, 1 - halves)
 
     def interval(self, level: float) -> Floats:
         errors, degrees = self._welch()
@@ -55,7 +72,6 @@ def welch_degrees(shares: Floats, degrees: Floats) -> Floats:
     return 1 / (shares**2 / degrees).sum(axis=1)
 
 
-def error_of_share_difference(shares: tuple[float, float], counts: tuple[int, int]) -> float:
-    """Return the binomial error of the difference of two shares, if both come from one rate."""
-    pooled = (shares[0] * counts[0] + shares[1] * counts[1]) / sum(counts)
-    return float(np.sqrt(max(0, pooled * (1 - pooled)) * (1 / counts[0] + 1 / counts[1])))
+def error_on_other_rows(error: float, n_rows: int, n_other_rows: int) -> float:
+    """Return the error that an estimate would have on another number of the same kind of rows."""
+    return float(error * np.sqrt(n_rows / n_other_rows))

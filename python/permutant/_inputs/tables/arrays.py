@@ -1,7 +1,8 @@
 """NumPy arrays, with the features on the last axis."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -70,11 +71,11 @@ class ArrayTable(Table):
         shares = np.zeros(self.n_columns)
         if kind in "OmM" or (kind == "f" and np.isnan(data.min())):
             shares = is_missing(data).mean(axis=tuple(range(data.ndim - 1)))
-        levels: list[int | None] = [None] * self.n_columns
+        levels: list[list[int] | None] = [None] * self.n_columns
         if kind in "OSUT":
             levels = [_count_levels(data[..., column]) for column in range(self.n_columns)]
         types = (str(data.dtype),) * self.n_columns
-        return ColumnProfile(tuple(self.names), types, tuple(shares.tolist()), tuple(levels))
+        return ColumnProfile.of(self.names, types, shares.tolist(), levels)
 
     def numbers(self, columns: slice | list[int]) -> NDArray[np.float64]:
         return self.data[:, columns].astype(np.float64)
@@ -94,6 +95,18 @@ class _DrawnRows(ArrayTable):
     @cached_property
     def data(self) -> NDArray[Any]:
         return self._whole.data[self._rows]
+
+    @property
+    def row_bytes(self) -> int:
+        return self._whole.row_bytes
+
+    @property
+    def non_numeric_columns(self) -> Collection[int]:
+        return self._whole.non_numeric_columns
+
+    def numbers(self, columns: slice | list[int]) -> NDArray[np.float64]:
+        chosen = np.arange(self.n_columns)[columns]
+        return self._whole.data[np.ix_(self._rows, chosen)].astype(np.float64, copy=False)
 
     def _wrap(self, data: Any) -> Table:
         return ArrayTable(data)
@@ -128,9 +141,10 @@ class _DrawnRows(ArrayTable):
             yield ArrayTable(values[self._rows, start : start + width])
 
 
-def _count_levels(values: NDArray[Any]) -> int | None:
+def _count_levels(values: NDArray[Any]) -> list[int] | None:
     present = values[~is_missing(values)].tolist()
-    return len(set(present)) if all(isinstance(value, str | bytes) for value in present) else None
+    is_text = all(isinstance(value, str | bytes) for value in present)
+    return list(Counter(present).values()) if is_text else None
 
 
 class _Buffer:

@@ -1,5 +1,6 @@
 """What every container offers."""
 
+import heapq
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +13,10 @@ from ... import _core
 from ..._compat import cached_property
 
 Rows = NDArray[np.uint32]
+LevelCounts = tuple[int, ...]
 T = TypeVar("T")
+
+_MOST_COUNTED_LEVELS = 64
 
 
 class Batch(NamedTuple):
@@ -81,6 +85,26 @@ class ColumnProfile:
     missing_shares: tuple[float, ...]
     n_levels: tuple[int | None, ...]
     """None for a numeric column."""
+    level_counts: tuple[LevelCounts | None, ...] | None = None
+    """How often each column's most frequent levels occur, from the most frequent on."""
+
+    @classmethod
+    def of(
+        cls,
+        names: Sequence[str],
+        types: Sequence[str],
+        missing_shares: Sequence[float],
+        levels: Sequence[Collection[int] | None],
+    ) -> "ColumnProfile":
+        """Take the number of rows in every level of each column, or None for a numeric one."""
+        n_levels = tuple(None if each is None else len(each) for each in levels)
+        counts = tuple(
+            None if each is None else tuple(heapq.nlargest(_MOST_COUNTED_LEVELS, each))
+            for each in levels
+        )
+        has_levels = any(each is not None for each in counts)
+        shares = tuple(missing_shares)
+        return cls(tuple(names), tuple(types), shares, n_levels, counts if has_levels else None)
 
 
 class Table(ABC):

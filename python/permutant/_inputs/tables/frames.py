@@ -155,12 +155,12 @@ class PandasTable(Table):
         else:
             shares = tuple(np.asarray(self.data.isna(), dtype=bool).mean(axis=0).tolist())
         levels = [
-            None if dtype.kind in "biufcmM" else _count_levels(self.column(column).nunique)
+            None if dtype.kind in "biufcmM" else _count_levels(self.column(column))
             for column, dtype in enumerate(self.dtypes)
         ]
         names = {dtype: str(dtype) for dtype in set(self.dtypes)}
         types = tuple(names[dtype] for dtype in self.dtypes)
-        return ColumnProfile(tuple(self.names), types, shares, tuple(levels))
+        return ColumnProfile.of(self.names, types, shares, levels)
 
     def numbers(self, columns: slice | list[int]) -> NDArray[np.float64]:
         chosen = self.data
@@ -254,9 +254,9 @@ class FrameTable(Table):
                 missing += int(series.is_nan().sum())
             shares.append(missing / self.n_rows)
             has_levels = isinstance(dtype, nw.String | nw.Categorical | nw.Enum)
-            levels.append(series.drop_nulls().n_unique() if has_levels else None)
+            levels.append(_count_frame_levels(series) if has_levels else None)
         types = tuple(type(dtype).__name__ for dtype in self.dtypes)
-        return ColumnProfile(tuple(self.names), types, tuple(shares), tuple(levels))
+        return ColumnProfile.of(self.names, types, shares, levels)
 
     def numbers(self, columns: slice | list[int]) -> NDArray[np.float64]:
         return self.frame[:, columns].to_numpy().astype(np.float64, copy=False)
@@ -267,9 +267,14 @@ def _positions(values: list[Any], levels: Sequence[Any] | None) -> NDArray[np.fl
     return np.array([position.get(value, np.nan) for value in values], dtype=np.float64)
 
 
-def _count_levels(count: Callable[[], int]) -> int | None:
+def _count_frame_levels(series: Any) -> list[int]:
+    return series.drop_nulls().alias("level").value_counts()["count"].to_list()
+
+
+def _count_levels(series: Any) -> list[int] | None:
     try:
-        return int(count())
+        codes = series.factorize()[0]
+        return np.bincount(codes[codes >= 0]).tolist()
     except (TypeError, NotImplementedError):
         # Cells such as lists cannot be told apart.
         return None

@@ -1,5 +1,6 @@
 """One column of documents, which a text vectorizer takes without a second axis."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,7 @@ class TextTable(Table):
 
     def profile(self) -> ColumnProfile:
         own = self._as_column.profile()
-        return ColumnProfile(tuple(self.names), ("str",), own.missing_shares, own.n_levels)
+        return replace(own, names=tuple(self.names), types=("str",))
 
     def numbers(self, columns: slice | list[int]) -> NDArray[np.float64]:
         raise TypeError("it is text")

@@ -53,9 +53,11 @@ class Columns(Part):
     types: list[str]
     missing_shares: list[Number]
     n_levels: list[Whole | None]
+    level_counts: list[list[Whole] | None] | None = None
 
     def __post_init__(self) -> None:
         check_shapes(self, types="n", missing_shares="n", n_levels="n", n=len(self.names))
+        check_shapes(self, level_counts="n", n=len(self.names))
 
 
 class Subject(Part):

@@ -90,6 +90,7 @@ class Conditioning(Part):
     swapped_shares: Array
     n_bins: Whole | None
     is_fitted: bool
+    joint_importances: Array | None = None
 
 
 class ConditionalImportance(Importance):
@@ -103,6 +104,7 @@ class ConditionalImportance(Importance):
             partners="features",
             marginal_importances="features",
             swapped_shares="features",
+            joint_importances="features",
         )
 
 

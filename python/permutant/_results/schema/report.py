@@ -7,6 +7,12 @@ from .importance import ConditionalImportance, Importance, RefitImportance
 class Constant(Part):
     score: Number
     p_value: Number
+    largest_gain: Number = None
+
+
+class Variation(Part):
+    ratios: Array
+    identifiers: tuple[Whole, ...]
 
 
 class Training(Part):
@@ -15,6 +21,9 @@ class Training(Part):
     n_shared_rows: Whole | None
     dropped: RefitImportance | None
     varied: RefitImportance | None
+    expected_shared_rows: Number = None
+    shared_rows_p_value: Number = None
+    variation: Variation | None = None
 
 
 class Report(Document):
@@ -25,15 +34,22 @@ class Report(Document):
     off_support: Array
     constant: Constant | None
     training: Training | None
+    target_columns: tuple[Whole, ...] = ()
+    is_training_set: bool = False
+    failed_parts: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         clusters, columns = _column_sets(self.clusters), _column_sets(self.columns)
         check_shapes(self, m=len(clusters), n=len(columns), rank_intervals="m 2", off_support="n")
         agrees = [{(column,) for each in clusters for column in each} == set(columns)]
+        agrees += [0 <= at < len(self.columns.subject.columns.names) for at in self.target_columns]
         if self.conditional:
             agrees += [set(_column_sets(self.conditional)) <= set(columns)]
         if training := self.training:
             check_shapes(training, n=len(columns), impurities="n")
+            if variation := training.variation:
+                check_shapes(variation, n=len(columns), ratios="n")
+                agrees += [0 <= at < len(columns) for at in variation.identifiers]
             refits = filter(None, (training.dropped, training.varied))
             agrees += [_column_sets(each) == clusters for each in refits]
             agrees += [_column_sets(training.importance) == columns]
