@@ -17,7 +17,7 @@ from simulation import CUSTOM
 from sklearn.linear_model import Ridge
 from special_populations import Classes, Queries
 
-TRUTH_ROWS = 1_000_000
+TRUTH_ROWS = 400_000
 
 
 def print_row(*cells):
@@ -103,7 +103,7 @@ def sorted_tables(n_sets):
         model, keys = Ridge().fit(X, y), X.T[:: -(-X.shape[1] // 20)]
         sort = row_designs.sorted_in_runs
         orders = {
-            "Shuffled": [rng.permutation(len(y)) for _ in range(n_sets // 3)],
+            "Shuffled": [rng.permutation(len(y)) for _ in range(n_sets)],
             "Sorted by y": [sort(y, 1)],
             "By y, in 2 to 20 runs": [sort(y, n_runs) for n_runs in (2, 3, 5, 10, 20)],
             "Sorted by a column": [sort(key, 1) for key in keys],
@@ -148,7 +148,7 @@ def cost(_):
 def main():
     parts = [real_columns, normal_columns, python_metric, special_cases, sorted_tables, cost]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sets", type=int, default=300, help="data sets in each cell")
+    parser.add_argument("--sets", type=int, default=150, help="data sets in each cell")
     parser.add_argument("--only", choices=[part.__name__ for part in parts])
     options = parser.parse_args()
     for part in parts:

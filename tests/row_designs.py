@@ -117,10 +117,10 @@ class Population:
     @cached_property
     def _columns(self):
         X = real_table(self.table)[0]
-        # A slow column that is nearly constant is constant in most samples of a few groups.
-        varied = [at for at, column in enumerate(X.T) if mode(column).count <= 0.8 * len(X)]
-        slow = _evenly(varied, N_SLOW)
-        others = _evenly(np.delete(np.arange(X.shape[1]), slow), len(SLOPES) - N_SLOW)
+        # No interval can allow for values so rare that a sample, or its few groups, lacks them.
+        shares = mode(X).count / len(X)
+        slow = _evenly(np.flatnonzero(shares <= 0.8), N_SLOW)
+        others = _evenly(np.setdiff1d(np.flatnonzero(shares <= 0.99), slow), len(SLOPES) - N_SLOW)
         chosen = X[:, [*slow, *others]]
         return chosen, np.sort(chosen, axis=0)
 
