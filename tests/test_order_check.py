@@ -92,3 +92,9 @@ def test_a_long_file_sorted_by_class_in_runs_is_widened_less_than_five_times(n_r
     y = X @ [2, 1, 1] + rng.logistic(size=len(X)) > 3
     order = row_designs.sorted_in_runs(y, n_runs)
     assert row_designs.widening(LogisticRegression().fit(X, y), X, y, order)[1] < 5
+
+
+@pytest.mark.parametrize("n_groups", [10, 16])
+def test_a_column_of_a_few_groups_is_no_sort_key(n_groups):
+    X, y = draw(row_designs.grouped(n_groups))
+    assert importance(POPULATION.model, X, y, features=[0]).row_dependence == "order"

@@ -45,6 +45,7 @@ __all__ = [
     "products_of_effects",
     "rank_intervals",
     "run",
+    "serial_scores",
     "share_off_support",
     "swap_entries",
 ]

@@ -28,6 +28,7 @@ _MOST_TESTED_COLUMNS, _MOST_TESTED_OUTPUTS, _MOST_SEARCHED_COLUMNS = 12, 4, 256
 _SHORTEST_SORTED_RUN = 32
 # A key that rises this many times for each fall may have many runs. Any other needs very few.
 _RISES_FOR_EACH_FALL, _MOST_FLAT_RUNS = 8, 10
+_LEAST_RECURRENCE = 1.5
 # Other columns jump where a key with this few values changes.
 _FEW_VALUES, _FEW_VALUES_OF_Y = 10, 100
 
@@ -94,7 +95,10 @@ def _jumps_of_keys(columns: Floats, few_values: int) -> list[Rows]:
         counts = np.unique(columns[:, at], return_counts=True)[1]
         # A column with a few rare values has few falls in any order.
         n_unusual = np.count_nonzero(~np.isnan(columns[:, at])) - counts.max()
-        if n_unusual >= _SHORTEST_SORTED_RUN / 2 * n_runs[at] and _are_mostly_known(steps[:, at]):
+        has_order = n_unusual >= _SHORTEST_SORTED_RUN / 2 * n_runs[at]
+        # The values of a key come back in each run. Those of a column of groups do not.
+        is_sorted = is_steep[at] or n_changes[at] + 1 >= _LEAST_RECURRENCE * len(counts)
+        if has_order and is_sorted and _are_mostly_known(steps[:, at]):
             backwards = steps[:, at] < 0 if n_falls[at] <= n_rises[at] else steps[:, at] > 0
             is_jump = np.abs(steps[:, at]) > 0 if len(counts) <= few_values else backwards
             jumps.append(1 + np.flatnonzero(is_jump))

@@ -64,7 +64,7 @@ def importance(
     max_samples : int or float, optional
         How many rows to draw, or their share. By default, all.
     sample_weight : array-like of shape (n_rows,), optional
-        The weight of each row in the score.
+        The weight of each row, in the score and as a donor. Rows of weight zero are left out.
     groups : array-like of shape (n_rows,), or False, optional
         A label for rows that belong together, such as those of one customer. The errors then count
         groups and not rows. False declares the rows independent.

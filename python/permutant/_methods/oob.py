@@ -65,7 +65,8 @@ def oob_importance(
     sample_weight : array-like of shape (n_rows,), optional
         The weight of each row in the scores. It need not be the weight used in fitting.
     groups, time
-        As in `importance`.
+        As in `importance`, but labels for `groups` are refused: a forest draws single rows, so
+        no group is out of bag. Neighbours in time are in the bag too, which flatters the scores.
     random_state : int, RandomState or Generator, optional
         Fixes the donors, which all trees share.
     n_jobs : int, optional
