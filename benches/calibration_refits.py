@@ -57,7 +57,7 @@ def on_one_table(method, learner, table, design, n_sets):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sets", type=int, default=30, help="data sets for each table")
+    parser.add_argument("--sets", type=int, default=20, help="data sets for each table")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     parser.add_argument("--learners", nargs="+", choices=LEARNERS, default=LEARNERS)
     arguments = parser.parse_args()

@@ -108,10 +108,12 @@ def test_the_order_check_widens_errors_and_moves_no_estimate(method, cv, tmp_pat
 
 
 @pytest.mark.parametrize("method", [cv_importance, refit_importance])
-def test_intervals_over_grouped_folds_cover(method):
+@pytest.mark.parametrize("strength", [3, 0.3])
+def test_intervals_over_grouped_folds_cover(method, strength):
     groups, results = np.repeat(np.arange(30), 10), []
     for seed in range(60):
         X, y = sites(seed, groups, site_noise=1)
+        y += (strength - 3) * X[:, 0]
         results.append(method(Ridge(), X, y, groups=groups, random_state=seed, n_jobs=1))
     truth = np.mean([each.importances_mean for each in results], axis=0)
     lower, upper = np.transpose([each.interval() for each in results], (2, 0, 1))

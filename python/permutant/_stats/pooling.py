@@ -41,6 +41,8 @@ class TrainingVariation:
     """The importances whose spread gave the errors, with one column for each fit."""
     correlation: float = 0.0
     """With the error from the scored rows."""
+    is_first_order: bool = False
+    """Whether the errors vanish with the fitted effect, as those of a jackknife do."""
 
     @classmethod
     def of_refits(cls, fits: Floats) -> "TrainingVariation":
@@ -54,12 +56,24 @@ class TrainingVariation:
         The same rows train and score, so the two errors may point the same way.
         """
         count = fits.shape[1]
-        return cls(np.sqrt(_variances(fits) * (count - 1) / count / share_held_out), fits, 1.0)
+        errors = np.sqrt(_variances(fits) * (count - 1) / count / share_held_out)
+        return cls(errors, fits, correlation=1.0, is_first_order=True)
 
     @classmethod
     def of_fold_scores(cls, fits: Floats, share_held_out: float) -> "TrainingVariation":
         """Take Nadeau and Bengio's allowance for folds that share their training rows."""
         return cls(np.sqrt(_variances(fits) * share_held_out), fits)
+
+    def with_second_order(self, sampling: Floats) -> "TrainingVariation":
+        """Allow for an effect that was fitted near zero by chance.
+
+        An importance is about the square of an effect. So its variance over the importance itself
+        is what an effect of one standard error would have, however small the fitted one is.
+        """
+        if not self.is_first_order:
+            return self
+        by_chance = ratio_or_zero(self.errors**2, np.abs(self.fits.mean(axis=1)))
+        return replace(self, errors=np.hypot(self.errors, np.minimum(by_chance, 2 * sampling)))
 
 
 def mean_of_folds(parts: Sequence[Estimate], reuse: float) -> Estimate:
@@ -109,7 +123,10 @@ def across_folds(
 ) -> tuple[Estimate, ErrorParts]:
     """Return the mean over folds, with an error that allows for training too."""
     pooled, count = mean_of_folds(parts, reuse), len(parts)
-    by_fold, of_rows = pooled.importances, pooled.spread.variances
+    by_fold, of_rows, as_measured = pooled.importances, pooled.spread.variances, training
+    if pooled.rule:
+        training = _widened_like(training, pooled) if _share_stretches(parts) else training
+        training = training.with_second_order(pooled.spread.errors)
     # Rows that depend on one another show also between the folds.
     sampling = np.sqrt(np.maximum(of_rows, _variances(by_fold) / count))
     unknown = np.full(pooled.n_features, np.nan)
@@ -123,7 +140,7 @@ def across_folds(
     n_passes = min(part.importances.shape[1] for part in parts)
     of_training = training.errors if count > 1 else unknown
     if independent := _unwidened(parts):
-        pooled = _beside(pooled, across_folds(independent, reuse, training)[0])
+        pooled = _beside(pooled, across_folds(independent, reuse, as_measured)[0])
     return pooled, ErrorParts(by_fold, sampling, of_training, shuffle, n_passes)
 
 
@@ -139,6 +156,20 @@ def across_refits(original: Estimate, training: TrainingVariation) -> tuple[Esti
     if independent := _unwidened([original]):
         widened = _beside(widened, across_refits(independent[0], training)[0])
     return widened, parts
+
+
+def _share_stretches(parts: Sequence[Estimate]) -> bool:
+    """Tell whether the folds were drawn across an order that the order check then found."""
+    sums = [part.by_label[1] for part in parts if part.by_label]
+    is_spread = np.mean([(each.row_shares > 0).mean() for each in sums]) > 0.5
+    return bool(is_spread and _unwidened(parts))
+
+
+def _widened_like(training: TrainingVariation, pooled: Estimate) -> TrainingVariation:
+    """Such folds differ as if rows were independent, so their spread needs the same widening."""
+    assert pooled.independent_errors is not None
+    factors = ratio_or_zero(pooled.spread.errors, pooled.independent_errors[:, 0])
+    return replace(training, errors=training.errors * factors.clip(1))
 
 
 def _unwidened(parts: Sequence[Estimate]) -> list[Estimate]:
@@ -175,6 +206,11 @@ def _add_variance(estimate: Estimate, variance: Floats, fits: Floats) -> Estimat
     # An importance is about the square of a fitted effect, so a low one also varies too little.
     skew = np.divide(1.5 * np.sqrt(variance), means, out=np.zeros_like(total), where=means > 0)
     cubes = estimate.moments[:, 1] + skew.clip(max=_MOST_SKEWNESS) * (variance * shrink) ** 1.5
+    if estimate.rule:
+        # A few groups or stretches leave most effects weak, and then the whole error is skewed.
+        errors = 1.5 * np.sqrt(total)
+        skew = ratio_or_zero(errors, np.maximum(means, errors / _MOST_SKEWNESS))
+        cubes = np.maximum(cubes, skew * (total * shrink) ** 1.5)
     of_ratio = Spread(means, estimate.ratio_moments, estimate.degrees).variances
     of_ratio += ratio_or_zero(variance, (estimate.baseline_score - means) ** 2)
     deviations = fits - fits.mean(axis=1, keepdims=True)
