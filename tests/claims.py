@@ -120,6 +120,14 @@ def decoys(name, rng):
     }
 
 
+def decoys_under_labels(name, rng):
+    """Score labels, which only the few rows near the boundary can change."""
+    X = with_decoys(draw(name, rng, 800, 3), rng)
+    y, scoring = signal(X) + rng.normal(size=len(X)) > 0.5, str(rng.choice(["f1", "accuracy"]))
+    said = summary_of(LogisticRegression(), X, y, len(X) // 2, rng, features=None, scoring=scoring)
+    return {"false: clearly relies on a decoy, under labels": says(said, "clearly relies", "decoy")}
+
+
 def overfitted_forest(name, rng):
     """Hold out a quarter of at most 440 rows, so that real columns are often not significant."""
     X = draw(name, rng, 440)
@@ -260,8 +268,8 @@ def samples_in_time(name, rng):
 
 
 DESIGNS = (
-    *(no_signal, weak_signal, weighted_classes, decoys, overfitted_forest, identifier),
-    *(training_rows, difference, repeated_rows, stale_index),
+    *(no_signal, weak_signal, weighted_classes, decoys, decoys_under_labels),
+    *(overfitted_forest, identifier, training_rows, difference, repeated_rows, stale_index),
     *(equal_samples, unequal_samples, grouped_samples, samples_in_time),
 )
 

@@ -64,6 +64,16 @@ def test_the_three_ways_not_to_beat_a_constant():
     assert "does not show that none matters" in few
 
 
+def test_a_metric_that_fails_or_warns_for_a_constant():
+    def inverse_spread(y, predicted):
+        return metrics.r2_score(y, predicted) + 1e-9 / float(np.ptp(predicted))
+
+    said = summary(Ridge().fit(X_TRAIN, Y_TRAIN), X, Y, scoring=metrics.make_scorer(inverse_spread))
+    assert "was not compared with a constant" in said
+    model = LogisticRegression().fit(X_TRAIN, np.median(Y) < Y_TRAIN)
+    assert summary(model, X, np.median(Y) < Y, scoring="precision").startswith("The model beats")
+
+
 def test_no_comparison_where_a_constant_is_perfect():
     model = LogisticRegression().fit(X_TRAIN, np.median(Y) < Y_TRAIN)
     said = summary(model, X, np.median(Y) < Y, scoring="recall")

@@ -1,5 +1,6 @@
 """The best constant prediction: what a model has to beat, and all that is left without columns."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -54,9 +55,12 @@ def compare_with_constant(evaluator: Evaluator, seed: int) -> Constant | None:
     if what_it_reads(scorer) is None and targets.values.shape[1] > _MOST_SEARCHED_OUTPUTS:
         return None
     evaluator = evaluator.with_checked_order()
-    best = _best_candidate(evaluator, seed)
-    if best is None or _is_perfect(best[1].value, scorer, targets):
-        return None
+    with warnings.catch_warnings():
+        # Metrics such as precision warn of a constant, which the user did not ask to score.
+        warnings.simplefilter("ignore")
+        best = _best_candidate(evaluator, seed)
+        if best is None or _is_perfect(best[1].value, scorer, targets):
+            return None
     (own,), score = without_unsafe_intervals(evaluator.score(seed), evaluator).values(), best[1]
     gain = Estimate.of_scores(own.estimate.baseline, [score])
     p_value = largest_gain = np.nan
@@ -79,7 +83,8 @@ def _is_perfect(score: float, scorer: MetricScorer, targets: Targets) -> bool:
         return False
     try:
         return bool(np.isclose(score, scorer(y, y, **targets.keywords), rtol=_LEAST_GAIN, atol=0))
-    except (TypeError, ValueError):
+    except Exception:
+        # A user's metric may fail in any way on a prediction that no model would make.
         return False
 
 
@@ -97,7 +102,7 @@ def _best_candidate(evaluator: Evaluator, seed: int) -> tuple[Any, Score] | None
         try:
             candidate.fit(np.empty((len(targets.values), 0)), _plain_y(targets), **targets.keywords)
             (scored,) = replace(evaluator, model=Model(candidate)).score(seed).values()
-        except (AttributeError, TypeError, ValueError):
+        except Exception:
             # The metric does not take this prediction, or needs more of the model.
             continue
         score = scored.estimate.baseline
@@ -189,7 +194,7 @@ def _search(scorer: Any, targets: Targets) -> Floats | None:
             best[output] = minimize_scalar(
                 loss, args=(output,), bounds=bounds, method="bounded", options=options
             ).x
-    except (TypeError, ValueError):
+    except Exception:
         return None
     return best
 
