@@ -17,6 +17,7 @@ from .._inputs.numbers import read_numbers
 from .._inputs.row_dependence import INDEPENDENT, RowDependence
 from .._inputs.tables import Table
 from .._inputs.tables.base import value_codes
+from .._inputs.tables.sparse import SparseTable
 from .._stats.intervals import Floats
 from .._stats.serial import excess_over_chance
 from .._threads import ONE_THREAD
@@ -49,7 +50,7 @@ def checked_dependence(data: Data) -> RowDependence:
 
 def _orders(table: Table) -> list[Rows]:
     """Return the rows as they stand, and in the order of a datetime index if that differs."""
-    index: Any = getattr(table.data, "index", None)
+    index: Any = None if table.labels is None else getattr(table.data, "index", None)
     is_dated = type(index).__name__ in ("DatetimeIndex", "PeriodIndex")
     if is_dated and not index.is_monotonic_increasing:
         return [np.arange(table.n_rows), np.argsort(index.asi8, kind="stable")]
@@ -137,6 +138,9 @@ def _read_columns(table: Table, rows: Rows, most: int) -> Floats:
     # Copy the narrower or the shorter part of X, whichever is smaller.
     if table.n_rows * len(columns) > len(rows) * table.n_columns:
         return read_numbers([table.take(rows)], columns).values
+    if isinstance(table, SparseTable):
+        # Reading from the whole matrix would keep a second copy of it, by column.
+        table, columns = table.with_columns(columns), range(len(columns))
     return read_numbers([table], columns).values[rows]
 
 
