@@ -89,7 +89,8 @@ bench: build
 matrix: build
 	PYTHONPATH=tests $(TIMED) $(BIN)/python benches/matrix.py $(ARGS)
 
-CALIBRATIONS ?= calibration calibration_rows calibration_refits calibration_oob false_positives false_discoveries
+CALIBRATIONS ?= calibration calibration_rows calibration_refits calibration_oob \
+	false_positives false_discoveries false_claims
 
 calibrate: build
 	for name in $(CALIBRATIONS); do \

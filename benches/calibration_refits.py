@@ -16,7 +16,7 @@ LEARNERS = {
     "boosted": LGBMRegressor(n_estimators=30, learning_rate=0.2, num_leaves=8, verbose=-1),
 }
 ROWS = ("independent", "30 groups", "time, AR(0.9)", "AR(0.9), not passed")
-N_ROWS = 600
+N_ROWS = 1000
 
 
 def by_folds(method, estimator, draw, **keywords):
@@ -42,7 +42,7 @@ METHODS = {
 
 def on_one_table(method, learner, table, design, n_sets):
     """Return each feature's coverage, and its median width over that of an ideal interval."""
-    rng, frames = np.random.default_rng(0), []
+    rng, frames = np.random.default_rng(TABLES.index(table)), []
     draw = partial(Population(table).draw, rng, N_ROWS, design)
     for _ in range(n_sets):
         result = method(learner, draw, features=[*FEATURES.values()], random_state=rng, n_jobs=1)
