@@ -34,7 +34,6 @@ from .runners import (
     PythonMetric,
     Runner,
     RunSettings,
-    Schedule,
     all_passes,
     join_features,
 )
@@ -87,7 +86,6 @@ class Evaluator:
         column_sets: Sequence[list[int]],
         donors: Donors,
         *,
-        schedule: Schedule = all_passes,
         most_bundles: int = MOST_BUNDLES,
     ) -> Evaluations:
         """Estimate how far each metric falls when each set of columns comes from the donors."""
@@ -97,13 +95,13 @@ class Evaluator:
         with ProgressBar(self.execution.progress, total) as bar:
             settings = self.settings(donors, n_bundles, bar.advance)
             counted = self.counted(donors, len(column_sets))
-            estimates, choice = _Run(self, list(column_sets), counted, schedule).estimate(settings)
+            estimates, choice = _Run(self, list(column_sets), counted).estimate(settings)
         return self._describe(estimates, choice)
 
     def score(self, seed: int) -> Evaluations:
         """Score the rows as they are. Each estimate's `baseline` has the score with its error."""
         donors, settings = self._for_a_score(seed)
-        return self._describe(*_Run(self, [[]], donors, all_passes).estimate(settings))
+        return self._describe(*_Run(self, [[]], donors).estimate(settings))
 
     @cached_property
     def dependence(self) -> RowDependence:
@@ -256,7 +254,6 @@ class _Run:
     evaluator: Evaluator
     column_sets: list[list[int]]
     donors: Donors
-    schedule: Schedule
 
     def estimate(self, settings: RunSettings) -> tuple[Estimates, Choice | None]:
         evaluator, estimates, choice = self.evaluator, Estimates(), None
@@ -290,7 +287,7 @@ class _Run:
         features, settings = runner.features, runner.settings
         n_passes = len(features) * self.donors.n_passes
         if pass_seconds * n_passes < _WORTH_SHARING_SECONDS or not self._may_share_out:
-            return self.schedule(runner, self.donors)
+            return all_passes(runner, self.donors)
         n_workers = settings.threads.n_workers
         # Each share repeats the baseline, so only long runs get more than one a worker.
         n_shares = min(len(features), n_workers * min(8, max(1, n_passes // (64 * n_workers))))
@@ -315,7 +312,7 @@ class _Run:
         features, n_bundles = task
         evaluator = self.evaluator.for_own_thread()
         column_sets = [self.column_sets[at] for at in features]
-        share = _Run(evaluator, column_sets, self.donors.select(features), self.schedule)
+        share = _Run(evaluator, column_sets, self.donors.select(features))
         return share.estimate(evaluator.settings(self.donors, n_bundles, _ignore))[0]
 
 

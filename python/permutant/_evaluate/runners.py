@@ -1,7 +1,7 @@
 """Runs one plan for some features, and returns an estimate for each metric."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -50,10 +50,6 @@ class Runner(Protocol):
     def settings(self) -> RunSettings: ...
 
     def run(self, features: list[int], plan: _core.Plan) -> Estimates: ...
-
-
-Schedule = Callable[[Runner, Donors], list[tuple[list[int], Estimates]]]
-"""Decides which passes run for which features. It returns sets of features with their estimates."""
 
 
 def all_passes(runner: Runner, donors: Donors) -> list[tuple[list[int], Estimates]]:
