@@ -9,7 +9,7 @@ import numpy as np
 import real_data
 import screening_designs as designs
 import wide
-from lightgbm import LGBMClassifier, LGBMRanker, LGBMRegressor
+from lightgbm import LGBMRanker, LGBMRegressor
 from permutant import PermutationSelector
 from sklearn.feature_selection import SelectFdr, SelectFromModel
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -36,13 +36,6 @@ DESIGNS = {
 
 def logistic(**settings):
     return make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000, **settings))
-
-
-LEARNERS = {
-    "logistic": logistic(),
-    "L1 logistic": logistic(l1_ratio=1, solver="liblinear", C=0.3),
-    "LightGBM": LGBMClassifier(n_estimators=50, max_bin=31, verbose=-1),
-}
 
 
 def print_row(*cells):
@@ -75,6 +68,18 @@ def real_columns(n_sets):
             draw = partial(designs.on_real_table, name=table, is_binary=is_binary)
             nothing, something = (partial(draw, has_signal=each) for each in (False, True))
             print_rates([f"`{table}`", name], designs.LEARNERS[name], nothing, something, count)
+
+
+def boosted_nulls(n_sets):
+    """Measure more closely the rate that comes nearest to its limit."""
+    print_header("Table", "Sets", "`screen`: null")
+    for table in ("cells", "meats", "breast_cancer", "wine"):
+        learner = designs.LEARNERS["LightGBM classifier" if table == "cells" else "LightGBM"]
+        draw = partial(
+            designs.on_real_table, name=table, has_signal=False, is_binary=table == "cells"
+        )
+        rate = designs.rates(designs.kept_by_screen, learner, draw, n_sets)[0]
+        print_row(f"`{table}`", n_sets, f"{100 * rate:.1f}")
 
 
 def dependent_rows(n_sets):
@@ -115,7 +120,7 @@ def other_models(n_sets):
         print_rates([name], learner, nothing, something, n_sets)
     something = partial(designs.queries, slopes=[0.3] * 3)
     print_rates(
-        ["LightGBM ranker, 100 queries"], Ranker(**trees), designs.queries, something, n_sets
+        ["LightGBM ranker, 100 queries"], Ranker(**trees), designs.queries, something, n_sets // 5
     )
 
 
@@ -165,13 +170,13 @@ def true_labels():
             f"{scores.mean():.3f}",
         )
 
-    for name, learner in LEARNERS.items():
-        selector = PermutationSelector(learner, random_state=0, n_jobs=1)
-        row(f"`PermutationSelector`, {name}", selector, supports(learner, X, [y] * 10))
+    selector = PermutationSelector(logistic(), random_state=0, n_jobs=1)
+    row("`PermutationSelector`, logistic", selector, supports(logistic(), X, [y] * 10))
+    lasso = logistic(l1_ratio=1, solver="liblinear", C=0.3)[-1]
     scaled = StandardScaler().fit_transform(X)
     for name, selector in {
         "`SelectFdr`": SelectFdr(alpha=0.1),
-        "`SelectFromModel`, L1 logistic": SelectFromModel(LEARNERS["L1 logistic"][-1]),
+        "`SelectFromModel`, L1 logistic": SelectFromModel(lasso),
         "All columns": SelectFdr(alpha=1),
     }.items():
         row(name, selector, selector.fit(scaled, y).get_support()[np.newaxis])
@@ -180,6 +185,7 @@ def true_labels():
 def main():
     parts = {
         "real": lambda: real_columns(200),
+        "boosted": lambda: boosted_nulls(500),
         "dependent": lambda: dependent_rows(200),
         "models": lambda: other_models(100),
         "wide": lambda: wide_tables(20),

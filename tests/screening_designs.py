@@ -33,7 +33,6 @@ TABLES = {
     "breast_cancer": (569, _THREE),
     "diabetes": (442, _THREE),
     "wine": (178, _THREE),
-    "digits": (1000, _FIVE),
     "credit_data": (1000, _FIVE),
     "wa_churn": (1000, _FIVE),
 }
@@ -84,7 +83,9 @@ def on_real_table(rng, name, *, has_signal, is_binary):
         drivers = X[:, [rng.choice(clusters[at]) for at in real]].clip(-3, 3)
         # Clipping leaves a rare indicator little of its spread.
         drivers /= drivers.std(axis=0).clip(0.01)
-        signal = drivers @ (slopes * rng.choice([-1, 1], len(slopes)))
+        signs = rng.choice([-1, 1], len(slopes))
+        # Two bands of a spectrum with opposite signs would cancel.
+        signal = drivers @ (slopes if name == "meats" else slopes * signs)
         clusters = clusters + [[column + X.shape[1] for column in each] for each in clusters]
         X = np.hstack([X, table[rng.permutation(len(table))[:n_rows]]])
     y = (
