@@ -136,7 +136,9 @@ def _allowed_error(case, importances, baseline):
     share, dtype = (1e-4, np.float32) if computes_in_float32(case) else (1e-6, np.float64)
     sizes = np.abs(importances)
     largest = sizes[np.isfinite(sizes)].max(initial=0)
-    return share * largest + 16 * float(np.finfo(dtype).eps) * max(abs(baseline), 1)
+    # Under weights, each pass sums its own baseline again.
+    steps = 256 if case.weights is not None and dtype is np.float64 else 16
+    return share * largest + steps * float(np.finfo(dtype).eps) * max(abs(baseline), 1)
 
 
 def _differences(what, found, expected, allowed):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import ndcg_score
 
 from .. import _core
 from .._compat import cached_property
@@ -16,10 +17,12 @@ from .._metrics.binding import bind_metric
 from .._metrics.default_brier import RustMetric
 from .._metrics.responses import needs_of
 from .._metrics.scorers import MetricKey, MetricScorer, OpaqueScorer, Scorer
+from .._metrics.table import KNOWN_METRICS
 from .._models.engines import Choice, Engines, EngineUsed, Route
 from .._models.model import Model
 from .._models.predictor import Predictor
 from .._stats.estimate import MOST_BUNDLES
+from .._stats.labels import FEWEST_LABELS
 from .._threads import ONE_THREAD, Threads
 from .counting import CountedDonors
 from .donors import Donors, RandomBlocks
@@ -135,9 +138,16 @@ class Evaluator:
         return replace(self, data=self.data.take(rows), checked_metrics=None)
 
     def subsample(self, count: int, seed: int) -> "Evaluator":
-        """Keep this many random rows, in their order."""
+        """Keep this many random rows, in their order, or whole groups if a metric may read them."""
         if count == self.data.n_rows:
             return self
+        if (groups := self.data.groups) is not None and any(
+            map(_may_read_groups, self.scorers.values())
+        ):
+            sizes = np.bincount(groups)
+            order = np.random.RandomState(seed).permutation(len(sizes))
+            kept = order[: max(np.searchsorted(sizes[order].cumsum(), count) + 1, FEWEST_LABELS)]
+            return self.on_rows(np.flatnonzero(np.isin(groups, kept)))
         drawn = np.random.RandomState(seed).permutation(self.data.n_rows)[:count]
         return self.on_rows(np.sort(drawn))
 
@@ -240,6 +250,11 @@ class Evaluator:
         error = float(plain.spread.errors[0])
         odds = replace(bound.odds, unadjusted_score=plain.value, unadjusted_error=error)
         return replace(metric, odds=odds)
+
+
+def _may_read_groups(scorer: Scorer) -> bool:
+    function = scorer.function if isinstance(scorer, MetricScorer) else None
+    return function is ndcg_score or function not in KNOWN_METRICS
 
 
 def count_bundles(n_features: int, donors: Donors) -> int:

@@ -44,6 +44,8 @@ def make_folds(cv: Any, groups: Any, data: Data, is_classifier: bool, seed: int)
         # Shuffled, as rows that are sorted by a feature would hide its effect.
         if dependence and dependence.codes is not None and dependence.rule != "groups":
             splitter: Any = _stretches(dependence.codes, n_folds)
+            if has_classes and not dependence.is_declared and _lack_classes(splitter, targets):
+                splitter = _stretches_of_each_class(dependence.codes, targets, n_folds)
         elif name == "GroupKFold":
             splitter = shuffled_group_folds(n_folds)
         else:
@@ -74,6 +76,18 @@ def _stretches(times: Rows, n_folds: int) -> list[tuple[Any, Any]]:
     fold_of_rows = (middles * n_folds // len(times))[times]
     held_out = (fold_of_rows == fold for fold in np.unique(fold_of_rows))
     return [(np.flatnonzero(~is_test), np.flatnonzero(is_test)) for is_test in held_out]
+
+
+def _lack_classes(splits: list[tuple[Any, Any]], targets: Targets) -> bool:
+    """Tell if most folds hold a single class, as in a file of cases and then controls."""
+    y = targets.values[:, 0]
+    return bool(np.mean([(y[test] == y[test[0]]).all() for _, test in splits]) > 0.5)
+
+
+def _stretches_of_each_class(ranks: Rows, targets: Targets, n_folds: int) -> list[tuple[Any, Any]]:
+    order = np.argsort(ranks)
+    splits = model_selection.StratifiedKFold(n_folds).split(order, targets.values[order, 0])
+    return [(np.sort(order[train]), np.sort(order[test])) for train, test in splits]
 
 
 def folds_differ(folds: list[Fold], table: Table) -> bool:

@@ -85,7 +85,7 @@ def check_dependence(groups: Any, time: Any, n_rows: int) -> RowDependence | Non
         if codes is None:
             raise TypeError("groups must hold labels, such as numbers or text.")
         return RowDependence("groups", _ranks(codes))
-    if groups is not None:
+    if groups is not None and groups is not False:
         raise ValueError(
             "Pass groups or time, not both. For a panel, pass the one along which rows are more "
             "alike, or try each and take the wider intervals."

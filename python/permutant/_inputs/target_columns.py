@@ -10,6 +10,7 @@ from .tables.base import value_codes
 from .targets import Targets
 
 _GLANCE_ROWS = 16
+_FEWEST_ROWS_FOR_EACH_LABEL = 4
 
 
 def find_target_columns(table: Table, targets: Targets) -> list[int]:
@@ -54,4 +55,6 @@ def _is_recoding(cells: NDArray[Any], output: NDArray[Any]) -> bool:
     if codes[0] is None or codes[1] is None:
         return False
     n_pairs = np.unique(np.stack([codes[0], codes[1]]), axis=1).shape[1]
-    return n_pairs == len(np.unique(codes[0])) == len(np.unique(codes[1]))
+    # Any two columns of distinct values match one to one, such as today's and tomorrow's sales.
+    are_labels = n_pairs * _FEWEST_ROWS_FOR_EACH_LABEL <= len(cells)
+    return are_labels and n_pairs == len(np.unique(codes[0])) == len(np.unique(codes[1]))

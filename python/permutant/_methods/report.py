@@ -33,6 +33,7 @@ from .._results.scope import Scope
 # Conditional importance and off-support shares each cost a fit to other columns.
 _MOST_EXAMINED = MOST_ROWS
 _FOLDS, _REFITS = 5, 15
+_NOT_DECLARED = " (pass train_groups or train_time)"
 
 
 def report(
@@ -41,6 +42,8 @@ def report(
     y: Any,
     *,
     train: Any = None,
+    train_groups: Any = None,
+    train_time: Any = None,
     refits: bool = False,
     scoring: ScoringSpec = None,
     features: FeatureSpec = "clusters",
@@ -69,6 +72,9 @@ def report(
     train : tuple (X, y) or (X, y, sample_weight), optional
         The training rows. They add importance on those rows, the model's impurity importance, and
         a count of the rows that occur in both sets.
+    train_groups, train_time : array-like of shape (n_training_rows,), optional
+        As `groups` and `time`, for the training rows. If the held-out rows have either, refits
+        and a ranker's importance on the training rows are left out without one of these.
     refits : bool, default=False
         With `train`, add each cluster's drop-column importance over five folds of the training
         rows, and its training variation. That takes 21 fits, and five more for each cluster.
@@ -100,6 +106,8 @@ def report(
     params = check_params(params)
     if params and not refits:
         raise ValueError("params is for the estimator's fit, which only runs with refits=True.")
+    if train is None and (train_groups is not None or train_time is not None):
+        raise ValueError("train_groups and train_time describe the rows of train, which is None.")
     if refits:
         if train is None:
             raise ValueError("refits=True needs the training rows, as train=(X, y).")
@@ -129,9 +137,18 @@ def report(
     examined = answer_of(columns).order[:_MOST_EXAMINED].tolist()
     training = None
     if training_rows is not None:
-        training_rows = with_training_dependence(training_rows, None, None, call.evaluator.data)
-        training = _on_training_rows(review, call, training_rows, whole.table)
-        training = _with_refits(training, call, training_rows, params) if refits else training
+        held_out, labels = call.evaluator.data, None if train_groups is False else train_groups
+        training_rows = with_training_dependence(training_rows, train_groups, train_time, held_out)
+        is_declared = held_out.dependence is not None and held_out.dependence.is_declared
+        is_unknown = is_declared and training_rows.dependence is None
+        if is_unknown and of_columns.metric.name == "ndcg":
+            review.optional.failed.append("the importance on the training rows" + _NOT_DECLARED)
+        else:
+            training = _on_training_rows(review, call, training_rows, whole.table)
+        if refits and is_unknown:
+            review.optional.failed.append("the refits" + _NOT_DECLARED)
+        elif refits and training:
+            training = _with_refits(training, call, training_rows, labels, params)
     ranks = np.full((len(clusters.feature_names), 2), np.nan)
     # The report says itself if there is no interval.
     if not answer_of(clusters).why_no_interval:
@@ -189,15 +206,19 @@ def _on_training_rows(review: Review, call: Call, train: Data, held_out: Table) 
     )
 
 
-def _with_refits(parts: TrainingParts, call: Call, train: Data, params: Params) -> TrainingParts:
+def _with_refits(
+    parts: TrainingParts, call: Call, train: Data, groups: Any, params: Params
+) -> TrainingParts:
     """Add the answers of `refit_importance` on the training rows, and of `learner_importance`."""
     seed = call.draws.seed
     execution = replace(call.evaluator.execution, engine="auto")
     evaluator = replace(call.evaluator, data=train, execution=execution)
     on_train = Call(evaluator, call.features, Draws(draw_seed(seed), 1), train.n_rows, seed)
     refitter = on_train.refitter()
-    dropped = relearn(refitter, refitter.plan_folds(_FOLDS, None, params), "drop")[None]
-    varied = vary_training(call.refitter(train), params, _REFITS, resample=True)[None]
+    dropped = relearn(refitter, refitter.plan_folds(_FOLDS, groups, params), "drop")[None]
+    varied = vary_training(call.refitter(train), params, _REFITS, resample=True, groups=groups)[
+        None
+    ]
     return replace(
         parts,
         dropped=refit_result(dropped, on_train.scope(), "refit", removal="drop"),

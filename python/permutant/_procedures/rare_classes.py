@@ -1,5 +1,7 @@
 """Withholds intervals that would rest on a handful of rows of a rare class."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import metrics
@@ -9,7 +11,7 @@ from .._evaluate.evaluator import Evaluator
 from .._inputs.tables.base import value_codes
 from .._metrics.responses import what_it_reads
 from .._metrics.scorers import MetricScorer, Scorer
-from .._stats.intervals import why_class_is_too_rare
+from .._stats.intervals import why_class_is_in_too_few_groups, why_class_is_too_rare
 
 _BY_CLASS = (
     metrics.balanced_accuracy_score,
@@ -21,27 +23,31 @@ _BY_CLASS = (
 def without_unsafe_intervals(evaluations: Evaluations, evaluator: Evaluator) -> Evaluations:
     """Take the interval from each metric that too few rows of a class decide."""
     # A refit is one of several, which see more rows together.
-    counts = None if evaluator.model.is_refit else _class_counts(evaluator)
-    if counts is None:
+    classes = None if evaluator.model.is_refit else _classes_of_rows(evaluator)
+    if classes is None:
         return evaluations
+    has_weight = evaluator.data.scored_weights > 0
+    _, classes, counts = np.unique(classes[has_weight], return_inverse=True, return_counts=True)
+    groups = evaluator.data.groups
+    in_few_groups = (
+        None if groups is None else why_class_is_in_too_few_groups(classes, groups[has_weight])
+    )
     safe = Evaluations()
     for key, each in evaluations.items():
         by_class = key in evaluator.scorers and _averages_classes(evaluator.scorers[key])
-        why = why_class_is_too_rare(counts, each_class_counts=by_class)
+        why = why_class_is_too_rare(counts, each_class_counts=by_class) or in_few_groups
         safe[key] = each.with_estimate(each.estimate.without_interval(why)) if why else each
     return safe
 
 
-def _class_counts(evaluator: Evaluator) -> NDArray[np.intp] | None:
-    """Count the rows of each class, if y holds one class for each row."""
+def _classes_of_rows(evaluator: Evaluator) -> NDArray[Any] | None:
+    """Return a code for each row's class, if y holds one class for each row."""
     targets, scorers = evaluator.data.targets, evaluator.metric_scorers.values()
     reads = {what_it_reads(each) for each in scorers if each.function is not metrics.ndcg_score}
     has_classes = evaluator.model.task == "classifier" or reads - {"values", None}
     if not has_classes or targets.y is None or targets.values.shape[1] > 1:
         return None
-    labels = targets.values[:, 0]
-    codes = value_codes(labels if targets.weights is None else labels[targets.weights > 0])
-    return None if codes is None else np.unique(codes, return_counts=True)[1]
+    return value_codes(np.ascontiguousarray(targets.values[:, 0]))
 
 
 def _averages_classes(scorer: Scorer) -> bool:

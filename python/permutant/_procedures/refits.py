@@ -22,6 +22,7 @@ from .._inputs.tables.base import Rows
 from .._models import fit_arguments, learner
 from .._models.fit_arguments import Params
 from .._models.model import Model
+from .._models.queries import by_query
 from .._models.recorded import carry_over
 from . import removal
 from .best_constant import fit_best_constant
@@ -206,8 +207,9 @@ class _Loop(Generic[Returned]):
                 rows = resample_rows(train, evaluator.model.task == "classifier", fit.new_seed)
         if training.has_no_column and (returned := self._run_constants(unfitted, fit, rows)):
             return returned
+        rows, queries = by_query(estimator, train, rows)
         X = training.table.build(Batch.untouched(rows))
-        params = fit_arguments.for_rows(training.params, rows, training.table.n_rows)
+        params = fit_arguments.for_rows(training.params, rows, training.table.n_rows) | queries
         try:
             with evaluator.execution.threads.for_python():
                 estimator.fit(X, train.targets.take(rows).y, **params)

@@ -64,7 +64,7 @@ def verdicts(report: ReportParts) -> Iterator[str]:
             "constant is not known, or is as good as a perfect model."
         )
     if report.failed_parts:
-        yield f"These parts failed, and are left out: {'; '.join(report.failed_parts)}."
+        yield f"These parts could not run, and are left out: {'; '.join(report.failed_parts)}."
     yield _assumptions(clusters)
     yield "These numbers describe this model. They are not causal effects."
 

@@ -29,6 +29,7 @@ _FEW_CLASSES = 10
 
 # A sample's skewness is noisy, and too low under heavy tails. Intervals allow for each of these.
 _SKEWNESS_FACTORS = (0.25, 1.0, 1.5)
+_FEWEST_GROUPS_OF_A_CLASS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,6 +150,20 @@ def why_class_is_too_rare(counts: NDArray[np.intp], *, each_class_counts: bool) 
     if not 0 < few < min(_FEWEST_OF_A_CLASS, _RARE_SHARE * even_share):
         return None
     return f"only {few} of {total} rows lie {where}, and an error needs {_FEWEST_OF_A_CLASS}"
+
+
+def why_class_is_in_too_few_groups(
+    classes: NDArray[np.intp], groups: NDArray[np.uint32]
+) -> str | None:
+    """Say the same if all rows outside the largest class lie in a handful of many groups."""
+    few = len(np.unique(groups[classes != np.bincount(classes).argmax()]))
+    total = np.count_nonzero(np.bincount(groups))
+    if not 0 < few < min(_FEWEST_GROUPS_OF_A_CLASS, total / 3):
+        return None
+    return (
+        f"only {few} of {total} groups have rows outside the largest class, and an error needs "
+        f"{_FEWEST_GROUPS_OF_A_CLASS}"
+    )
 
 
 def shuffle_errors(passes: Floats) -> Floats:

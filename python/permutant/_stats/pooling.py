@@ -210,6 +210,8 @@ def _add_variance(estimate: Estimate, variance: Floats, fits: Floats) -> Estimat
         # A few groups or stretches leave most effects weak, and then the whole error is skewed.
         errors = 1.5 * np.sqrt(total)
         skew = ratio_or_zero(errors, np.maximum(means, errors / _MOST_SKEWNESS))
+        # With fewer than five folds, Hall's interval would grow beyond all use.
+        skew *= (degrees / 4).clip(max=1)
         cubes = np.maximum(cubes, skew * (total * shrink) ** 1.5)
     of_ratio = Spread(means, estimate.ratio_moments, estimate.degrees).variances
     of_ratio += ratio_or_zero(variance, (estimate.baseline_score - means) ** 2)

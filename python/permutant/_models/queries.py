@@ -1,0 +1,34 @@
+"""Tells a ranker's `fit` which rows form a query. Each library takes that in its own way."""
+
+from typing import Any
+
+import numpy as np
+
+from .._inputs.data import Data
+from .._inputs.tables.base import Rows
+from .boosters import query_column
+from .classes import final_step
+from .fit_arguments import is_routing
+
+_KEYWORDS = {"LGBMRanker": "group", "XGBRanker": "qid", "CatBoostRanker": "group_id"}
+
+
+def by_query(estimator: Any, train: Data, rows: Rows) -> tuple[Rows, dict[str, Any]]:
+    """Return the rows in the order that a ranker needs, and the argument that gives its queries."""
+    names = (cls.__name__ for cls in type(final_step(estimator)).__mro__)
+    keyword = next((_KEYWORDS[name] for name in names if name in _KEYWORDS), None)
+    if keyword is None or train.groups is None:
+        return rows, {}
+    rows = rows[np.argsort(train.groups[rows], kind="stable")]
+    if query_column(estimator, train.table) is not None:
+        return rows, {}
+    queries = train.groups[rows].astype(np.int64)
+    value = np.unique(queries, return_counts=True)[1] if keyword == "group" else queries
+    return rows, {_step_prefix(estimator) + keyword: value}
+
+
+def _step_prefix(estimator: Any) -> str:
+    if is_routing() or not hasattr(estimator, "steps"):
+        return ""
+    name, final = estimator.steps[-1]
+    return f"{name}__{_step_prefix(final)}"
