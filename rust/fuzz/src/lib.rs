@@ -2,7 +2,7 @@
 
 use ndarray::Array2;
 use permutant_core::Result;
-use permutant_core::columns::{Columns, Chunk};
+use permutant_core::columns::{Chunk, Columns};
 use permutant_core::engines::Native;
 use permutant_core::engines::link::Head;
 use permutant_core::engines::trees::{Ensemble, Kernel, Trees};
