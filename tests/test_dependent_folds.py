@@ -5,6 +5,7 @@ import permutant
 import pytest
 from permutant import cv_importance, learner_importance, refit_importance
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import make_scorer
 from sklearn.model_selection import KFold, LeaveOneGroupOut, TimeSeriesSplit
@@ -161,3 +162,15 @@ def test_training_groups_of_the_wrong_length_are_named():
     X, y = sites()
     with pytest.raises(ValueError, match="For the training rows, groups has shape"):
         learner_importance(Ridge(), X, y, X, y, train_groups=SITES[1:])
+
+
+def test_boosted_trees_get_half_the_training_error():
+    class Hidden(HistGradientBoostingRegressor):
+        """The same model, from no library that is known."""
+
+    X, y = sites()
+    known, hidden = (
+        cv_importance(kind(max_iter=5), X, y, groups=False, n_jobs=1, random_state=0)
+        for kind in (HistGradientBoostingRegressor, Hidden)
+    )
+    np.testing.assert_allclose(known.training_error, hidden.training_error / 2, rtol=1e-5)

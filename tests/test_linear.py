@@ -4,7 +4,7 @@ from checks import assert_as_oracle, assert_as_sklearn, assert_close, friedman, 
 from installed import needs_multiclass_brier
 from permutant import importance, permutation_importance
 from scipy import sparse
-from sklearn import linear_model, svm
+from sklearn import inspection, linear_model, svm
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
@@ -138,3 +138,14 @@ def test_nan_raises_the_models_error_even_in_an_unused_column(engine):
     X[1777, 5] = np.nan
     with pytest.raises(ValueError, match="Lasso does not accept missing values"):
         permutation_importance(model, X, y, engine=engine)
+
+
+def test_ranks_that_single_precision_decides_are_left_to_the_model():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 4)).astype(np.float32)
+    y = (X[:, :3] + rng.normal(size=(600, 3))).argmax(axis=1)
+    model = linear_model.SGDClassifier(loss="log_loss", random_state=0).fit(X, y)
+    keywords = {"scoring": "roc_auc_ovr", "n_repeats": 2, "random_state": 0}
+    expected = inspection.permutation_importance(model, 10 * X, y, **keywords).importances
+    found = permutation_importance(model, 10 * X, y, **keywords).importances
+    np.testing.assert_allclose(found, expected, atol=1e-6)

@@ -45,7 +45,10 @@ def _compare(case):
     drop_in = _run(permutant.permutation_importance, case, n_repeats=N_REPEATS)
     auto = _run(permutant.importance, case, n_repeats=3)
     if model_refuses(case):
-        results = {"the drop-in": drop_in, "importance": auto}
+        results = {"the drop-in": drop_in}
+        # `importance` leaves out rows without weight, which may be the ones that are refused.
+        if case.weights is None or np.all(case.weights):
+            results["importance"] = auto
         answered = [name for name, result in results.items() if not _is_error(result)]
         return REFUSED, [f"The model refuses X, but {name} gave numbers." for name in answered]
 
@@ -138,7 +141,17 @@ def _allowed_error(case, importances, baseline):
     largest = sizes[np.isfinite(sizes)].max(initial=0)
     # Under weights, each pass sums its own baseline again.
     steps = 256 if case.weights is not None and dtype is np.float64 else 16
-    return share * largest + steps * float(np.finfo(dtype).eps) * max(abs(baseline), 1)
+    rounding = steps * float(np.finfo(dtype).eps) * max(abs(baseline), 1)
+    return share * largest + rounding + _share_of_pairs_in_last_bits(case)
+
+
+def _share_of_pairs_in_last_bits(case):
+    """Return how much of a ROC AUC the model's own order of adding decides."""
+    if case.scoring != "roc_auc" or not hasattr(case.model, "decision_function"):
+        return 0
+    scores = np.sort(np.ravel(case.model.decision_function(case.given_X)))
+    gaps = np.diff(scores)
+    return 4 * np.sum((gaps > 0) & (gaps <= 8 * np.spacing(np.abs(scores[1:])))) / len(scores) ** 2
 
 
 def _differences(what, found, expected, allowed):

@@ -31,6 +31,8 @@ class Shortcut:
     unusual_rows: Sequence[int]
     """Rows with missing, extreme and rare values, the most unusual first."""
     float32: bool = False
+    rounds_differently: bool = False
+    """Whether it adds in another order than the model, so that near ties may fall either way."""
 
 
 def count_unusual_rows(table: Table) -> int:
@@ -93,6 +95,9 @@ def agrees(
         return True
     rows, share_seen = _nearly_tied_rows(shortcut.baseline, joined, expected, outputs)
     harmless = (1e-5 if shortcut.float32 or outputs.is_float32 else 1e-7) * table.n_rows**2
+    # Swaps make about as many new near ties as these rows have, and those cannot be checked.
+    if shortcut.rounds_differently and len(rows) / share_seen > 2 * max(harmless, 1):
+        return False
     if len(rows) / share_seen <= np.sqrt(harmless):
         return True
     own = outputs.predict(model, table, Batch.untouched(rows))

@@ -4,6 +4,8 @@ import sys
 from functools import cache
 from typing import Any
 
+from .classes import final_step, library_of
+
 _BOOSTING_LIBRARIES = ("lightgbm", "xgboost", "catboost")
 
 # LightGBM publishes its aliases. The others have few, and no list that can be read.
@@ -48,3 +50,10 @@ def _alias_table(library: str | None) -> dict[str, frozenset[str]]:
     else:
         groups = _ALIASES[library]
     return {name: frozenset(group) for group in groups for name in group}
+
+
+def is_boosted_trees(model: Any) -> bool:
+    model = final_step(model)
+    if boosting_library(model):
+        return getattr(model, "booster", None) != "gblinear"
+    return library_of(model) == "sklearn" and "GradientBoosting" in type(model).__name__

@@ -158,7 +158,13 @@ class Engines:
             # A changed format, or input that is not numbers. The model raises its own error next.
             raise Unsupported(f"{name} could not be read with this X ({error})") from None
         unusual = native.unusual_rows(count_unusual_rows(table))
-        shortcut = Shortcut(native.baseline(), native.sample, unusual, read_model.float32)
+        shortcut = Shortcut(
+            native.baseline(),
+            native.sample,
+            unusual,
+            read_model.float32,
+            rounds_differently=engine == "linear",
+        )
         # One thread is enough for the sample, and OpenMP's others hang after a fork.
         with limit_openmp(1):
             if not self._agrees(shortcut, peeled):

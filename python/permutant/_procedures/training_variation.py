@@ -11,12 +11,16 @@ from .._evaluate.evaluation import Evaluation, Evaluations, evaluation_of_folds,
 from .._evaluate.order_check import checked_dependence
 from .._inputs.folds import Fold, count_reuse, share_held_out
 from .._metrics.scorers import MetricKey
+from .._models.aliases import is_boosted_trees
 from .._models.fit_arguments import Params
 from .._stats.pooling import ErrorParts, TrainingVariation, across_folds, across_refits
 from .common_odds import run_with_common_odds, with_verdict
 from .marginal import marginal
 from .refits import Fit, Fitted, FoldPlan, Refitter, marginal_of_fit
 from .resampling import resampled_in_words
+
+# Boosted trees differ between folds by much that their mean averages away. This share is measured.
+_OF_BOOSTED_SPREAD = 0.5
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,8 @@ def cross_validate(refitter: Refitter, plan: FoldPlan) -> dict[MetricKey, RefitE
         # On the same rows and donors, the folds' models differ only by their training.
         fits = np.column_stack([each.estimate.means for each in evaluations[count:]])
         training = TrainingVariation.of_fold_models(fits, share_held_out(plan.folds))
+        if is_boosted_trees(refitter.evaluator.model.given):
+            training = replace(training, errors=_OF_BOOSTED_SPREAD * training.errors)
         return pool_folds(evaluations[:count], plan.folds, training)
 
     return for_each_metric(pool, *held_out, *on_all)
