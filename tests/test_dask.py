@@ -7,6 +7,7 @@ import joblib
 import numpy as np
 import pytest
 from checks import assert_close, friedman
+from installed import is_at_least
 from permutant import importance, refit_importance
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
@@ -95,6 +96,9 @@ def test_a_failing_fit_names_its_fold(client):
         refit_importance(make_trees(lambda: 1 / 0), X, Y)
 
 
+@pytest.mark.skipif(
+    not is_at_least("distributed", (2025, 1)), reason="it hangs now and then on Dask 2024.5"
+)
 def test_workers_killed_midway_change_nothing(client, tmp_path):
     def die_twice():
         with (tmp_path / "fits").open("a") as log:

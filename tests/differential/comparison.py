@@ -139,10 +139,16 @@ def _allowed_error(case, importances, baseline):
     share, dtype = (1e-4, np.float32) if computes_in_float32(case) else (1e-6, np.float64)
     sizes = np.abs(importances)
     largest = sizes[np.isfinite(sizes)].max(initial=0)
-    # Under weights, each pass sums its own baseline again.
-    steps = 256 if case.weights is not None and dtype is np.float64 else 16
-    rounding = steps * float(np.finfo(dtype).eps) * max(abs(baseline), 1)
+    rounding = 16 * float(np.finfo(dtype).eps) * max(abs(baseline), 1) * _cancellation(case)
     return share * largest + rounding + _share_of_pairs_in_last_bits(case)
+
+
+def _cancellation(case):
+    """Return how far a variance magnifies the last bits of predictions that lie far from zero."""
+    if case.scoring != "explained_variance":
+        return 1
+    predicted = np.asarray(case.model.predict(case.given_X), np.float64)
+    return max(1, np.abs(predicted.mean()) / predicted.std()) if predicted.std() else 1
 
 
 def _share_of_pairs_in_last_bits(case):
