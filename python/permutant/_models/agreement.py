@@ -94,9 +94,16 @@ def agrees(
     if not sees_ranks:
         return True
     rows, share_seen = _nearly_tied_rows(shortcut.baseline, joined, expected, outputs)
-    harmless = (1e-5 if shortcut.float32 or outputs.is_float32 else 1e-7) * table.n_rows**2
+    is_single = shortcut.float32 or outputs.is_float32
+    harmless = (1e-5 if is_single else 1e-7) * table.n_rows**2
     # Swaps make about as many new near ties as these rows have, and those cannot be checked.
-    if shortcut.rounds_differently and len(rows) / share_seen > 2 * max(harmless, 1):
+    # In double precision, probabilities crowd only next to one, where a score's last bits are lost.
+    are_fragile = is_single or any(each.method != "predict_proba" for each in outputs.responses)
+    if (
+        shortcut.rounds_differently
+        and are_fragile
+        and len(rows) / share_seen > 2 * max(harmless, 1)
+    ):
         return False
     if len(rows) / share_seen <= np.sqrt(harmless):
         return True
