@@ -69,10 +69,16 @@ class RowDependence:
         if count >= _FEWEST_STRETCHES:
             # Neighbouring stretches are joined in twos later.
             count = 1 << (count.bit_length() - 1)
-        return (self.codes.astype(np.int64) * count // n_codes).astype(np.uint32)
+        return cut_into_stretches(self.codes, count)
 
 
 INDEPENDENT = RowDependence(None)
+
+
+def cut_into_stretches(times: Codes, most: int) -> Codes:
+    """Return each row's stretch, of at most this many that hold about as many distinct times."""
+    n_times = int(times.max()) + 1
+    return (times.astype(np.int64) * min(n_times, most) // n_times).astype(np.uint32)
 
 
 def check_dependence(groups: Any, time: Any, n_rows: int) -> RowDependence | None:

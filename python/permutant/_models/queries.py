@@ -9,14 +9,17 @@ from .._inputs.tables.base import Rows
 from .boosters import query_column
 from .classes import final_step
 from .fit_arguments import is_routing
+from .parts import inherits_from
 
 _KEYWORDS = {"LGBMRanker": "group", "XGBRanker": "qid", "CatBoostRanker": "group_id"}
 
 
 def by_query(estimator: Any, train: Data, rows: Rows) -> tuple[Rows, dict[str, Any]]:
     """Return the rows in the order that a ranker needs, and the argument that gives its queries."""
-    names = (cls.__name__ for cls in type(final_step(estimator)).__mro__)
-    keyword = next((_KEYWORDS[name] for name in names if name in _KEYWORDS), None)
+    ranker = final_step(estimator)
+    keyword = next(
+        (each for name, each in _KEYWORDS.items() if inherits_from(ranker, [name])), None
+    )
     if keyword is None or train.groups is None:
         return rows, {}
     rows = rows[np.argsort(train.groups[rows], kind="stable")]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._inputs.data import Data
+from .._inputs.row_dependence import cut_into_stretches
 from .._inputs.tables.base import Rows
 
 _STRETCHES = 16
@@ -29,10 +30,8 @@ def _units(train: Data) -> Rows:
     """Return, for each row, the set of rows with which it is drawn."""
     if train.groups is not None:
         return train.groups
-    if (times := _times(train)) is None:
-        return train.table.all_rows
-    n_times = int(times.max()) + 1
-    return (times.astype(np.int64) * min(n_times, _STRETCHES) // n_times).astype(np.uint32)
+    times = _times(train)
+    return train.table.all_rows if times is None else cut_into_stretches(times, _STRETCHES)
 
 
 def _times(train: Data) -> Rows | None:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .._inputs.folds import Fold
-from .._inputs.row_dependence import RowDependence
+from .._inputs.row_dependence import RowDependence, cut_into_stretches
 from .._stats.screening_moments import Labels
 
 # More groups than this, over all folds, are joined into bundles. Wide data gets fewer, for memory.
@@ -34,9 +34,8 @@ def label_groups(
         return np.arange(n_rows, dtype=np.uint32) % np.uint32(most) if is_weighted else None
     if dependence.rule == "groups":
         return dependence.labels(most)
-    n_times = int(dependence.codes.max()) + 1
-    count = min(n_times, max(_FEWEST_STRETCHES_OF_FOLD, math.ceil(_STRETCHES / n_folds)))
-    return (dependence.codes.astype(np.int64) * count // n_times).astype(np.uint32)
+    count = max(_FEWEST_STRETCHES_OF_FOLD, math.ceil(_STRETCHES / n_folds))
+    return cut_into_stretches(dependence.codes, count)
 
 
 def leaks_into_training(dependence: RowDependence, folds: list[Fold]) -> bool:
