@@ -112,7 +112,6 @@ def test_refits_of_a_quantile_model_get_the_pinball_loss():
         (lightgbm.LGBMRanker(**LIGHTGBM), {"group": [10] * 60}),
         (xgboost.XGBRanker(n_estimators=5), {"qid": np.arange(600) // 10}),
         (CatBoost({"loss_function": "YetiRank", **CATBOOST}), {"group_id": np.arange(600) // 10}),
-        (xgboost.XGBRegressor(objective="survival:cox", n_estimators=5), {}),
         (CatBoost({"loss_function": "Poisson", **CATBOOST}), {}),
     ],
 )

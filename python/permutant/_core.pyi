@@ -376,6 +376,18 @@ class Metric:
     ) -> Metric:
         """NDCG over the first places of each query."""
     @staticmethod
+    def of_survival(
+        times: _Floats,
+        events: NDArray[np.bool_],
+        *,
+        predicts_times: bool,
+        channel: int,
+        baseline: _Floats,
+        weights: _Floats,
+        context: Context,
+    ) -> Metric:
+        """Bind the concordance index. A high prediction is a high risk, unless it is a time."""
+    @staticmethod
     def of_ranks(
         curve: Curve,
         *,

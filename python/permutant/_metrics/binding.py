@@ -13,8 +13,10 @@ from .._inputs.arguments import check_count
 from .._inputs.data import Data
 from .._inputs.targets import Targets
 from .._models.model import Model
+from .._models.objectives import objective_of
 from .._models.outputs import Channels, Layout
-from .builders import Inputs, ndcg
+from .builders import Inputs, concordance, ndcg
+from .concordance import concordance_index
 from .default_brier import RustMetric, default_brier
 from .responses import classes_of, what_it_reads
 from .scorers import MetricScorer, targets_for
@@ -44,6 +46,8 @@ def bind_metric(
     if scorer.function is metrics.ndcg_score and layout.width == 1:
         # scikit-learn's function takes a query as one row, so it cannot check this.
         return RustMetric(_by_query(scorer, inputs))
+    if scorer.function is concordance_index:
+        return RustMetric(concordance(inputs, objective_of(model.given).is_time))
     if scorer.is_default and scorer.function is metrics.brier_score_loss:
         classes = classes_of(model, targets)
         return default_brier(scorer, inputs, model, data, classes)

@@ -13,6 +13,7 @@ from .. import _core
 from .._models.outputs import Channels, Layout
 from .._stats.intervals import Floats
 from .._threads import ONE_THREAD
+from .concordance import bind_concordance
 
 
 class LossTerm(NamedTuple):
@@ -206,6 +207,11 @@ def ndcg(inputs: Inputs, k: int | None = None, **unknown: Any) -> _core.Metric |
         baseline=inputs.baseline,
         weights=inputs.weights,
     )
+
+
+def concordance(inputs: Inputs, predicts_times: bool = False) -> _core.Metric:
+    own = inputs.layout.channels
+    return bind_concordance(inputs.y, inputs.weights, inputs.baseline, own, predicts_times)
 
 
 def positions(labels: NDArray[Any], classes: NDArray[Any]) -> Floats:

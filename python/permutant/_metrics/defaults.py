@@ -14,13 +14,14 @@ from sklearn.metrics import (
 )
 
 from .._inputs.data import Data
+from .._inputs.survival import read_survival
 from .._inputs.tables import Batch
 from .._models.classes import final_step
 from .._models.model import Model
 from .._models.objectives import objective_of
 from .._models.outputs import Outputs, Reading, Response
 from .own_score import own_scorer
-from .scorers import MetricScorer, Scorer, parse_scorer
+from .scorers import CONCORDANCE, MetricScorer, Scorer, parse_scorer
 from .table import pinball_at_levels
 
 _METHODS = ("predict_proba", "predict")
@@ -58,6 +59,8 @@ def fitting_scorer(model: Model, data: Data, *, is_fitted: bool) -> Scorer:
         return _NDCG
     if objective.kind == "quantiles":
         return _pinball_scorer(objective.levels)
+    if objective.is_cox:
+        return CONCORDANCE
     if objective.kind == "other":
         if hasattr(model.given, "score") and _own_score_fits(model.given):
             return own_scorer(model, data.targets)
@@ -72,6 +75,8 @@ def fitting_scorer(model: Model, data: Data, *, is_fitted: bool) -> Scorer:
     if data.targets.values.dtype.names:
         if hasattr(model.given, "score"):
             return own_scorer(model, data.targets)
+        if read_survival(data.targets.values, is_signed=False):
+            return CONCORDANCE
         raise _needs_scoring(model, "has no score method for a y with several fields")
     if model.task == "outlier_detector" or _is_pyod(model):
         return _detector_scorer(model, data)

@@ -11,9 +11,11 @@ from .._models.boosters import catboost_loss
 from .._models.classes import is_exactly, unwrap
 from .._models.fit_arguments import is_routing
 from .._models.model import Model
-from .scorers import MetricScorer, OpaqueScorer, Scorer, own_score, parse_scorer
+from .scorers import CONCORDANCE, MetricScorer, OpaqueScorer, Scorer, own_score, parse_scorer
 
 _POWERS = {"TweedieRegressor": 0, "PoissonRegressor": 1, "GammaRegressor": 2}
+# Where scikit-survival defines a `score` that is Harrell's index. Its wrappers define others.
+_SCORES_OF_SKSURV = ("sksurv.base", "sksurv.linear_model.aft")
 
 
 def own_scorer(model: Model, targets: Targets) -> Scorer:
@@ -37,6 +39,8 @@ def _as_metric(estimator: Any) -> Scorer | None:
     # A method that is borrowed from another object scores that object's predictions.
     is_own = getattr(estimator.score, "__self__", None) is estimator
     score = getattr(estimator.score, "__func__", None) if is_own else None
+    if getattr(score, "__module__", None) in _SCORES_OF_SKSURV:
+        return CONCORDANCE
     neighbors = ("KNeighborsClassifier", "RadiusNeighborsClassifier")
     if score is ClassifierMixin.score or is_exactly(estimator, "sklearn", neighbors):
         return parse_scorer("accuracy")

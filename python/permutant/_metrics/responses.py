@@ -11,6 +11,7 @@ from .._inputs.targets import Targets
 from .._models.engines import Needs
 from .._models.model import Model
 from .._models.outputs import Response
+from .concordance import concordance_index
 from .scorers import MetricScorer
 from .table import KNOWN_METRICS
 
@@ -42,7 +43,8 @@ def response_of(scorer: MetricScorer, model: Model, targets: Targets) -> Respons
             f"scoring {scorer.name!r} needs the model's {' or '.join(scorer.methods)} method, "
             f"which {type(model.given).__name__} does not have."
         )
-    if scorer.reading != "as given":
+    # A survival model may call itself a classifier.
+    if scorer.reading != "as given" or scorer.function is concordance_index:
         return Response(method, reading=scorer.reading)
     # The default Brier score and ROC AUC also read the `predict` of a model that has no other.
     if method == "predict" and (len(scorer.methods) == 1 or model.task == "classifier"):

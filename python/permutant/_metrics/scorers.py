@@ -12,6 +12,7 @@ from sklearn.metrics._scorer import _PassthroughScorer, _Scorer
 from .._inputs.targets import Targets
 from .._models.fit_arguments import is_routing
 from .._models.outputs import Reading
+from .concordance import concordance_index
 
 OneScoring = str | Callable[..., Any] | None
 SeveralScorings = list[str] | tuple[str, ...] | set[str] | Mapping[str, Any]
@@ -49,6 +50,8 @@ class OpaqueScorer:
     function: Callable[..., Any]
     declines_weights: bool = False
 
+
+CONCORDANCE = MetricScorer("concordance_index", concordance_index)
 
 Scorer = MetricScorer | OpaqueScorer
 MetricKey = str | None
@@ -129,14 +132,18 @@ def check_takes_weights(scorer: Scorer) -> None:
         )
 
 
+def is_scorer_name(name: str) -> bool:
+    return name == CONCORDANCE.name or name in get_scorer_names()
+
+
 @cache
 def _named_scorer(name: str) -> MetricScorer:
-    if name not in get_scorer_names():
+    if not is_scorer_name(name):
         raise ValueError(
-            f"scoring={name!r} is not a known scorer. "
-            "sklearn.metrics.get_scorer_names() lists them."
+            f"scoring={name!r} is not a known scorer. sklearn.metrics.get_scorer_names() lists "
+            f"them, and survival models take {CONCORDANCE.name!r}."
         )
-    return _metric_scorer(name, get_scorer(name))
+    return CONCORDANCE if name == CONCORDANCE.name else _metric_scorer(name, get_scorer(name))
 
 
 def _metric_scorer(name: str, scorer: Any) -> MetricScorer:

@@ -11,6 +11,7 @@ from .. import _core
 from .._core import Curve, Mean, ValueLoss
 from . import builders
 from .builders import OfCounts, OfRanks, OfValues
+from .concordance import concordance_index
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ KNOWN_METRICS: dict[Callable[..., Any], KnownMetric] = {
     metrics.fbeta_score: _score("F-beta score", "labels", builders.f_beta),
     metrics.log_loss: KnownMetric("log loss", "log probabilities", builders.log_loss),
     metrics.brier_score_loss: KnownMetric("Brier score", "probabilities", builders.brier),
+    concordance_index: _score("the concordance index", "ranks", builders.concordance),
     metrics.ndcg_score: _score("NDCG by query", "ranks", builders.ndcg),
     metrics.roc_auc_score: _score("ROC AUC", "ranks", OfRanks(Curve.ROC)),
     metrics.average_precision_score: _score("average precision", "ranks", OfRanks(Curve.PRECISION)),

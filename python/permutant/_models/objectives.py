@@ -23,11 +23,14 @@ class Objective:
     """Those of the quantiles."""
     is_cox: bool = False
     """Whether it predicts a hazard from a y of times that are negative for censored rows."""
+    is_time: bool = False
+    """Whether it predicts the time until an event, so that a low prediction is a high risk."""
 
 
 _USUAL, _LOGITS, _RANKS = Objective("usual"), Objective("logits"), Objective("ranks")
 _OTHER, _UNKNOWN = Objective("other"), Objective("unknown")
 _MEDIAN, _COX = Objective("quantiles", (0.5,)), Objective("other", is_cox=True)
+_TIME = Objective("other", is_time=True)
 
 _LIGHTGBM_KEYS = ("objective", "objective_type", "app", "application", "loss")
 _LIGHTGBM = {
@@ -43,10 +46,11 @@ _XGBOOST = {
     **dict.fromkeys(("reg:logistic", "binary:logistic"), _UNKNOWN),
     **dict.fromkeys(("rank:pairwise", "rank:ndcg", "rank:map"), _RANKS),
     "survival:cox": _COX,
-    **dict.fromkeys(("survival:aft", "reg:expectileerror"), _OTHER),
+    "survival:aft": _TIME,
+    "reg:expectileerror": _OTHER,
 }
 _CATBOOST_RANKS = ("YetiRank", "PairLogit", "Query", "LambdaMart", "Stochastic", "GroupQuantile")
-_CATBOOST_OTHERS = ("SurvivalAft", "Expectile", "LogLinQuantile", "RMSEWithUncertainty")
+_CATBOOST_OTHERS = ("Expectile", "LogLinQuantile", "RMSEWithUncertainty")
 # Where wrappers hold the model that makes their predictions, fitted ones first.
 _INNER_MODELS = (
     "regressor_",
@@ -61,7 +65,8 @@ _INNER_MODELS = (
 def objective_of(model: Any) -> Objective:
     if inspect.ismethod(model) and model.__name__ == "predict":
         owner = objective_of(model.__self__)
-        return owner if owner.kind in ("quantiles", "ranks") else _UNKNOWN
+        is_telling = owner.kind in ("quantiles", "ranks")
+        return owner if is_telling else Objective("unknown", is_time=owner.is_time)
     model = final_step(model)
     libraries = {cls.__module__.partition(".")[0] for cls in type(model).__mro__}
     if type(model).__name__.endswith("Ranker"):
@@ -121,8 +126,8 @@ def _of_catboost(model: Any) -> Objective:
         return _quantiles(levels[1]) if levels else _MEDIAN
     if name.startswith(_CATBOOST_RANKS):
         return _RANKS
-    if name == "Cox":
-        return _COX
+    if name in ("Cox", "SurvivalAft"):
+        return _COX if name == "Cox" else _TIME
     # The base class predicts the logarithm of a count.
     is_logarithm = name in ("Poisson", "Tweedie") and not hasattr(model, "score")
     return _OTHER if name in _CATBOOST_OTHERS or is_logarithm else _USUAL
@@ -171,4 +176,13 @@ def _reverses_order(transformer: Any) -> bool:
     return bool(high < low)
 
 
-_READERS = {"lightgbm": _of_lightgbm, "xgboost": _of_xgboost, "catboost": _of_catboost}
+def _of_sksurv(model: Any) -> Objective:
+    return Objective("unknown", is_time=not getattr(model, "_predict_risk_score", True))
+
+
+_READERS = {
+    "lightgbm": _of_lightgbm,
+    "xgboost": _of_xgboost,
+    "catboost": _of_catboost,
+    "sksurv": _of_sksurv,
+}

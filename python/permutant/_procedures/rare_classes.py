@@ -8,7 +8,9 @@ from sklearn import metrics
 
 from .._evaluate.evaluation import Evaluations
 from .._evaluate.evaluator import Evaluator
+from .._inputs.survival import read_survival
 from .._inputs.tables.base import value_codes
+from .._metrics.concordance import concordance_index
 from .._metrics.responses import what_it_reads
 from .._metrics.scorers import MetricScorer, Scorer
 from .._stats.intervals import why_class_is_in_too_few_groups, why_class_is_too_rare
@@ -43,6 +45,10 @@ def without_unsafe_intervals(evaluations: Evaluations, evaluator: Evaluator) -> 
 def _classes_of_rows(evaluator: Evaluator) -> NDArray[Any] | None:
     """Return a code for each row's class, if y holds one class for each row."""
     targets, scorers = evaluator.data.targets, evaluator.metric_scorers.values()
+    if any(each.function is concordance_index for each in scorers):
+        # Few events leave few comparable pairs. Few censored rows do no harm.
+        survival = read_survival(targets.values, is_signed=True)
+        return survival.events if survival and survival.events.mean() < 0.5 else None
     reads = {what_it_reads(each) for each in scorers if each.function is not metrics.ndcg_score}
     has_classes = evaluator.model.task == "classifier" or reads - {"values", None}
     if not has_classes or targets.y is None or targets.values.shape[1] > 1:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._evaluate.evaluation import MetricUsed
+from .._inputs.survival import read_survival
 from .._inputs.targets import Targets
 from .._metrics.responses import classes_of, response_of, what_it_reads
 from .._metrics.scorers import MetricScorer
@@ -66,7 +66,7 @@ def compare(swapper: Swapper) -> Comparison | None:
         return _of_predicted_labels(targets, layout)
     if model.task == "classifier":
         return _of_classes(model, targets, response, layout, predictions)
-    if width == 1 and (survival := _times_and_events(targets, is_signed=objective.is_cox)):
+    if width == 1 and (survival := read_survival(targets.values, is_signed=objective.is_cox)):
         return Comparison("survival", martingale_residuals(*survival)[np.newaxis], 1)
     if y is not None and len(y) == 1:
         if objective.kind == "ranks" and width == 1:
@@ -96,28 +96,6 @@ def _numbers_or_none(targets: Targets) -> Floats | None:
         return values.T.astype(np.float64)
     except (TypeError, ValueError):
         return None
-
-
-def _times_and_events(
-    targets: Targets, *, is_signed: bool
-) -> tuple[Floats, NDArray[np.bool_]] | None:
-    """Read a time and an event from two fields or columns, or from a time with a sign.
-
-    The boosters' Cox losses take a negative time for a censored row.
-    """
-    values = targets.values
-    if names := values.dtype.names:
-        if any(values.dtype[name].kind not in "biuf" for name in names):
-            return None
-        columns: Floats | None = np.array([values[name].ravel() for name in names], np.float64)
-    else:
-        columns = _numbers_or_none(targets)
-    if columns is not None and len(columns) == 1 and is_signed:
-        return np.abs(columns[0]), columns[0] > 0
-    if columns is None or len(columns) != 2:
-        return None
-    is_flag = ((columns == 0) | (columns == 1)).all(axis=1)
-    return (columns[~is_flag][0], columns[is_flag][0] == 1) if is_flag.sum() == 1 else None
 
 
 def _of_predicted_labels(targets: Targets, layout: Layout) -> Comparison | None:

@@ -4,10 +4,10 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
-from sklearn.metrics import get_scorer_names
 
 from .._display.sheets import list_some
 from .._evaluate.evaluation import MetricUsed
+from .._metrics.scorers import is_scorer_name
 from .._stats.chance import count_moving_rows
 from .._stats.changes import Changes, error_on_other_rows
 from .answer import Answer
@@ -87,7 +87,7 @@ def _check_metrics(before: MetricUsed, after: MetricUsed) -> None:
     has_other_levels = before.levels and after.levels and before.levels != after.levels
     if before.name == after.name and not has_other_levels:
         return
-    scoring = repr(before.name) if before.name in get_scorer_names() else "the first run's scorer"
+    scoring = repr(before.name) if is_scorer_name(before.name) else "the first run's scorer"
     if len(before.levels) == 1:
         level = before.levels[0]
         scoring = f"make_scorer(mean_pinball_loss, alpha={level:g}, greater_is_better=False)"

@@ -3,8 +3,8 @@
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use permutant_core::engines::Pass;
 use permutant_core::metrics::{
-    Average, Counted, Curve, LabelMetric, Loss, LossTerm, Mean, Metric, OddsCorrection,
-    QueryMetric, RankMetric, ValueLoss,
+    Average, Concordance, Counted, Curve, LabelMetric, Loss, LossTerm, Mean, Metric,
+    OddsCorrection, Outcome, QueryMetric, RankMetric, ValueLoss,
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -205,6 +205,25 @@ impl PyMetric {
         let (queries, gains) = (queries.as_array().to_vec(), gains.as_array().to_vec());
         let (baseline, weights) = (pass_of(&baseline)?, weights.as_array().to_vec());
         let metric = QueryMetric::new(channel, n_places, &queries, gains, &weights, baseline);
+        Ok(Self::new(Metric::Whole(Box::new(metric.map_err(to_python)?)), baseline))
+    }
+
+    #[staticmethod]
+    #[pyo3(signature = (times, events, *, predicts_times, channel, baseline, weights, context))]
+    fn of_survival(
+        times: PyReadonlyArray1<f64>,
+        events: PyReadonlyArray1<bool>,
+        predicts_times: bool,
+        channel: usize,
+        baseline: PyReadonlyArray2<f64>,
+        weights: PyReadonlyArray1<f64>,
+        context: &PyContext,
+    ) -> PyResult<Self> {
+        let pairs = times.as_array().into_iter().zip(events.as_array());
+        let outcomes = pairs.map(|(&time, &has_event)| Outcome { time, has_event }).collect();
+        let (baseline, weights) = (pass_of(&baseline)?, weights.as_array().to_vec());
+        let metric =
+            Concordance::new(channel, predicts_times, outcomes, &weights, baseline, context.level);
         Ok(Self::new(Metric::Whole(Box::new(metric.map_err(to_python)?)), baseline))
     }
 

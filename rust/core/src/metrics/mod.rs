@@ -4,6 +4,7 @@
 //! order. Influences sum to zero, and the sum of their squares estimates the score's variance.
 
 mod baseline_order;
+mod concordance;
 mod labels;
 mod losses;
 mod odds;
@@ -12,6 +13,7 @@ mod queries;
 mod ranks;
 mod value_losses;
 
+pub use concordance::{Concordance, Outcome};
 pub use labels::{Average, Counted, LabelMetric};
 pub use losses::{Loss, LossTerm, Mean};
 pub(crate) use losses::{TermTile, Totals};
