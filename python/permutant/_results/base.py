@@ -17,6 +17,7 @@ from .._display.sheets import MOST_ROWS, Sheet
 from .._inputs.arguments import check_choice
 from .._stats.intervals import Floats
 from .files import FilePath, check_metadata, write_document
+from .flat import flatten
 from .old_pickles import version_1_fields
 from .schema import common
 from .schema.common import FORMAT_VERSION, Document, as_fields, validate
@@ -51,6 +52,8 @@ class Result(ABC):
     """
 
     _schema: ClassVar[type[Document]]
+    _naming_columns: ClassVar[tuple[str, ...]] = ("feature",)
+    """The columns of the table that tell its rows apart."""
     _record: Record = field(default_factory=Record.now, kw_only=True)
 
     @property
@@ -82,6 +85,20 @@ class Result(ABC):
         """
         check_choice("backend", backend, ("pandas", "polars", "pyarrow"))
         return nw.from_dict(self._columns(), backend=backend).to_native()
+
+    def to_dict(self) -> dict[str, float]:
+        """Return the numbers flat, as `mlflow.log_metrics` and `wandb.log` take them.
+
+        Returns
+        -------
+        dict of str to float
+            Each number of `to_frame` under a key such as `importance__age`, and those about the
+            whole result, such as `baseline_score`. Yes is 1 and no is 0. Text, and numbers that
+            are not finite, are left out. Keys hold only ASCII letters, digits and underscores: a
+            space becomes an underscore, and a name with any other character, or with more than
+            80, ends in a checksum that is the same in every run.
+        """
+        return flatten(self._totals(), self._columns(), self._naming_columns)
 
     def plot(
         self, ax: Any = None, *, kind: Literal["interval", "box"] = "interval", top: int = MOST_ROWS
@@ -132,6 +149,10 @@ class Result(ABC):
 
     def _repr_html_(self) -> str:
         return self._sheet().html()
+
+    def _totals(self) -> dict[str, float]:
+        """Return the numbers for `to_dict` that belong to no row of the table."""
+        return {}
 
     @abstractmethod
     def _columns(self) -> dict[str, Any]: ...

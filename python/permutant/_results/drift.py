@@ -94,6 +94,15 @@ class Drift(Result):
         lacks_cause = np.array([not cause for cause in self._feature_causes])
         return np.lexsort([self._changes.p_values(), lacks_cause, ~self._passed])
 
+    def _totals(self) -> dict[str, float]:
+        return {
+            "baseline_before": self.baseline_before,
+            "baseline_after": self.baseline_after,
+            "baseline_p_value": self.baseline_p_value,
+            "n_changed": len(self.changed),
+            "n_causes": len(self._causes),
+        }
+
     def _columns(self) -> dict[str, Any]:
         before, after = self._changes.values.T.copy()
         rank_before, rank_after = self._ranks.T.copy()

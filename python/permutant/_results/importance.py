@@ -262,6 +262,9 @@ class Importance(AboutFeatures):
     def _quantity(self) -> str:
         return "ratio" if self._answer.is_ratio else "importance"
 
+    def _totals(self) -> dict[str, float]:
+        return {"baseline_score": self.baseline_score}
+
     def _columns(self) -> dict[str, Any]:
         (lower, upper), independent = self._answer.interval(0.95).T, self._answer.independent_errors
         return {

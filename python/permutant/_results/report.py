@@ -109,6 +109,9 @@ class Report(Result):
     def _sheet(self) -> Sheet:
         return sections.all_columns(self._parts)
 
+    def _totals(self) -> dict[str, float]:
+        return {"baseline_score": self.columns.baseline_score}
+
     def _columns(self) -> dict[str, Any]:
         return self._parts.table()
 

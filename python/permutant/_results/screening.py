@@ -184,6 +184,9 @@ class Screening(AboutFeatures):
             "selected. A model that reads it has no need of other columns, so drop it from X."
         )
 
+    def _totals(self) -> dict[str, float]:
+        return {"baseline_score": self.baseline_score, "n_selected": len(self.selected)}
+
     def _columns(self) -> dict[str, Any]:
         names = self._scope.columns.names
         shares = {} if self._fold_shares is None else {"fold_share": self._fold_shares.copy()}
