@@ -76,7 +76,8 @@ format: $(VENV)/.installed
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-docs: $(VENV)/.installed
+# The build runs the manual's examples.
+docs: build
 	$(BIN)/mkdocs build --quiet --strict
 
 # Settings that pin OpenBLAS to an older kernel would slow the peers.
