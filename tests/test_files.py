@@ -65,7 +65,10 @@ def test_version_1_pickles_give_the_table_that_they_were_saved_with(kind):
     found, table, question = pickle.loads((VERSION_1 / "results.pickle").read_bytes())[kind]
     found_table = found.to_frame()[list(table)]
     pd.testing.assert_frame_equal(found_table, pd.DataFrame(table), check_dtype=False, atol=1e-12)
-    assert found.question == question
+    # The words have changed since, but it is still taken for the same kind of question.
+    assert found.question.split()[:2] == question.split()[:2]
+    if kind not in ("screening", "selector"):
+        assert found.question == every_kind()[kind].question
     assert_same(pickle.loads(pickle.dumps(found)), found)
 
 

@@ -379,8 +379,8 @@ def test_names_stay_text_and_long_tables_are_cut():
     assert "&lt;script&gt;" in result._repr_html_()
     assert "<script>" not in result._repr_html_()
     assert "\x1b" not in repr(result)
-    assert "no change observed" in repr(result)
-    assert "20 more features" in repr(result)
+    assert "no change" in repr(result)
+    assert "the first 30 of 50" in repr(result)
 
 
 def test_the_jackknife_needs_no_room_for_its_parts(ridge, monkeypatch):

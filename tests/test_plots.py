@@ -17,7 +17,7 @@ def labels(ax):
     return [label.get_text() for label in ax.get_yticklabels()]
 
 
-def test_points_and_intervals_are_sorted_under_the_question():
+def test_points_and_intervals_are_sorted_above_the_question():
     result, given = every_kind()["importance"], pyplot.subplots()[1]
     order, table = np.argsort(-result.importances_mean), result.to_frame()
     assert result.plot(given) is given
@@ -26,7 +26,9 @@ def test_points_and_intervals_are_sorted_under_the_question():
     np.testing.assert_array_equal(given.lines[0].get_xdata(), result.importances_mean[order])
     ends = np.array(given.collections[0].get_segments())[..., 0]
     np.testing.assert_array_equal(ends, table[["lower", "upper"]].iloc[order])
-    assert given.get_title("left").split() == result.question.split()
+    assert given.get_title("left") == "Permutation importance"
+    assert given.get_xlabel() == "Increase in mean squared error (95% interval)"
+    assert [text.get_text().split() for text in given.texts] == [result.question.split()]
 
 
 def test_boxes_show_the_repeats():
@@ -52,7 +54,7 @@ def test_only_the_top_of_many_features_is_drawn():
     X, y = sample(0, [f"c{at}" for at in range(500)])
     result = importance(lambda X: X @ (2 / np.arange(1, 501)), X, y)
     assert labels(result.plot()) == result.top(30)
-    assert "the top 5 of 500" in result.plot(top=5).get_xlabel()
+    assert "top 5 of 500" in result.plot(top=5).get_title("left")
 
 
 def test_results_side_by_side_are_matched_by_name():

@@ -1,21 +1,22 @@
-"""An axis with one row for each name, on which users' text stays text."""
+"""The frame of every plot: a short title, labels, a caption. Users' text stays text."""
 
 import textwrap
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
-from .sheets import printable, text_width
+from .numbers import Scale
+from .sheets import capitalized, printable, text_width
 
 BLUE, GREY = "#1f5fa8", "#8a8f98"
 MOST_DRAWN = 1000
 
-_PLOT_INCHES, _ROW_INCHES, _LETTER_INCHES = 5.5, 0.26, 0.085
+_PLOT_INCHES, _ROW_INCHES, _MARGIN_INCHES = 5.5, 0.26, 1.1
+_LETTER_INCHES, _CAPTION_LETTER_INCHES, _LINE_INCHES = 0.085, 0.066, 0.16
 
 
-def named_rows(ax: Any, names: Sequence[str], caption: str, label: str, depth: float = 1) -> Any:
-    """Return the given axis or a new one, with row `i` at height `i`, from the top down."""
-    names = [printable(name) for name in names]
+def axes_for(ax: Any, width: float, height: float) -> Any:
+    """Return the user's axes, or those of a new figure of this many inches."""
     try:
         from matplotlib import axes, pyplot
     except ImportError as error:
@@ -23,25 +24,85 @@ def named_rows(ax: Any, names: Sequence[str], caption: str, label: str, depth: f
             "Plots need matplotlib, which permutant's `plot` extra installs."
         ) from error
     if ax is None:
-        width = _PLOT_INCHES + _LETTER_INCHES * max(map(text_width, names))
-        height = 1.3 + 0.16 * len(caption) / 60 + _ROW_INCHES * depth * max(len(names), 3)
-        ax, inches = pyplot.subplots(figsize=(width, height), layout="constrained")[1], _PLOT_INCHES
-    elif isinstance(ax, axes.Axes):
-        inches = ax.bbox.width / ax.figure.dpi
-    else:
+        return pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+    if not isinstance(ax, axes.Axes):
         raise TypeError(f"ax must be one matplotlib Axes or None, got {type(ax).__name__}.")
-    style = plain_text(*names, caption, label)
-    ax.set_yticks(range(len(names)), names, **style)
-    ax.set_ylim(len(names) - 0.5, -0.5)
-    letters = max(24, int(inches / _LETTER_INCHES))
-    wrapped = "\n".join(textwrap.fill(line, letters) for line in caption.splitlines())
-    ax.set_title(wrapped, loc="left", fontsize="small", **style)
-    ax.set_xlabel(textwrap.fill(label, letters), **style)
-    ax.tick_params(axis="y", length=0)
-    ax.spines[["top", "right", "left"]].set_visible(False)
-    ax.grid(axis="x", color="0.9")
-    ax.set_axisbelow(True)
     return ax
+
+
+def describe(ax: Any, title: str, label: str, caption: str, inches: float | None = None) -> None:
+    """Put the title above the plot, and the label of the x axis and the caption below it.
+
+    The texts are wrapped to `inches`, by default the present width of the axes.
+    """
+    inches = max(2.0, inches or ax.bbox.width / ax.figure.dpi)
+    style = plain_text(title, label, caption)
+    ax.set_title(title, loc="left", fontweight="bold", fontsize="medium", **style)
+    ax.set_xlabel(_wrapped(capitalized(label), inches / _LETTER_INCHES), **style)
+    ax.annotate(
+        _wrapped(caption, inches / _CAPTION_LETTER_INCHES),
+        (0, 0),
+        xycoords=("axes fraction", ax.xaxis.label),
+        xytext=(0, -8),
+        textcoords="offset points",
+        verticalalignment="top",
+        fontsize="small",
+        color="0.35",
+        annotation_clip=False,
+        **style,
+    )
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.set_axisbelow(True)
+
+
+def named_rows(
+    ax: Any, names: Sequence[str], caption: str, label: str, depth: float = 1, *, title: str
+) -> Any:
+    """Return the given axes or new ones, with row `i` at height `i`, from the top down."""
+    names = [printable(name) for name in names]
+    names_inches = _LETTER_INCHES * max(map(text_width, names))
+    n_lines = 1 + _wrapped(caption, _PLOT_INCHES / _CAPTION_LETTER_INCHES).count("\n")
+    height = _MARGIN_INCHES + _LINE_INCHES * n_lines + _ROW_INCHES * depth * max(len(names), 4)
+    is_new, ax = ax is None, axes_for(ax, _PLOT_INCHES + names_inches + 0.3, height)
+    describe(ax, title, label, caption, _PLOT_INCHES if is_new else None)
+    ax.set_yticks(range(len(names)), names, **plain_text(*names))
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    ax.tick_params(axis="y", length=0)
+    ax.spines["left"].set_visible(False)
+    ax.grid(axis="x", color="0.9")
+    plain_ticks(ax.xaxis)
+    return ax
+
+
+def plain_ticks(axis: Any) -> None:
+    """Write each tick in full, as in tables, with no factor or offset hidden in a corner."""
+    from matplotlib import ticker
+
+    def label(value: float, _: Any) -> str:
+        return Scale.of_ticks(axis.get_majorticklocs()).number(value)
+
+    axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(ticker.FuncFormatter(label))
+
+
+def add_legend(ax: Any, handles: Sequence[Any], labels: Sequence[str]) -> None:
+    """Put the legend beside the plot, where it hides no point."""
+    # The labels are set afterwards, as some releases drop one that starts with an underscore.
+    legend = ax.legend(
+        handles,
+        ["label"] * len(labels),
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        frameon=False,
+        fontsize="small",
+        handletextpad=0.2,
+    )
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=_wrapped(printable(label), 20), **plain_text(label))
+
+
+def _wrapped(text: str, letters: float) -> str:
+    return "\n".join(textwrap.fill(line, int(letters)) for line in text.splitlines())
 
 
 def plain_text(*texts: str) -> dict[str, Any]:

@@ -14,7 +14,9 @@ class Chart:
     """One row for each feature."""
 
     caption: str
+    """The question."""
     quantity: str
+    """What the axis measures, such as "increase in mean squared error"."""
     names: list[str]
     order: NDArray[np.intp]
     """The rows, from the most important on."""
@@ -27,6 +29,7 @@ class Chart:
     marked: NDArray[np.bool_] | None = None
     """The rows that passed a test."""
     marked_name: str = ""
+    title: str = "Permutation importance"
 
     def top(self, count: int) -> "Chart":
         """Return the first rows, in order."""

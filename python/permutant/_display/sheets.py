@@ -1,37 +1,41 @@
-"""Tables as text and as HTML, and the words and numbers that go into them."""
+"""Tables as text and as HTML, and the names that go into them."""
 
 import html
+import re
 import textwrap
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 MOST_ROWS = 30
 _MOST_NAMED = 5
 _WIDTH = 88
 _LONGEST_NAME = 40
+_NUMBER = r"[<+-]?[\d,.]+(?:[MB%]|e-?\d+)?"
+_NUMERIC_CELL = re.compile(f"({_NUMBER})(?: to ({_NUMBER}))?")
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """A table whose first column holds names and whose others hold numbers, with its text."""
+    """A table whose first column holds names, with its text. `numbers.py` writes the cells."""
 
     title: str
+    """The question. What follows a question mark starts a new line."""
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     notes: Sequence[str | None]
 
     def text(self) -> str:
-        lines = [self.header, *(list(map(printable, row)) for row in self.rows)]
-        widths = [max(map(text_width, column)) for column in zip(*lines, strict=True)]
-        table = []
-        for cells in lines:
-            gaps = [
-                " " * (width - text_width(cell)) for cell, width in zip(cells, widths, strict=True)
-            ]
-            table.append("  ".join([cells[0] + gaps[0], *map(str.__add__, gaps[1:], cells[1:])]))
+        columns = []
+        for cells, is_numeric in self._columns(padding=" "):
+            cells = list(map(printable, cells))
+            width = max(map(text_width, cells))
+            gaps = [" " * (width - text_width(cell)) for cell in cells]
+            columns.append(map(str.__add__, *((gaps, cells) if is_numeric else (cells, gaps))))
+        table = ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
+        title = map(paragraph, self.title.replace("? ", "?\n", 1).splitlines())
         notes = [paragraph(note) for note in self.notes if note]
-        return "\n".join([paragraph(self.title), "", *table, "", *notes]).rstrip()
+        return "\n".join([*title, "", *table, "", *notes]).rstrip()
 
     def html(self, figures: Sequence[str] = ()) -> str:
         """Return the table, with a figure in markup after each name if there are any."""
@@ -43,10 +47,9 @@ class Sheet:
                 ["<tr>", *(f"<{tag}>{each}</{tag}>" for each in (name, *figure, *rest)), "</tr>"]
             )
 
-        head = row("th", self.header, [""] * bool(figures))
-        body = "\n".join(
-            row("td", cells, figures[at : at + 1]) for at, cells in enumerate(self.rows)
-        )
+        header, *rows = zip(*(cells for cells, _ in self._columns("\N{FIGURE SPACE}")), strict=True)
+        head = row("th", header, [""] * bool(figures))
+        body = "\n".join(row("td", cells, figures[at : at + 1]) for at, cells in enumerate(rows))
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.notes if note)
         # The classes keep notebooks from typesetting names with dollar signs.
         return (
@@ -54,22 +57,37 @@ class Sheet:
             f"<thead>{head}</thead><tbody>{body}</tbody></table>{notes}</div>"
         )
 
+    def _columns(self, padding: str) -> list[tuple[list[str], bool]]:
+        """Return each column with its heading, and whether it holds numbers.
+
+        The upper ends of intervals are padded, so that both ends line up.
+        """
+        (heading, *names), *others = zip(self.header, *self.rows, strict=True)
+        columns = [([heading, *names], False)]
+        for heading, *cells in others:
+            numbers = list(map(_NUMERIC_CELL.fullmatch, cells))
+            width = max((len(each[2]) for each in numbers if each and each[2]), default=0)
+            padded = [
+                f"{each[1]} to {each[2].rjust(width, padding)}" if each and each[2] else cell
+                for cell, each in zip(cells, numbers, strict=True)
+            ]
+            columns.append(([heading, *padded], any(numbers)))
+        return columns
+
 
 def paragraph(text: str) -> str:
-    return textwrap.fill(text, _WIDTH)
+    return textwrap.fill(text, _WIDTH, break_on_hyphens=False)
 
 
-def format_interval(ends: Iterable[float]) -> str:
-    return "{:.4g} to {:.4g}".format(*ends)
-
-
-def format_ranks(ends: Iterable[float]) -> str:
-    return " to ".join(dict.fromkeys(f"{end:,.0f}" for end in ends)).replace("nan", "none")
+def capitalized(text: str) -> str:
+    """Start with a capital, and keep those of "ROC AUC"."""
+    return text[:1].upper() + text[1:]
 
 
 def more_note(n_features: int) -> str | None:
-    hidden = n_features - MOST_ROWS
-    return f"{hidden:,} more features are in to_frame()." if hidden > 0 else None
+    if n_features <= MOST_ROWS:
+        return None
+    return f"These are the first {MOST_ROWS} of {n_features:,}. to_frame() has them all."
 
 
 def list_some(names: Sequence[str]) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._metrics.scorers import MetricKey, MetricScorer, Scorer
 from .._metrics.table import KNOWN_METRICS
+from .._metrics.wording import Wording
 from .._models.engines import EngineUsed
 from .._stats.estimate import Estimate
 from .._stats.odds import OddsShift, mean_shift
@@ -36,6 +37,10 @@ class MetricUsed:
         words = known.words if known else None
         levels: Any = np.ravel(scorer.keywords.get("alpha", 0.5)) if words == "pinball loss" else []
         return cls(scorer.name, scorer.sign, words, tuple(map(float, levels)))
+
+    @property
+    def wording(self) -> Wording:
+        return Wording.of(self.name)
 
 
 @dataclass(frozen=True, eq=False)

@@ -50,7 +50,8 @@ def plot_clusters(
         raise ValueError(
             f"A dendrogram takes 2 to {_MOST_COLUMNS:,} columns, but X has {table.n_columns:,}."
         )
-    names, label = table.names, "1 - |rank correlation|, averaged between clusters"
+    names, label = table.names, "distance: 1 minus the mean absolute rank correlation"
+    caption = f"Which columns move together? Those that join left of {threshold:g} form a cluster."
     linkage = hierarchy.linkage(_distances(table), "average")
     if table.n_columns > top:
         clusters = hierarchy.fcluster(linkage, threshold + ROUNDING, "distance")
@@ -60,11 +61,11 @@ def plot_clusters(
         place = np.arange(len(order)) - starts.repeat(np.diff(starts, append=len(order)))
         shown = np.sort(order[np.argsort(place >= _MOST_OF_ONE, kind="stable")[:top]])
         names = [names[at] for at in shown]
-        label += f"; {top} of {table.n_columns:,} columns, from the largest clusters"
+        caption += f" These are {top} of {table.n_columns:,} columns, from the largest clusters."
         linkage = hierarchy.linkage(_heights(linkage, shown), "average")
     tree = hierarchy.dendrogram(linkage, no_plot=True)
-    caption = f"Which columns move together? Those that join below {threshold:g} form a cluster."
-    ax = named_rows(ax, [names[at] for at in tree["leaves"]], caption, label, depth=0.7)
+    leaves = [names[at] for at in tree["leaves"]]
+    ax = named_rows(ax, leaves, caption, label, depth=0.7, title="Clusters of columns")
     for places, heights in zip(tree["icoord"], tree["dcoord"], strict=True):
         color = BLUE if heights[1] <= threshold + ROUNDING else GREY
         # SciPy puts leaves at 5, 15, 25 and so on.

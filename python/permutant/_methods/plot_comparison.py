@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._display.canvas import MOST_DRAWN, named_rows, plain_text
+from .._display.canvas import MOST_DRAWN, add_legend, named_rows
+from .._display.chart import Chart
 from .._display.figures import draw_points, some_of
 from .._display.sheets import MOST_ROWS, printable
 from .._inputs.arguments import check_count
@@ -55,10 +56,15 @@ def plot_comparison(results: Mapping[str, Result], ax: Any = None, *, top: int =
     chosen = set(everyone[: check_count("top", top, 1, MOST_DRAWN)])
     in_order = (chart.names[row] for chart in charts.values() for row in chart.order)
     names = [name for name in dict.fromkeys(in_order) if name in chosen]
-    captions = [f"{label}: {chart.caption}" for label, chart in charts.items()]
     quantities = " / ".join(dict.fromkeys(chart.quantity for chart in charts.values()))
-    label = f"{quantities} (with intervals){some_of(len(names), len(everyone))}"
-    ax = named_rows(ax, names, "\n".join(captions), label, depth=max(1, 0.6 * len(charts)))
+    ax = named_rows(
+        ax,
+        names,
+        _caption_of(charts),
+        f"{quantities} (with intervals)",
+        depth=max(1, 0.6 * len(charts)),
+        title="Results compared" + some_of(len(names), len(everyone)),
+    )
     height, handles = {name: at for at, name in enumerate(names)}, []
     for at, (chart, marker) in enumerate(zip(charts.values(), cycle("osD^vP"))):
         rows = [row for row, name in enumerate(chart.names) if name in height]
@@ -67,8 +73,15 @@ def plot_comparison(results: Mapping[str, Result], ax: Any = None, *, top: int =
         parts = heights, chart.centres[rows], chart.intervals[rows]
         handles.append(draw_points(ax, *parts, color=f"C{at}", marker=marker))
         ax.axvline(chart.reference, color="0.3", linewidth=0.8, zorder=1)
-    # The labels are set afterwards, as some releases drop one that starts with an underscore.
-    legend = ax.legend(handles, ["label"] * len(charts), loc="lower right", frameon=False)
-    for text, label in zip(legend.get_texts(), charts, strict=True):
-        text.set(text=label, **plain_text(*charts))
+    add_legend(ax, handles, list(charts))
     return ax
+
+
+def _caption_of(charts: Mapping[str, Chart]) -> str:
+    """Give each question once, after the labels of its results if there are several questions."""
+    labels: dict[str, list[str]] = {}
+    for label, chart in charts.items():
+        labels.setdefault(chart.caption, []).append(label)
+    if len(labels) == 1:
+        return next(iter(labels))
+    return "\n".join(f"{', '.join(own)}: {caption}" for caption, own in labels.items())

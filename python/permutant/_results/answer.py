@@ -16,6 +16,7 @@ from .._stats.estimate import Estimate
 from .._stats.intervals import Floats, Spread
 from .._stats.labels import FEW_DEGREES
 from .._stats.odds import OddsShift
+from .notes import format_score
 from .provenance import Method, Provenance
 from .schema import importance as schema
 from .schema.common import restored, stored
@@ -113,6 +114,13 @@ class Answer:
     @property
     def why_no_interval(self) -> str | None:
         return self.estimate.why_no_interval(self.scope.n_rows)
+
+    @property
+    def baseline_text(self) -> str:
+        """The score of the rows as they are, rounded by its error."""
+        baseline = self.estimate.baseline
+        error = np.nan if self.why_no_interval else baseline.spread.errors[0]
+        return format_score(self.provenance.metric, baseline.value, error)
 
     @property
     def no_interval_note(self) -> str | None:

@@ -6,7 +6,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from .._display.chart import Chart
-from .._display.sheets import MOST_ROWS, Sheet, format_interval, format_ranks, more_note
+from .._display.numbers import Scale, format_ranks
+from .._display.sheets import MOST_ROWS, Sheet, more_note
 from .._stats.intervals import Floats
 from .base import Result, frozen
 from .schema import importance as schema
@@ -34,6 +35,7 @@ class Bootstrap(Result):
     rank_interval: Floats
     level: float
     n_resamples: int
+    _quantity: str
 
     @property
     def question(self) -> str:
@@ -49,21 +51,30 @@ class Bootstrap(Result):
         order, none = np.argsort(-self.interval.sum(axis=1)), np.full(len(self.interval), np.nan)
         name = f"{100 * self.level:g}% interval"
         return Chart(
-            self.question, "importance", self.feature_names, order, none, self.interval, name
+            self.question,
+            self._quantity,
+            self.feature_names,
+            order,
+            none,
+            self.interval,
+            name,
+            title="Bootstrap intervals",
         )
 
     def _sheet(self) -> Sheet:
         chart = self._chart()
+        scale = Scale.of_intervals(self.interval[chart.order[:MOST_ROWS]])
         rows = [
             [
                 chart.names[at],
-                format_interval(self.interval[at]),
+                scale.interval(self.interval[at]),
                 format_ranks(self.rank_interval[at]),
             ]
             for at in chart.order[:MOST_ROWS]
         ]
         header = ["feature", chart.interval_name, "rank"]
-        return Sheet(self.question, header, rows, [more_note(len(chart.names))])
+        notes = [more_note(len(chart.names)), f"The intervals are for the {self._quantity}."]
+        return Sheet(self.question, header, rows, notes)
 
     def _to_document(self, record: Record) -> Document:
         return schema.Bootstrap(
@@ -73,9 +84,11 @@ class Bootstrap(Result):
             rank_interval=self.rank_interval,
             level=self.level,
             n_resamples=self.n_resamples,
+            quantity=self._quantity,
         )
 
     @classmethod
     def _from_document(cls, document: schema.Bootstrap) -> Self:
         intervals = frozen(document.interval), frozen(document.rank_interval)
-        return cls(document.feature_names, *intervals, document.level, int(document.n_resamples))
+        settings = document.level, int(document.n_resamples), document.quantity
+        return cls(document.feature_names, *intervals, *settings)

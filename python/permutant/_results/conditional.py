@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from .._display.numbers import Scale
 from .._display.sheets import list_some
 from .._procedures.conditional import Conditioning
 from .._stats.intervals import Floats
@@ -64,7 +65,7 @@ class ConditionalImportance(Importance):
             "partners": [", ".join(each) for each in self._conditioning.partners],
         }
 
-    def _details(self, at: int) -> dict[str, str]:
+    def _details(self, at: int, scale: Scale) -> dict[str, str]:
         verdict = "yes" if self.adds_information[at] else "not shown"
         verdict = "not tested" if self._answer.why_no_interval else verdict
         return {

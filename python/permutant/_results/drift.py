@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._display.chart import Chart
-from .._display.sheets import MOST_ROWS, Sheet, format_ranks, list_some, more_note
+from .._display.numbers import Scale, format_p_value, format_ranks
+from .._display.sheets import MOST_ROWS, Sheet, list_some, more_note
+from .._metrics.wording import Wording
 from .._stats.changes import Changes
 from .._stats.intervals import Floats
 from .._stats.p_values import adjusted
@@ -64,7 +66,13 @@ class Drift(Result):
     @property
     def question(self) -> str:
         """The question that the test answers."""
-        return f"Did each importance for {self.scoring} change by more than sampling error?"
+        wording = Wording.of(self.scoring)
+        measure = wording.worsening
+        if self._quantity == "log ratio":
+            measure = f"logarithm of the {wording.worsening_factor}"
+        return (
+            f"Did each importance change by more than sampling error? Importance is the {measure}."
+        )
 
     @property
     def feature_names(self) -> list[str]:
@@ -129,13 +137,18 @@ class Drift(Result):
             self._changes.interval(0.95),
             marked=self._passed,
             marked_name="changed",
+            title="Change in importance",
         )
 
     def _sheet(self) -> Sheet:
         p_values, passed, rows = self._adjusted, self._passed, []
-        for at in self._order[:MOST_ROWS]:
-            values = [f"{value:.4g}" for value in self._changes.values[at]]
-            verdict = [f"{p_values[at]:.2g}", "yes" if passed[at] else "not shown"]
+        shown, wording = self._order[:MOST_ROWS], Wording.of(self.scoring)
+        scale = Scale.of(self._changes.values[shown], self._changes.errors[shown])
+        baselines = [*map(wording.value, (self.baseline_before, self.baseline_after))]
+        before, after = map(Scale.of(baselines).number, baselines)
+        for at in shown:
+            values = map(scale.number, self._changes.values[at])
+            verdict = [format_p_value(p_values[at]), "yes" if passed[at] else "not shown"]
             rows.append([self._names[at], *values, format_ranks(self._ranks[at]), *verdict])
         causes = [f"{name!r}: {'; '.join(each)}." for name, each in self._causes.items()]
         hidden = len(causes) - MOST_ROWS
@@ -144,8 +157,8 @@ class Drift(Result):
             f"{passed.sum():,} of {len(passed):,} features changed, at a false discovery rate of "
             f"{100 * self.fdr:g}%.",
             None if passed.all() else "Others may have changed by less than these rows can show.",
-            f"Baseline {self.scoring} went from {self.baseline_before:.4g} to "
-            f"{self.baseline_after:.4g} (p = {self.baseline_p_value:.2g}).",
+            f"Baseline {wording.name} went from {before} to {after} "
+            f"(p-value {format_p_value(self.baseline_p_value)}).",
             "The two runs measured a different model." if self.same_model is False else None,
             f"Only one run has {list_some(self._unmatched)}." if self._unmatched else None,
             "One broken column can shift the others too. Look first at:" if causes else None,

@@ -7,7 +7,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from .._display.chart import Chart
-from .._display.sheets import MOST_ROWS, Sheet, format_interval, list_some, more_note
+from .._display.numbers import Scale, counted
+from .._display.sheets import MOST_ROWS, Sheet, list_some, more_note
 from .._inputs.arguments import Seed, check_choice, check_count, check_fraction, draw_seed
 from .._stats.intervals import Floats, Resampling, shuffle_errors
 from .._stats.p_values import ADJUSTMENTS, adjusted
@@ -220,7 +221,10 @@ class Importance(AboutFeatures):
                 are_labels=answer.estimate.rule is not None,
             )
             interval = answer.from_interval_scale(ends)
-        return Bootstrap(self.feature_names, frozen(interval), frozen(ranks), level, n_resamples)
+        quantity = answer.provenance.quantity
+        return Bootstrap(
+            self.feature_names, frozen(interval), frozen(ranks), level, n_resamples, quantity
+        )
 
     def ratio(self) -> Self:
         """Return the swapped loss over the baseline loss, or the baseline over the swapped score.
@@ -258,10 +262,6 @@ class Importance(AboutFeatures):
     def _scope(self) -> Scope:
         return self._answer.scope
 
-    @property
-    def _quantity(self) -> str:
-        return "ratio" if self._answer.is_ratio else "importance"
-
     def _totals(self) -> dict[str, float]:
         return {"baseline_score": self.baseline_score}
 
@@ -278,24 +278,34 @@ class Importance(AboutFeatures):
         } | ({} if independent is None else {"independent_error": independent.copy()})
 
     def _sheet(self) -> Sheet:
-        answer, means, rows = self._answer, self.importances_mean, []
+        answer, means, shown = self._answer, self.importances_mean, self._answer.order[:MOST_ROWS]
         intervals, has_moved = answer.interval(0.95), answer.estimate.has_moved
-        errors = {}
-        if (independent := answer.independent_errors) is not None:
-            errors = {"error": answer.standard_errors, "if independent": independent}
-        for at in answer.order[:MOST_ROWS]:
-            interval = format_interval(intervals[at]) if has_moved[at] else "no change observed"
-            cells = [f"{means[at]:.4g}", "none" if answer.why_no_interval else interval]
-            cells += [f"{each[at]:.2g}" for each in errors.values()]
-            rows.append([self._scope.feature_names[at], *cells, *self._details(at).values()])
-        header = ["feature", self._quantity, "95% interval", *errors, *self._details(0)]
-        return Sheet(self.question, header, rows, [more_note(len(means)), *self._notes()])
+        scale, independent = (
+            Scale.of_intervals(intervals[shown], means[shown]),
+            answer.independent_errors,
+        )
+        rows = []
+        for at in shown:
+            cells = {
+                "feature": self._scope.feature_names[at],
+                "ratio" if answer.is_ratio else "importance": scale.number(means[at]),
+            }
+            if not answer.why_no_interval:
+                cells["95% interval"] = (
+                    scale.interval(intervals[at]) if has_moved[at] else "no change"
+                )
+            if independent is not None:
+                cells["error"] = scale.number(answer.standard_errors[at])
+                cells["if independent"] = scale.number(independent[at])
+            rows.append(cells | self._details(at, scale))
+        notes = [more_note(len(means)), *self._notes()]
+        return Sheet(self.question, [*rows[0]], [[*row.values()] for row in rows], notes)
 
     def _chart(self) -> Chart:
         answer = self._answer
         return Chart(
             self.question,
-            self._quantity,
+            answer.provenance.quantity,
             self.feature_names,
             answer.order,
             self.importances_mean,
@@ -303,17 +313,19 @@ class Importance(AboutFeatures):
             "too few rows for an interval" if answer.why_no_interval else "95% interval",
             repeats=self.importances,
             reference=float(answer.is_ratio),
+            title=answer.provenance.title,
         )
 
-    def _details(self, at: int) -> dict[str, str]:
+    def _details(self, at: int, scale: Scale) -> dict[str, str]:
         """Return the further cells of a feature's row, by their headings."""
         return {}
 
     def _notes(self) -> list[str | None]:
         answer = self._answer
         return [
-            f"Baseline {self.scoring} {self.baseline_score:.4g}; {self.n_rows} rows; "
-            f"{self.n_repeats} passes; engine {self.engine}.",
+            f"Baseline {answer.provenance.metric.wording.name}: {answer.baseline_text} "
+            f"({counted(self.n_rows, 'row')}, {counted(self.n_repeats, 'pass')}, "
+            f"{self.engine} engine).",
             metric_note(answer.provenance.metric),
             all_zero_note(answer.estimate, answer.provenance.metric),
             answer.dependence_note,

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable
 
+from .._display.numbers import format_number
 from .._evaluate.evaluation import Evaluation, MetricUsed
 from .._stats.estimate import Estimate
 
@@ -22,7 +23,7 @@ def all_zero_note(estimate: Estimate, metric: MetricUsed) -> str | None:
             "No swap changed a predicted label enough to move this metric. If the model gives "
             "probabilities, try scoring='neg_brier_score', or group correlated features."
         )
-    return f"Every importance is exactly zero for {metric.name}. {cause}"
+    return f"Every importance is exactly zero for {metric.wording.name}. {cause}"
 
 
 def warn_if_all_zero(evaluations: Iterable[Evaluation]) -> None:
@@ -33,19 +34,24 @@ def warn_if_all_zero(evaluations: Iterable[Evaluation]) -> None:
 
 
 def metric_note(metric: MetricUsed) -> str | None:
-    """Name the metric in words, and say if the model's odds were adjusted for it."""
-    if metric.words is None:
-        return None
-    levels = ", ".join(f"{level:g}" for level in metric.levels)
-    at = f" at the quantile{'s' * (len(metric.levels) > 1)} {levels}" if levels else ""
+    """Say what the metric's name leaves out: its quantiles, or that the odds were adjusted."""
+    name = metric.wording.name
+    if levels := ", ".join(f"{level:g}" for level in metric.levels):
+        return f"The metric is {name} at the quantile{'s' * (len(metric.levels) > 1)} {levels}."
     if metric.odds is None or not metric.odds.is_shifted:
-        return f"The metric is {metric.words}{at}."
+        return None
+    unadjusted = format_score(metric, metric.odds.unadjusted_score, metric.odds.unadjusted_error)
     return (
-        f"The metric is {metric.words}, with shifted class odds undone. The model's probabilities "
-        "do not match the shares of the classes, as after class weights or resampling, so its odds "
-        f"were divided by {format_omegas(metric)}. Without that, the baseline is "
-        f"{metric.odds.unadjusted_score:.4g}: pass scoring='neg_brier_score' to leave them alone."
+        f"The metric is {name}, with shifted class odds undone. The model's probabilities do not "
+        "match the shares of the classes, as after class weights or resampling, so its odds were "
+        f"divided by {format_omegas(metric)}. Without that, the baseline is {unadjusted}: pass "
+        "scoring='neg_brier_score' to leave them alone."
     )
+
+
+def format_score(metric: MetricUsed, score: float, error: float) -> str:
+    """Write a score as readers know it, with a loss above zero."""
+    return format_number(metric.wording.value(score), error)
 
 
 def format_omegas(metric: MetricUsed) -> str:

@@ -9,19 +9,38 @@ from .._procedures.relearning import REMOVALS, Removal
 
 Method = Literal["importance", "conditional", "out_of_bag", "cross_validation", "learner", "refit"]
 
-_QUESTIONS: dict[Method, str] = {
-    "importance": "How much does this fitted model rely on {each}: how far does its {metric} fall "
-    "when the values come from another row",
-    "conditional": "What does {each} add to this fitted model beyond its partners: how far does "
-    "{metric} fall when the values come from a row with like partners",
-    "out_of_bag": "How much does an average member of this fitted ensemble rely on {each}: how far "
-    "does its out-of-bag {metric} fall when the values come from another row",
-    "cross_validation": "How much do models trained this way rely on {each}: how far does their "
-    "held-out {metric} fall when the values come from another row",
-    "learner": "How much do models trained this way rely on {each}: how far does held-out {metric} "
-    "fall when the values come from another row",
-    "refit": "What is lost without {each}: how far does held-out {metric} fall when the model is "
-    "trained again {removal}",
+# A plot's title, and the question. In it, {change} reads like "increase in log loss".
+_WORDS: dict[Method, tuple[str, str]] = {
+    "importance": (
+        "Permutation importance",
+        "How much does this fitted model rely on {each}? Importance is the {change} when "
+        "{one} is shuffled.",
+    ),
+    "conditional": (
+        "Conditional importance",
+        "What does {each} add to this fitted model beyond its partners? Importance is the {change} "
+        "when {one} is shuffled among rows with like partners.",
+    ),
+    "out_of_bag": (
+        "Out-of-bag importance",
+        "How much does an average member of this fitted ensemble rely on {each}? Importance is the "
+        "{change} on the member's out-of-bag rows when {one} is shuffled.",
+    ),
+    "cross_validation": (
+        "Cross-validated importance",
+        "How much do models trained this way rely on {each}? Importance is the {change} on "
+        "held-out folds when {one} is shuffled.",
+    ),
+    "learner": (
+        "Importance over refits",
+        "How much do models trained this way rely on {each}? Importance is the {change} on "
+        "held-out rows when {one} is shuffled.",
+    ),
+    "refit": (
+        "Importance by refitting",
+        "What is lost without {each}? Importance is the {change} on held-out rows when the model "
+        "is trained again {removal}.",
+    ),
 }
 
 
@@ -39,8 +58,21 @@ class Provenance:
     def question(self, each: str) -> str:
         """Return what the numbers answer about `each`, such as "each feature"."""
         removal = REMOVALS[self.removal].format("it") if self.removal else ""
-        asked = _QUESTIONS[self.method].format(each=each, metric=self.metric.name, removal=removal)
-        return f"{asked}, as a ratio for which 1 means no change?" if self.is_ratio else f"{asked}?"
+        one, metric = each.replace("each", "the", 1), self.metric.wording.name
+        asked = _WORDS[self.method][1].format(
+            each=each, one=one, metric=metric, change=self.quantity, removal=removal
+        )
+        return f"{asked} A ratio of 1 means no change." if self.is_ratio else asked
+
+    @property
+    def title(self) -> str:
+        return _WORDS[self.method][0]
+
+    @property
+    def quantity(self) -> str:
+        """What the numbers measure, for the label of an axis."""
+        wording = self.metric.wording
+        return wording.worsening_factor if self.is_ratio else wording.worsening
 
     def asks_the_same(self, other: "Provenance") -> bool:
         """Tell if two results differ at most in their metric, their partners and their engine."""

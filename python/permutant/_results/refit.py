@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
+from .._display.numbers import Scale
 from .._procedures.training_variation import RefitEvaluation
 from .._stats.intervals import Floats
 from .._stats.pooling import ErrorParts
@@ -73,10 +74,10 @@ class RefitImportance(Importance):
             "training_error": self.training_error.copy(),
         }
 
-    def _details(self, at: int) -> dict[str, str]:
+    def _details(self, at: int, scale: Scale) -> dict[str, str]:
         return {
-            "sampling error": f"{self.sampling_error[at]:.2g}",
-            "training error": f"{self.training_error[at]:.2g}",
+            "sampling error": scale.number(self.sampling_error[at]),
+            "training error": scale.number(self.training_error[at]),
         }
 
     def _notes(self) -> list[str | None]:

@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._display.chart import Chart
+from .._display.numbers import Scale
 from .._display.sheets import MOST_ROWS, Sheet, more_note
+from .._metrics.wording import Wording
 from .._stats.intervals import Floats
 from .base import frozen
 from .schema import reliance as schema
@@ -52,9 +54,9 @@ class RelianceRange(AboutFeatures):
     def question(self) -> str:
         """The question that these numbers answer."""
         return (
-            f"How little and how much can a model rely on {self._scope.each}, by "
-            f"{self.scoring}, among those tried whose loss is within {100 * self.tolerance:g}% of "
-            "the best?"
+            f"How little and how much can a good model rely on {self._scope.each}? Importance is "
+            f"the {Wording.of(self.scoring).worsening}, in the models tried whose loss is within "
+            f"{100 * self.tolerance:g}% of the best."
         )
 
     @property
@@ -113,13 +115,14 @@ class RelianceRange(AboutFeatures):
     def _chart(self) -> Chart:
         return Chart(
             self.question,
-            "importance",
+            Wording.of(self.scoring).worsening,
             self.feature_names,
             np.argsort(-self.highest, kind="stable"),
             np.full(len(self._importances), np.nan),
             np.column_stack([self.lowest, self.highest]),
             "range over the models tried",
             repeats=self._importances[:, self.accepted],
+            title="Range of reliance",
         )
 
     @property
@@ -128,8 +131,9 @@ class RelianceRange(AboutFeatures):
 
     def _sheet(self) -> Sheet:
         names, lowest, highest, low_model, high_model = self._columns().values()
+        number = Scale.of([lowest, highest]).number
         rows = [
-            [names[at], f"{lowest[at]:.4g}", f"{highest[at]:.4g}", low_model[at], high_model[at]]
+            [names[at], number(lowest[at]), number(highest[at]), low_model[at], high_model[at]]
             for at in np.argsort(-highest, kind="stable")[:MOST_ROWS]
         ]
         covers = (

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._display.chart import Chart
+from .._display.numbers import Scale, format_p_value
 from .._display.sheets import MOST_ROWS, Sheet, list_some, more_note
 from .._evaluate.evaluator import Evaluator
+from .._metrics.wording import Wording
 from .._procedures.screening import Screened
 from .._stats.intervals import Floats
 from .._stats.p_values import adjusted
@@ -66,13 +68,13 @@ class Screening(AboutFeatures):
     def question(self) -> str:
         """The question that the test answers."""
         who = "this fitted model" if self._fold_shares is None else "a model trained this way"
-        return claims.question(self._method, self._rule, who, self._scope.each, self.scoring)
+        return claims.question(self._method, self._rule, who, self._scope.each, self._wording.name)
 
     @property
     def guarantee(self) -> str:
         """What is promised about the selection."""
         has_folds = self._fold_shares is not None
-        return claims.guarantee(self._method, self._rule, self.scoring, has_folds=has_folds)
+        return claims.guarantee(self._method, self._rule, self._wording.name, has_folds=has_folds)
 
     @property
     def importances_mean(self) -> Floats:
@@ -107,6 +109,10 @@ class Screening(AboutFeatures):
     @property
     def _scope(self) -> Scope:
         return self._about
+
+    @property
+    def _wording(self) -> Wording:
+        return Wording.of(self.scoring)
 
     def _by_column(self, values: Floats) -> Floats:
         """Give each column the largest value of its clusters, or zero if it is in none."""
@@ -156,8 +162,8 @@ class Screening(AboutFeatures):
             return "Nothing was selected, as no cluster could be tested."
         if not self._importances.any() and (self._p_values == 1).all():
             return (
-                f"Nothing was selected, and no swap changed {self.scoring}. The model may read "
-                "none of the columns, which does not show that they are unrelated to y."
+                f"Nothing was selected, and no swap changed {self._wording.name}. The model may "
+                "read none of the columns, which does not show that they are unrelated to y."
             )
         closest = int(np.argmin(np.where(self._is_tested, self._p_values, np.inf)))
         return (
@@ -172,7 +178,9 @@ class Screening(AboutFeatures):
     def _untested_note(self) -> str | None:
         if self._is_tested.all() or self._rule.fdr is None:
             return None
-        why = claims.why_untested(self._method, self.scoring, is_all=not self._is_tested.any())
+        why = claims.why_untested(
+            self._method, self._wording.name, is_all=not self._is_tested.any()
+        )
         return f"{list_some(self.untested)} could not be tested, and may matter or not. {why}"
 
     @property
@@ -205,7 +213,7 @@ class Screening(AboutFeatures):
     def _chart(self) -> Chart:
         return Chart(
             self.question,
-            "importance",
+            self._wording.worsening,
             self.feature_names,
             self._order,
             self._importances,
@@ -213,14 +221,17 @@ class Screening(AboutFeatures):
             "95% interval, not adjusted for the selection",
             marked=self._kept,
             marked_name="selected",
+            title="Screening",
         )
 
     def _sheet(self) -> Sheet:
         p_values, kept, shares, rows = self.adjusted_p_values, self._kept, self._fold_shares, []
-        for at in self._order[:MOST_ROWS]:
+        shown = self._order[:MOST_ROWS]
+        scale = Scale.of_intervals(self._intervals[shown], self._importances[shown])
+        for at in shown:
             cells = [
-                f"{self._importances[at]:.4g}",
-                f"{p_values[at]:.2g}" if self._is_tested[at] else "untested",
+                scale.number(self._importances[at]),
+                format_p_value(p_values[at]) if self._is_tested[at] else "untested",
                 "yes" if kept[at] else "no",
             ]
             cells += [] if shares is None else [f"{shares[at]:.0%}"]
@@ -229,7 +240,8 @@ class Screening(AboutFeatures):
         header = ["cluster", "columns", "importance", "adjusted p", "selected"]
         counted = (
             f"Selected {kept.sum():,} of {len(kept):,} clusters, which hold "
-            f"{self.support.sum():,} columns; engine {self.engine}."
+            f"{self.support.sum():,} columns ({self.engine} engine). Importance is the "
+            f"{self._wording.worsening}."
         )
         notes = [more_note(len(kept)), counted, self._shortfall, self._untested_note]
         notes += [self._target_note, self.guarantee]

@@ -44,7 +44,7 @@ class Method:
 def question(method: Method | None, rule: Rule, who: str, each: str, scoring: str) -> str:
     beyond = f", beyond {rule.given}" if rule.given else ""
     if method is None or method.compared == "metric":
-        return f"Does {who} gain held-out {scoring} from {each}{beyond}?"
+        return f"Does {who} get a better held-out {scoring} from {each}{beyond}?"
     target = _STAND_INS_FOR_Y.get(method.compared, "y")
     return f"In {who}, does the effect of {each} on held-out rows go with {target}{beyond}?"
 
@@ -67,7 +67,7 @@ def guarantee(method: Method | None, rule: Rule, scoring: str, *, has_folds: boo
     )
     if method.compared == "metric":
         return (
-            f"{premise} ones whose swaps among {within} cost the model no {scoring} ({procedure}). "
+            f"{premise} ones whose swaps among {within} leave {scoring} no worse ({procedure}). "
             "Among correlated columns, a swap can have a cost even if they are unrelated to y."
         )
     among = f", among {within}," if rule.given else ""

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from .._display.chart import Chart
+from .._display.numbers import Scale, format_ranks
 from .._display.page import Section
-from .._display.sheets import MOST_ROWS, Sheet, format_interval, format_ranks
+from .._display.sheets import MOST_ROWS, Sheet
 from .base import Result, chart_of, sheet_of
 from .importance import Importance, answer_of
 from .notes import metric_note
@@ -133,4 +134,4 @@ def _cell(value: float, layout: str) -> str:
 def _span(ends: Any) -> str:
     if np.isnan(ends).any():
         return "none"
-    return f"{ends[0]:.4g}" if ends[0] == ends[1] else format_interval(ends)
+    return f"{ends[0]:.4g}" if ends[0] == ends[1] else Scale.of(ends).interval(ends)

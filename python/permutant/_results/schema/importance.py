@@ -138,6 +138,7 @@ class Bootstrap(Document):
     rank_interval: Array
     level: Finite
     n_resamples: Whole
+    quantity: str = "importance"
 
     def __post_init__(self) -> None:
         check_shapes(

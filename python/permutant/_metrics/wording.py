@@ -1,0 +1,104 @@
+"""How a metric is named for a reader: "increase in log loss", and not "neg_log_loss"."""
+
+from dataclasses import dataclass
+
+_AVERAGES = {
+    "_ovo_weighted": "weighted one-vs-one",
+    "_ovr_weighted": "weighted one-vs-rest",
+    "_ovo": "one-vs-one",
+    "_ovr": "one-vs-rest",
+    "_macro": "macro-averaged",
+    "_micro": "micro-averaged",
+    "_samples": "row-averaged",
+    "_weighted": "class-weighted",
+}
+
+# The keys are the names of scikit-learn's scorers and functions, without "neg_" and "_score".
+_NAMES = {
+    "accuracy": "accuracy",
+    "adjusted_mutual_info": "adjusted mutual information",
+    "adjusted_rand": "adjusted Rand index",
+    "average_precision": "average precision",
+    "balanced_accuracy": "balanced accuracy",
+    "brier": "Brier score",
+    "brier_score_loss": "Brier score",
+    "cohen_kappa": "Cohen's kappa",
+    "completeness": "completeness",
+    "concordance_index": "concordance index",
+    "d2_absolute_error": "D² of absolute error",
+    "d2_brier": "D² of Brier score",
+    "d2_log_loss": "D² of log loss",
+    "d2_pinball": "D² of pinball loss",
+    "d2_tweedie": "D² of Tweedie deviance",
+    "explained_variance": "explained variance",
+    "f1": "F1 score",
+    "fbeta": "F-beta score",
+    "fowlkes_mallows": "Fowlkes-Mallows index",
+    "hamming_loss": "Hamming loss",
+    "hinge_loss": "hinge loss",
+    "homogeneity": "homogeneity",
+    "jaccard": "Jaccard index",
+    "log_loss": "log loss",
+    "matthews_corrcoef": "Matthews correlation",
+    "max_error": "largest error",
+    "mean_absolute_error": "mean absolute error",
+    "mean_absolute_percentage_error": "mean absolute relative error",
+    "mean_gamma_deviance": "mean gamma deviance",
+    "mean_pinball_loss": "pinball loss",
+    "mean_poisson_deviance": "mean Poisson deviance",
+    "mean_squared_error": "mean squared error",
+    "mean_squared_log_error": "mean squared log error",
+    "mean_tweedie_deviance": "mean Tweedie deviance",
+    "median_absolute_error": "median absolute error",
+    "mutual_info": "mutual information",
+    "ndcg": "NDCG",
+    "negative_likelihood_ratio": "negative likelihood ratio",
+    "normalized_mutual_info": "normalized mutual information",
+    "positive_likelihood_ratio": "positive likelihood ratio",
+    "precision": "precision",
+    "r2": "R²",
+    "rand": "Rand index",
+    "recall": "recall",
+    "roc_auc": "ROC AUC",
+    "root_mean_squared_error": "root mean squared error",
+    "root_mean_squared_log_error": "root mean squared log error",
+    "score": "model score",
+    "top_k_accuracy": "top-k accuracy",
+    "v_measure": "V-measure",
+    "zero_one_loss": "error rate",
+}
+
+
+@dataclass(frozen=True)
+class Wording:
+    name: str
+    """Such as "mean squared error". A user's own metric keeps the name of its function."""
+    is_loss: bool
+    """Whether scores hold it negated, so that a fall of the score is a rise of the metric."""
+
+    @classmethod
+    def of(cls, scoring: str) -> "Wording":
+        """Take a result's `scoring`, which is all that some saved results tell of their metric."""
+        bare = scoring.removeprefix("neg_")
+        ending = next((each for each in _AVERAGES if bare.endswith(each)), "")
+        name = _NAMES.get(bare.removesuffix(ending).removesuffix("_score"))
+        if name and ending:
+            name = f"{_AVERAGES[ending]} {name}"
+        # Before scikit-learn 1.6, this one loss is negated under its own name.
+        return cls(
+            name or bare.replace("<lambda>", "score"), bare != scoring or bare == "max_error"
+        )
+
+    @property
+    def worsening(self) -> str:
+        """What an importance measures, such as "increase in mean squared error"."""
+        return f"{'increase' if self.is_loss else 'decrease'} in {self.name}"
+
+    @property
+    def worsening_factor(self) -> str:
+        """What a ratio measures."""
+        return f"factor by which {self.name} {'grows' if self.is_loss else 'shrinks'}"
+
+    def value(self, score: float) -> float:
+        """Return a score as readers know it, with a loss above zero."""
+        return -score if self.is_loss else score
