@@ -196,7 +196,7 @@ def test_a_model_that_gives_only_labels_is_tested_on_the_metric():
     model = OutputCodeClassifier(LogisticRegression(), code_size=3, random_state=0)
     found = screen(model.fit(X[:200, :3], y[:200]), X[200:, :3], y[200:], **PLAIN)
     assert found.selected == ["x0"]
-    assert "cost the model no accuracy" in found.guarantee
+    assert "leave accuracy no worse" in found.guarantee
 
 
 def test_a_column_that_drives_only_the_spread_is_selected():
@@ -327,7 +327,7 @@ def test_the_selector_holds_out_stretches_where_the_order_shows_dependence():
 
 def test_a_version_1_file_keeps_its_own_guarantee(tmp_path):
     old = load(Path(__file__).parent / "saved" / "version_1" / "screening.json")
-    assert "could be exchanged among rows at no cost to neg_mean_squared_error" in old.guarantee
+    assert "could be exchanged among rows at no cost to mean squared error" in old.guarantee
     assert not old.untested
     old.save(tmp_path / "again.json")
     assert repr(load(tmp_path / "again.json")) == repr(old)

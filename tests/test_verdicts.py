@@ -119,7 +119,7 @@ def test_shifted_odds_are_named_with_the_unadjusted_score():
     model = LogisticRegression(class_weight="balanced").fit(X_train, y_train)
     said, plain = summary(model, X, y), metrics.brier_score_loss(y, model.predict_proba(X)[:, 1])
     assert said.startswith("The model beats a constant prediction: with its shifted odds undone")
-    assert f"the baseline is {-plain:.4g}" in said
+    assert f"the baseline is {plain:.4f}" in said
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -11,22 +11,27 @@ from .sheets import capitalized, printable, text_width
 BLUE, GREY = "#1f5fa8", "#8a8f98"
 MOST_DRAWN = 1000
 
-_PLOT_INCHES, _ROW_INCHES, _MARGIN_INCHES = 5.5, 0.26, 1.1
+_PLOT_INCHES, _ROW_INCHES, _MARGIN_INCHES, _PAD_INCHES = 5.5, 0.26, 1.3, 0.1
 _LETTER_INCHES, _CAPTION_LETTER_INCHES, _LINE_INCHES = 0.085, 0.066, 0.16
 
 
 def axes_for(ax: Any, width: float, height: float) -> Any:
     """Return the user's axes, or those of a new figure of this many inches."""
     try:
-        from matplotlib import axes, pyplot
+        from matplotlib import axes, layout_engine, pyplot
     except ImportError as error:
         raise ImportError(
             "Plots need matplotlib, which permutant's `plot` extra installs."
         ) from error
     if ax is None:
-        return pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+        layout = layout_engine.ConstrainedLayoutEngine(w_pad=_PAD_INCHES, h_pad=_PAD_INCHES)
+        return pyplot.subplots(figsize=(width, height), layout=layout)[1]
     if not isinstance(ax, axes.Axes):
         raise TypeError(f"ax must be one matplotlib Axes or None, got {type(ax).__name__}.")
+    figure = ax.figure.figure
+    if figure.axes == [ax] and ax.get_subplotspec() and figure.get_layout_engine() is None:
+        # The default margins would cut off long names and the caption.
+        figure.set_layout_engine("tight")
     return ax
 
 
@@ -38,6 +43,8 @@ def describe(ax: Any, title: str, label: str, caption: str, inches: float | None
     inches = max(2.0, inches or ax.bbox.width / ax.figure.dpi)
     style = plain_text(title, label, caption)
     ax.set_title(title, loc="left", fontweight="bold", fontsize="medium", **style)
+    if len(label) > inches / _LETTER_INCHES:
+        label = label.replace(" (", "\n(", 1)
     ax.set_xlabel(_wrapped(capitalized(label), inches / _LETTER_INCHES), **style)
     ax.annotate(
         _wrapped(caption, inches / _CAPTION_LETTER_INCHES),
@@ -63,7 +70,7 @@ def named_rows(
     names_inches = _LETTER_INCHES * max(map(text_width, names))
     n_lines = 1 + _wrapped(caption, _PLOT_INCHES / _CAPTION_LETTER_INCHES).count("\n")
     height = _MARGIN_INCHES + _LINE_INCHES * n_lines + _ROW_INCHES * depth * max(len(names), 4)
-    is_new, ax = ax is None, axes_for(ax, _PLOT_INCHES + names_inches + 0.3, height)
+    is_new, ax = ax is None, axes_for(ax, _PLOT_INCHES + names_inches + 0.5, height)
     describe(ax, title, label, caption, _PLOT_INCHES if is_new else None)
     ax.set_yticks(range(len(names)), names, **plain_text(*names))
     ax.set_ylim(len(names) - 0.5, -0.5)

@@ -108,7 +108,8 @@ class Result(ABC):
         Parameters
         ----------
         ax : matplotlib.axes.Axes, optional
-            By default, that of a new figure.
+            By default, that of a new figure. Give a figure of several plots
+            `layout="constrained"`, which leaves room for the names and the caption.
         kind : {"interval", "box"}, default="interval"
             Points with their intervals, or box plots of the repeats.
         top : int, default=30

@@ -136,7 +136,7 @@ class Drift(Result):
             self._changes.differences,
             self._changes.interval(0.95),
             marked=self._passed,
-            marked_name="changed",
+            marked_name="clearly changed",
             title="Change in importance",
         )
 
