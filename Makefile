@@ -11,6 +11,7 @@ FUZZ_CRATE := --manifest-path rust/fuzz/Cargo.toml
 
 .PHONY: build demo test lint format docs bench matrix calibrate fuzz wheel check-install
 .PHONY: test-oldest test-oldest-core test-middle differential differential-oldest
+.PHONY: test-torch bench-torch
 
 build: $(VENV)/.built
 
@@ -47,6 +48,19 @@ CORE_TESTS := callback catboost differential drop_in inputs lightgbm linear pipe
 
 test-oldest-core: build .venv-oldest/.installed
 	$(FROM_SOURCE) .venv-oldest/bin/pytest --quiet $(CORE_TESTS:%=tests/test_%.py)
+
+# On Linux, pip's PyTorch brings gigabytes of CUDA. conda and mamba serve as well as micromamba.
+CONDA ?= micromamba
+TORCH_VENV ?= .venv-torch
+
+$(TORCH_VENV)/.installed: tests/environments/torch.txt
+	$(CONDA) create --quiet --yes --prefix $(abspath $(TORCH_VENV)) --override-channels \
+		--channel conda-forge python=3.11 pytorch-cpu pip
+	$(TORCH_VENV)/bin/pip install --quiet --requirement $<
+	touch $@
+
+test-torch: build $(TORCH_VENV)/.installed
+	$(FROM_SOURCE) $(TORCH_VENV)/bin/pytest --quiet tests/pytorch docs/recipes/pytorch.md $(ARGS)
 
 DIFFERENTIAL_SECONDS ?= 600
 FIRST_SEED ?= 0
@@ -86,6 +100,9 @@ TIMED := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE
 bench: build
 	$(BIN)/pip install --quiet --group peers
 	$(TIMED) $(BIN)/pytest --quiet --timeout=0 benches $(ARGS)
+
+bench-torch: build $(TORCH_VENV)/.installed
+	$(FROM_SOURCE) $(TIMED) $(TORCH_VENV)/bin/pytest --quiet --timeout=0 benches/bench_torch.py $(ARGS)
 
 matrix: build
 	PYTHONPATH=tests $(TIMED) $(BIN)/python benches/matrix.py $(ARGS)

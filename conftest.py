@@ -7,6 +7,9 @@ import pytest
 
 os.environ["MPLBACKEND"] = "agg"
 
+# `make test-torch` names these, and runs them in an environment that has PyTorch.
+collect_ignore = ["tests/pytorch", "docs/recipes/pytorch.md"]
+
 
 @pytest.fixture(autouse=True)
 def tidy(request, tmp_path_factory, monkeypatch):

@@ -1,6 +1,7 @@
 """Fast permutation feature importance, with intervals that hold."""
 
 from ._core import VERSION as __version__
+from ._methods.along import along
 from ._methods.cluster_features import cluster_features
 from ._methods.conditional import conditional_importance
 from ._methods.cross_validation import cv_importance
@@ -40,6 +41,7 @@ __all__ = [
     "Report",
     "Screening",
     "__version__",
+    "along",
     "cluster_features",
     "conditional_importance",
     "cv_importance",

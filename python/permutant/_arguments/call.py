@@ -25,6 +25,7 @@ from .._inputs.features import Features, FeatureSpec, resolve_features
 from .._inputs.row_dependence import check_dependence
 from .._inputs.tables import Table, as_documents, as_table
 from .._inputs.targets import check_targets
+from .._metrics.class_scores import reading_class_scores
 from .._metrics.defaults import drop_in_scorer, fitting_scorer
 from .._metrics.scorers import (
     MetricKey,
@@ -166,6 +167,7 @@ class Arguments:
             if is_fitted:
                 check_column_order(model, table)
             scorers = parse_scoring(self.scoring, lambda: default_scorer(model, data))
+            scorers = reading_class_scores(scorers, model, data)
         for scorer in scorers.values():
             if self.sample_weight is not None:
                 check_takes_weights(scorer)

@@ -35,7 +35,7 @@ def find_clusters(table: Table, threshold: float, threads: Threads) -> Features:
             "Pass features=None for single columns, or a dict of your own groups."
         )
     context = threads.for_rust()
-    firsts = _link(associate(table, context), threshold + ROUNDING, context)
+    firsts = _link(associate(table.at_one_step(), context), threshold + ROUNDING, context)
     members: dict[int, list[int]] = {}
     for column, first in enumerate(firsts):
         members.setdefault(first, []).append(column)

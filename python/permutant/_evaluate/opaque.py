@@ -18,6 +18,7 @@ from .._inputs.row_dependence import RowDependence
 from .._inputs.tables import Batch, Table, as_table
 from .._inputs.targets import Part, Targets
 from .._metrics.scorers import OpaqueScorer, targets_for
+from .._models.modules.torch_modules import in_evaluation_mode
 from .collectors import OwnEstimates, start_collecting
 from .jackknife import Bundles, count_bundles
 from .progress import Advance
@@ -38,11 +39,12 @@ class OpaqueScoring:
 
     def __init__(self, scorer: OpaqueScorer, model: Any, data: Data) -> None:
         self._name, self._model, self._table = scorer.name, model, data.table
-        self._function, targets = scorer.function, targets_for(scorer, data.targets)
+        self._function = in_evaluation_mode(model, scorer.function)
+        targets = targets_for(scorer, data.targets)
         if data.is_scored is not None:
             # The scorer may not take weights at all, so rows of weight zero are hidden from it.
             has_weights = targets.weights is not None
-            self._function = functools.partial(_without_weightless, scorer.function, has_weights)
+            self._function = functools.partial(_without_weightless, self._function, has_weights)
         self._whole = Part(None, data.only_scored(targets))
 
     def seconds_of_pass(self) -> float:

@@ -15,7 +15,7 @@ from .._compat import shuffled_group_folds
 from .arguments import check_count
 from .data import Data
 from .numbers import read_numbers
-from .tables import Table
+from .tables import SeveralInputs, Table
 from .tables.base import Rows
 from .targets import Targets
 
@@ -57,9 +57,9 @@ def make_folds(cv: Any, groups: Any, data: Data, is_classifier: bool, seed: int)
     if getattr(splitter, "random_state", 0) is None:
         splitter = copy.copy(splitter)
         splitter.random_state = seed
-    splits = (
-        splitter.split(table.data, targets.y, groups) if hasattr(splitter, "split") else splitter
-    )
+    # A splitter would count several inputs as that many rows.
+    X = table.all_rows if isinstance(table, SeveralInputs) else table.data
+    splits = splitter.split(X, targets.y, groups) if hasattr(splitter, "split") else splitter
     numbered = enumerate(islice(splits, MOST_FOLDS + 1), start=1)
     folds = [_check_fold(number, split, table, targets) for number, split in numbered]
     if not 1 <= len(folds) <= MOST_FOLDS:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from .host import on_host
 from .tables.base import is_missing, value_codes
 
 Rule = Literal["groups", "time", "order", "sorted order"]
@@ -108,7 +109,7 @@ def check_dependence(groups: Any, time: Any, n_rows: int) -> RowDependence | Non
 def _one_for_each_row(argument: str, given: Any, n_rows: int) -> NDArray[Any]:
     # NumPy would turn a NaN among strings into text.
     has_text = isinstance(given, list | tuple) and any(isinstance(each, str) for each in given)
-    values = np.asarray(given, object if has_text else None)
+    values = np.asarray(on_host(given), object if has_text else None)
     if values.ndim == 0:
         raise TypeError(f"{argument} must hold a value for each row of X, got {given!r}.")
     if values.shape not in ((n_rows,), (n_rows, 1)):

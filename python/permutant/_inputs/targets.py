@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from .._compat import cached_property
+from .host import on_host
 from .tables.base import is_missing
 
 
@@ -49,6 +50,7 @@ class Part(NamedTuple):
 
 
 def check_targets(y: Any, sample_weight: Any, n_rows: int) -> Targets:
+    y, sample_weight = on_host(y), on_host(sample_weight)
     weights = None if sample_weight is None else _check_weights(sample_weight, n_rows)
     if y is None:
         return Targets(None, weights)

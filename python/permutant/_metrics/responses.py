@@ -1,6 +1,7 @@
 """What each metric needs from the model, and how exactly."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,10 @@ def classes_of(model: Model, targets: Targets) -> Any:
 
 def response_of(scorer: MetricScorer, model: Model, targets: Targets) -> Response:
     """Return what scikit-learn's scorer would ask of the model."""
+    return replace(_response_of(scorer, model, targets), class_scores=scorer.class_scores)
+
+
+def _response_of(scorer: MetricScorer, model: Model, targets: Targets) -> Response:
     method = next(filter(model.has, scorer.methods), None)
     if method is None:
         raise ValueError(

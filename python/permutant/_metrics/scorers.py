@@ -11,6 +11,7 @@ from sklearn.metrics._scorer import _PassthroughScorer, _Scorer
 
 from .._inputs.targets import Targets
 from .._models.fit_arguments import is_routing
+from .._models.modules.class_scores import ClassScores
 from .._models.outputs import Reading
 from .concordance import concordance_index
 
@@ -32,6 +33,7 @@ class MetricScorer:
     pos_label: Any = None
     is_default: bool = False
     reading: Reading = "as given"
+    class_scores: ClassScores | None = None
     undoes_shifted_odds: bool = False
     odds_are_shifted: bool | None = None
     """The verdict on the odds, if more rows than the scored ones have given it."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from .._inputs.tables import Table
-from .classes import final_step, is_exactly
+from .classes import final_step, is_exactly, is_instance
 
 Predict = Callable[[Any], NDArray[Any]]
 
@@ -45,9 +45,9 @@ class BoosterClassifier:
 
 def as_estimator(model: Any) -> Any:
     """Return the model itself unless it is a bare booster."""
-    if _is_instance(model, "lightgbm", "Booster"):
+    if is_instance(model, "lightgbm", "Booster"):
         return _wrap_lightgbm(model)
-    if _is_instance(model, "xgboost", "Booster"):
+    if is_instance(model, "xgboost", "Booster"):
         return _wrap_xgboost(model)
     if is_exactly(model, "catboost", ("CatBoost",)):
         return _wrap_catboost(model)
@@ -61,16 +61,12 @@ def is_classifier(model: Any) -> bool:
 
 def query_column(model: Any, table: Table) -> int | None:
     """Return the column of X that an XGBoost ranker takes for query ids, and not for a feature."""
-    is_ranker = _is_instance(final_step(model), "xgboost", "XGBRanker")
+    is_ranker = is_instance(final_step(model), "xgboost", "XGBRanker")
     return table.names.index("qid") if is_ranker and "qid" in (table.labels or ()) else None
 
 
 def catboost_loss(model: Any) -> str:
     return model.get_all_params().get("loss_function", "").partition(":")[0]
-
-
-def _is_instance(model: Any, library: str, name: str) -> bool:
-    return isinstance(model, getattr(sys.modules.get(library), name, ()))
 
 
 def _wrap_lightgbm(booster: Any) -> Any:

@@ -1,5 +1,6 @@
 """Recognises classes by name, so that no library has to be imported for it."""
 
+import sys
 from collections.abc import Collection
 from typing import Any
 
@@ -9,6 +10,10 @@ PREDICTING = ("predict", "predict_proba", "decision_function", "transform", "sco
 
 def library_of(model: Any) -> str:
     return type(model).__module__.partition(".")[0]
+
+
+def is_instance(model: Any, module: str, name: str) -> bool:
+    return isinstance(model, getattr(sys.modules.get(module), name, ()))
 
 
 def is_exactly(model: Any, library: str, names: Collection[str]) -> bool:

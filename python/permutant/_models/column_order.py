@@ -81,8 +81,7 @@ def _ignores_order(model: Model, table: Table, order: list[int]) -> bool:
     outputs, rng = Outputs([Response(method)]), np.random.default_rng(0)
     donors = rng.permutation(table.all_rows)
     for swapped in ([], list(range(0, table.n_columns, 2))):
-        batch = Batch.swapping(table.all_rows, donors, swapped)
-        as_given = type(table)(table.build(batch))
+        as_given = table.swapped(donors, swapped)
         untouched = Batch.untouched(table.all_rows)
         expected = outputs.predict(model, as_given.with_columns(order), untouched)
         try:

@@ -11,6 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 from .._compat import cached_property
 from .boosters import as_estimator
 from .classes import library_of
+from .modules import adapted
+from .modules.batches import InBatches
 
 _METHODS = ("predict", "predict_proba", "decision_function", "score")
 
@@ -20,8 +22,11 @@ class Model:
         self.is_refit = is_refit
         """Whether it was fitted here, on rows that may lack a rare class."""
         self.given = given
-        self.estimator = as_estimator(given)
-        self.is_function = callable(given) and not any(hasattr(given, each) for each in _METHODS)
+        self.estimator = adapted(as_estimator(given))
+        self.is_network = isinstance(self.estimator, InBatches)
+        """Whether it is a bare neural network, which has one output for all metrics."""
+        has_methods = any(hasattr(given, each) for each in _METHODS)
+        self.is_function = self.is_network or (callable(given) and not has_methods)
 
     def __reduce__(self) -> tuple[type["Model"], tuple[Any, bool]]:
         return Model, (self.given, self.is_refit)

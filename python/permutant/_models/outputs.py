@@ -11,6 +11,7 @@ from scipy.special import softmax
 
 from .._inputs.tables import Batch, Table
 from .model import Model
+from .modules.class_scores import ClassScores
 
 Channels = NDArray[np.float64]
 """One row for each channel and one column for each row of X."""
@@ -29,6 +30,8 @@ class Response:
     """The class that a binary score is about, or -1 for the last class of each output."""
     is_labels: bool = False
     reading: Reading = "as given"
+    class_scores: ClassScores | None = None
+    """What a neural network's output goes through first."""
 
 
 class Codebook(dict[Any, int]):
@@ -218,6 +221,8 @@ def _select(output: Any, response: Response) -> NDArray[Any]:
         columns = slice(None) if response.positive is None else slice(-1, None)
         return np.hstack([_as_array(each)[:, columns] for each in output])
     values = _as_array(output)
+    if response.class_scores:
+        values = response.class_scores(values)
     if response.reading == "negated":
         return -values
     if response.reading == "logits" and values.ndim == 2 and values.shape[1] > 1:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._inputs.features import Features
-from .._inputs.tables import Batch, Table
+from .._inputs.tables import Table
 from .._inputs.tables.base import Rows, is_missing
 from .._models.column_changes import NeedsAllColumns, NoColumnLeft, map_validation_tables
 from .._models.column_settings import VALIDATION_DATA
@@ -53,7 +53,7 @@ def shuffled(whole: Training, columns: Sequence[int], donors: Rows, *, freely: b
 
     Validation rows have no donors, so they are shuffled only if any row may lend to any other.
     """
-    table = _swapped(whole.table, columns, donors)
+    table = whole.table.swapped(donors, columns)
     params = _blank_validation_data(whole, columns, constant=False) if freely else whole.params
     return replace(whole, params=params, table=table, scored=table)
 
@@ -72,15 +72,11 @@ def _blanked(whole: Training, columns: Sequence[int]) -> Training:
 def _blank(table: Table, columns: Sequence[int], seed: int, *, constant: bool) -> Table:
     """Give all rows the values of the row that misses the fewest, or else shuffle them."""
     if not constant:
-        return _swapped(table, columns, np.random.default_rng(seed).permutation(table.all_rows))
+        return table.swapped(np.random.default_rng(seed).permutation(table.all_rows), columns)
     fullest = 0
     if table.n_axes == 2:
         fullest = int(np.argmin(sum(is_missing(table.cells(at)) for at in columns)))
-    return _swapped(table, columns, np.full(table.n_rows, fullest, np.uint32))
-
-
-def _swapped(table: Table, columns: Sequence[int], donors: Rows) -> Table:
-    return type(table)(table.build(Batch.swapping(table.all_rows, donors, list(columns))))
+    return table.swapped(np.full(table.n_rows, fullest, np.uint32), columns)
 
 
 def _blank_validation_data(whole: Training, columns: Sequence[int], *, constant: bool) -> Params:

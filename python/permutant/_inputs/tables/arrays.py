@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -55,6 +55,9 @@ class ArrayTable(Table):
     def _select(self, columns: NDArray[np.intp]) -> NDArray[Any]:
         return self.data.take(columns, axis=-1)
 
+    def at_one_step(self) -> Table:
+        return self if self.n_axes == 2 else ArrayTable(self.data[one_step_each(self.data.shape)])
+
     def codes(self, column: int) -> NDArray[np.uint64] | None:
         return value_codes(self.data[:, column]) if self.data.ndim == 2 else None
 
@@ -79,6 +82,14 @@ class ArrayTable(Table):
 
     def numbers(self, columns: slice | list[int]) -> NDArray[np.float64]:
         return self.data[:, columns].astype(np.float64)
+
+
+class WritableArrayTable(ArrayTable):
+    """For PyTorch, which has no read-only tensors. Each batch is written afresh."""
+
+    @cached_property
+    def _buffer(self) -> "_Buffer | None":
+        return _Buffer.of(self.data, model_writes=True)
 
 
 class _DrawnRows(ArrayTable):
@@ -141,6 +152,12 @@ class _DrawnRows(ArrayTable):
             yield ArrayTable(values[self._rows, start : start + width])
 
 
+def one_step_each(shape: Sequence[int]) -> tuple[NDArray[np.intp], ...]:
+    """Return indices that pick a random step of each row, with all its columns."""
+    rng = np.random.default_rng(0)
+    return np.arange(shape[0]), *(rng.integers(size, size=shape[0]) for size in shape[1:-1])
+
+
 def _count_levels(values: NDArray[Any]) -> list[int] | None:
     present = values[~is_missing(values)].tolist()
     is_text = all(isinstance(value, str | bytes) for value in present)
@@ -154,13 +171,14 @@ class _Buffer:
     it needs to write. Any others are rewritten for every call.
     """
 
-    def __init__(self, data: NDArray[Any], source: NDArray[Any]) -> None:
+    def __init__(self, data: NDArray[Any], source: NDArray[Any], model_writes: bool) -> None:
         self._data, self._source = data, source
         self._stack = _core.Stack()
         self._memory = np.empty(0, source.dtype)
         self._row_size = source[0].size
         self._is_wide = data[0].nbytes >= _IN_PLACE_ROW_BYTES
-        self._model_writes = self._is_checked = self._is_intact = False
+        self._model_writes = model_writes
+        self._is_checked = self._is_intact = False
         self._unchecked: Batch | None = None
         """What the memory should still hold. It is looked at only if it is used again."""
 
@@ -169,12 +187,12 @@ class _Buffer:
         return self._is_wide and not self._model_writes
 
     @classmethod
-    def of(cls, data: NDArray[Any]) -> "_Buffer | None":
+    def of(cls, data: NDArray[Any], *, model_writes: bool = False) -> "_Buffer | None":
         plain = data.dtype.kind in "biufmM" and data.itemsize <= 8 and data.flags.aligned
         if not plain or data.ndim > 3 or data.size == 0:
             return None
         bits = data.view(f"u{data.itemsize}")
-        return cls(data, bits if data.ndim == 3 else bits[:, np.newaxis])
+        return cls(data, bits if data.ndim == 3 else bits[:, np.newaxis], model_writes)
 
     def call(self, function: Callable[[Any], T], batch: Batch) -> T:
         if self._unchecked is not None:

@@ -3,7 +3,8 @@
 import heapq
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from itertools import chain
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -106,6 +107,16 @@ class ColumnProfile:
         shares = tuple(missing_shares)
         return cls(tuple(names), tuple(types), shares, n_levels, counts if has_levels else None)
 
+    @classmethod
+    def join(cls, parts: Sequence["ColumnProfile"]) -> "ColumnProfile":
+        """Put the columns of several profiles side by side."""
+        joined: dict[str, Any] = {}
+        for name in (field.name for field in fields(cls)):
+            if any(getattr(part, name) is not None for part in parts):
+                each = (getattr(part, name) or (None,) * len(part.names) for part in parts)
+                joined[name] = tuple(chain.from_iterable(each))
+        return cls(**joined)
+
 
 class Table(ABC):
     """The user's X. Nothing writes to it, and no model is ever handed its memory."""
@@ -179,6 +190,14 @@ class Table(ABC):
 
     def take(self, rows: NDArray[np.integer[Any]]) -> "Table":
         return self._wrap(self.build(Batch.untouched(rows)))
+
+    def swapped(self, donors: Rows, columns: Sequence[int]) -> "Table":
+        """Return all rows, with these columns taken from their donors."""
+        return self._wrap(self.build(Batch.swapping(self.all_rows, donors, list(columns))))
+
+    def at_one_step(self) -> "Table":
+        """Return a table with two axes. Rows that have several steps keep one of them."""
+        return self
 
     def draw(self, rows: NDArray[np.integer[Any]]) -> "Table":
         """Like `take`, but the copy may be put off until something needs it."""
