@@ -79,32 +79,91 @@ def test_groups_of_columns_and_many_passes():
     assert_as_sklearn(model, X, y, "trees", n_repeats=19)
 
 
+def with_categories(n_classes=0):
+    """Return frames in which the target depends on pairs of categories, and on numbers."""
+    rng = np.random.default_rng(0)
+    levels = {"few": 2, "some": 5, "many": 60, "wide": 200}
+    X = pd.DataFrame({name: rng.integers(count, size=1600) for name, count in levels.items()})
+    X["a"], X["b"] = rng.random((2, len(X)))
+    y = (X.some + X.few) % 2 + (X.many + X.wide) % 3 / 2 + X.many % 2 * (X.a > 0.5) + X.b
+    y = pd.qcut(y, n_classes, labels=False) if n_classes else y
+    X.loc[::9, "a"] = np.nan
+    # The hash of a text has a case for each of several lengths.
+    X["many"] = ["é" * level + "x" * (level % 2) for level in X.many]
+    X["some"] = X.some.map("level {}".format)
+    X["wide"] -= 100
+    X.loc[1550:, "many"] = "unseen"
+    return X[:1300], y[:1300], X[1300:], y[1300:]
+
+
+# With few trees, CatBoost would not combine categories by default.
+CATEGORIES = {**QUIET, "cat_features": ["few", "some", "many", "wide"], "max_ctr_complexity": 4}
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"iterations": 40},
+        {"one_hot_max_size": 100},
+        {"one_hot_max_size": 5, "nan_mode": "Max"},
+        {"grow_policy": "Depthwise"},
+        {"grow_policy": "Lossguide", "depth": 12, "max_leaves": 200, "one_hot_max_size": 5},
+        {"simple_ctr": "Buckets:TargetBorderCount=3", "combinations_ctr": "Counter"},
+        {"simple_ctr": "Borders:TargetBorderCount=3", "combinations_ctr": "Borders:Prior=2"},
+        {"simple_ctr": "BinarizedTargetMeanValue:TargetBorderCount=3"},
+    ],
+    ids=str,
+)
+def test_categories(settings):
+    X_train, y_train, X, y = with_categories()
+    model = catboost.CatBoostRegressor(**{**CATEGORIES, **settings}).fit(X_train, y_train)
+    assert_as_sklearn(model, X, y, "trees", 1e-6)
+
+
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_the_binary_form_and_json_give_the_same_trees(n_classes, monkeypatch):
-    X_train, y_train, X, y = friedman(n_classes)
-    X_train[:, 0] = 1
-    model = catboost.CatBoostClassifier(**QUIET, nan_mode="Max").fit(with_missing(X_train), y_train)
-    model.set_scale_and_bias(0.7, [0.1, 0.2, 0.3][: 1 if n_classes == 2 else 3])
-    hashes = []
-    for missing in ("save_model", "_serialize_model"):
-        with monkeypatch.context() as patch:
-            patch.setattr(
-                catboost.CatBoostClassifier, missing, property(lambda model: model.absent)
-            )
-            hashes.append(importance(model, X, y, engine="trees").model_hash)
-    assert hashes[0] == hashes[1]
+def test_categories_in_classifiers(n_classes):
+    X_train, y_train, X, y = with_categories(n_classes)
+    model = catboost.CatBoostClassifier(**CATEGORIES).fit(X_train, y_train)
+    assert_as_sklearn(model, X, y, "trees", 1e-6, scoring=["accuracy", "neg_log_loss"])
 
 
-def test_a_damaged_binary_form_is_read_or_refused():
-    X_train, y_train, *_ = friedman()
-    model = catboost.CatBoostRegressor(**QUIET, depth=2).fit(X_train, y_train)
-    model.get_metadata()["params"] = "{}"
+def test_categories_in_any_container_and_in_groups():
+    X_train, y_train, X, y = with_categories()
+    model = catboost.CatBoostRegressor(**CATEGORIES).fit(X_train, y_train)
+    ordered = pd.CategoricalDtype(sorted(set(X.some), reverse=True), ordered=True)
+    typed = X.astype({"some": ordered, "many": "category", "wide": "category", "few": bool})
+    mixed = X.assign(wide=[str(each) if at % 2 else each for at, each in enumerate(X.wide)])
+    settings = {"features": {"pair": [0, 2], "trio": [1, 2, 4], "one": [3]}, "random_state": 0}
+    expected = importance(model, X, y, engine="callback", **settings).importances
+    for given in (X, typed, mixed, X.to_numpy(object)):
+        found = importance(model, given, y, engine="trees", **settings)
+        assert_close(found.importances, expected)
+    assert_as_sklearn(model, X[["wide", "few", "some", "many", "b", "a"]], y, "trees")
+
+
+def test_a_missing_category_gets_the_library_s_error():
+    X_train, y_train, X, y = with_categories()
+    model = catboost.CatBoostRegressor(**CATEGORIES).fit(X_train, y_train)
+    with pytest.raises(catboost.CatBoostError, match="NaN"):
+        importance(model, X.assign(some=X.some.mask(X.b > 0.99)), y)
+
+
+@pytest.mark.parametrize("grow_policy", ["SymmetricTree", "Depthwise"])
+def test_a_damaged_binary_form_is_read_or_refused(grow_policy):
+    X_train, y_train, *_ = with_categories()
+    settings = {**QUIET, "iterations": 3, "depth": 3, "grow_policy": grow_policy}
+    model = catboost.CatBoostRegressor(**settings, cat_features=[0, 1], max_ctr_complexity=2)
+    model.fit(X_train[["few", "some", "a"]], y_train)
+    metadata = model.get_metadata()
+    for key in list(metadata):
+        del metadata[key]
     saved, refused = bytes(model._serialize_model()), 0
+    columns = [(0, [b"0", b"1"]), (1, [b"level 0", b"level 1"]), (2, [])]
     for at in range(len(saved)):
         changed = (saved[:at] + byte + saved[at + 1 :] for byte in (b"\0", b"\x7f", b"\xff"))
         for damaged in (saved[:at], *changed):
             try:
-                _core.Ensemble.from_catboost(damaged, range(6), 6)
+                _core.Ensemble.from_catboost(damaged, columns, 3)
             except ValueError:
                 refused += 1
     assert 0 < refused < 4 * len(saved)
@@ -150,9 +209,3 @@ def test_fallbacks():
         X_train, y_train
     )
     assert_as_sklearn(uncertain, X, np.c_[y, y], "callback", scoring="r2")
-    X_train, X = (
-        pd.DataFrame(each).assign(text=(4 * each[:, 3]).astype(int).astype(str)).rename(columns=str)
-        for each in (X_train, X)
-    )
-    model = catboost.CatBoostClassifier(**QUIET, cat_features=["text"]).fit(X_train, y_train)
-    assert "categorical" in assert_as_sklearn(model, X, y, "callback").engine_reason

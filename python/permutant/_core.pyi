@@ -193,7 +193,11 @@ class Ensemble:
         missing: float,
     ) -> Ensemble: ...
     @staticmethod
-    def from_catboost(saved: bytes, columns: Sequence[int], n_columns: int) -> Ensemble: ...
+    def from_catboost(
+        saved: bytes, columns: Sequence[tuple[int, Sequence[bytes]]], n_columns: int
+    ) -> Ensemble:
+        """Take each fitted feature's column of X, with its categories if X holds their codes."""
+
     @property
     def n_outputs(self) -> int: ...
     @property

@@ -34,20 +34,15 @@ def xgboost(y=SCORES, kinds="qqqq", **options):
     return train_xgboost({"max_depth": 2, **options}, data, num_boost_round=2).save_raw("json")
 
 
-def catboost(y=SCORES, binary=False, **options):
+def catboost(y=SCORES, **options):
     options = {"iterations": 2, "depth": 2, "allow_writing_files": False, **options}
-    model = CatBoost(options).fit(X, y, silent=True)
+    rows = [[*row[:3], int(row[3])] for row in X]
+    model = CatBoost(options).fit(rows, y, silent=True)
     # The reader skips these, and they are most of the file.
     metadata = model.get_metadata()
     for key in list(metadata):
         del metadata[key]
-    if binary:
-        return bytes(model._serialize_model())
-    path = CORPUS / "catboost.json"
-    model.save_model(str(path), format="json")
-    text = path.read_bytes()
-    path.unlink()
-    return b"".join(text.split())
+    return bytes(model._serialize_model())
 
 
 def arrays(n_leaves, n_outputs=1, width=1):
@@ -100,9 +95,8 @@ def main():
             "deep": catboost(depth=6),
             "nan_largest": catboost(nan_mode="Max"),
             "multiclass": catboost(CLASSES, loss_function="MultiClass"),
-            "binary": catboost(binary=True),
-            "binary_deep": catboost(binary=True, depth=6, nan_mode="Max"),
-            "binary_multiclass": catboost(CLASSES, binary=True, loss_function="MultiClass"),
+            "counters": catboost(cat_features=[3], depth=4),
+            "one_hot": catboost(cat_features=[3], one_hot_max_size=50),
             "nested": catboost(grow_policy="Lossguide"),
             "nested_vectors": catboost(
                 CLASSES, loss_function="MultiClass", grow_policy="Depthwise"

@@ -13,7 +13,7 @@ from .columns import LABELS, ODDITIES, TEST, TRAINING, draw_columns, draw_target
 from .containers import CONTAINERS, DTYPES
 from .dice import Dice
 from .metrics import draw_scoring, draw_weights
-from .models import FAMILIES
+from .models import CATEGORY_COLUMNS, FAMILIES
 from .wrappers import WRAPPERS
 
 _MOST_ATTEMPTS = 50
@@ -93,6 +93,10 @@ def _attempt(seed, dice, family_name):
 
     X_train, X = rows(TRAINING), rows(TEST)
     keys = [each.name for each in columns] if is_frame else range(len(columns))
+    if settings.get("cat_features") == CATEGORY_COLUMNS:
+        are_kept = keeps_categories and not wrapper.encodes
+        positions = tuple(at for at, kind in enumerate(kinds) if kind == "category" and are_kept)
+        settings["cat_features"] = positions or None
     model = wrapper.build(recipe.build(**settings), dict(zip(keys, kinds, strict=True)), dice)
     try:
         model = wrapper.fit(model, X_train, y[TRAINING])

@@ -19,6 +19,7 @@ OUTPUTS = ("outputs",)
 BINARY = ("binary",)
 CLASSES = ("binary", "multiclass")
 LABEL_SETS = ("multilabel",)
+CATEGORY_COLUMNS = "the positions of the columns that reach the model as categories"
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,9 @@ _CATBOOST = {
     "border_count": 32,
     "grow_policy": ["SymmetricTree", "SymmetricTree", "Depthwise", "Lossguide"],
     "nan_mode": ["Min", "Max"],
+    "cat_features": CATEGORY_COLUMNS,
+    "one_hot_max_size": [2, 8],
+    "max_ctr_complexity": [1, 4],
     "thread_count": 1,
     "logging_level": "Silent",
     "allow_writing_files": False,
@@ -247,9 +251,9 @@ FAMILIES = {
     "histogram boosting": Family(_HISTOGRAM_BOOSTING, takes_categories=("pandas", "polars")),
     "linear regressors": Family(_LINEAR_REGRESSORS, takes_missing=False),
     "linear classifiers": Family(_LINEAR_CLASSIFIERS, takes_missing=False),
-    # Fitting LightGBM on polars categories can abort the interpreter.
+    # Fitting LightGBM or CatBoost on polars categories can abort the interpreter.
     "LightGBM": Family(_LIGHTGBM_MODELS, takes_categories=("pandas",)),
     "XGBoost": Family(_XGBOOST_MODELS, takes_categories=("pandas", "polars")),
-    "CatBoost": Family(_CATBOOST_MODELS),
+    "CatBoost": Family(_CATBOOST_MODELS, takes_categories=("pandas",)),
     "callback only": Family(_CALLBACK_ONLY, takes_missing=False),
 }

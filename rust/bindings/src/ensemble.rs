@@ -93,9 +93,11 @@ impl PyEnsemble {
     fn from_catboost(
         py: Python,
         saved: &[u8],
-        columns: Vec<usize>,
+        columns: Vec<(usize, Vec<Vec<u8>>)>,
         n_columns: usize,
     ) -> PyResult<Self> {
+        let column = |(index, categories)| catboost::Column { index, categories };
+        let columns: Vec<_> = columns.into_iter().map(column).collect();
         Self::of(py.detach(|| catboost::read(saved, &columns, n_columns)))
     }
 

@@ -188,6 +188,16 @@ class Table(ABC):
         """
         raise TypeError(f"column {self.names[column]!r} has no categories")
 
+    def factorize(self, column: int) -> tuple[NDArray[np.float64], list[Any]]:
+        """Return each value's position among the column's distinct values, and those values."""
+        if (codes := self.codes(column)) is None:
+            raise TypeError(f"the values of column {self.names[column]!r} cannot be told apart")
+        _, rows, positions = np.unique(codes, return_index=True, return_inverse=True)
+        return positions.astype(np.float64), self._values_at(rows, column)
+
+    def _values_at(self, rows: NDArray[np.intp], column: int) -> list[Any]:
+        return self.data[rows, column].tolist()
+
     def take(self, rows: NDArray[np.integer[Any]]) -> "Table":
         return self._wrap(self.build(Batch.untouched(rows)))
 

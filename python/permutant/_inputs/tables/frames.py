@@ -91,6 +91,9 @@ class PandasTable(Table):
     def column(self, column: int) -> Any:
         return self.data.iloc[:, column]
 
+    def _values_at(self, rows: NDArray[np.intp], column: int) -> list[Any]:
+        return self.column(column).array.take(rows).tolist()
+
     def build(self, batch: Batch) -> Any:
         moves = list(batch.sources())
         source = self._compact if moves else self.data
@@ -200,6 +203,9 @@ class FrameTable(Table):
 
     def _series(self, column: int) -> Any:
         return self.frame.get_column(self.names[column])
+
+    def _values_at(self, rows: NDArray[np.intp], column: int) -> list[Any]:
+        return self._series(column)[rows].to_list()
 
     def _each_column(self) -> Iterator[Any]:
         return self.frame.iter_columns()

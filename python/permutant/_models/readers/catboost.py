@@ -1,12 +1,11 @@
-"""Reads CatBoost's models on numeric features."""
+"""Reads CatBoost's models, on numbers and categories."""
 
-import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
+from numbers import Integral
 from typing import Any
 
+import numpy as np
 from scipy.special import logit
 
 from ... import _core
@@ -38,29 +37,33 @@ _PROBABILITIES: dict[str, Chain] = {
 
 
 def _read(model: Any, table: Table, _: Sequence[Response]) -> NativeModel:
-    if (
-        model.get_cat_feature_indices()
-        or model.get_text_feature_indices()
-        or model.get_embedding_feature_indices()
-    ):
-        raise Unsupported("it has categorical, text or embedding features")
+    if model.get_text_feature_indices() or model.get_embedding_feature_indices():
+        raise Unsupported("it has text or embedding features")
     columns = list(range(table.n_columns))
     position = {name: at for at, name in enumerate(table.names)}
     if table.labels is not None and position.keys() >= set(model.feature_names_):
         columns = [position[name] for name in model.feature_names_]
-    ensemble = _ensemble(model, columns, table.n_columns)
-    return tree_model(ensemble, _links(model, ensemble.n_outputs), table.chunks())
+    recoded, categories = {}, {}
+    for column in (columns[feature] for feature in model.get_cat_feature_indices()):
+        recoded[column], levels = table.factorize(column)
+        categories[column] = list(map(_as_text, levels))
+    ensemble = _core.Ensemble.from_catboost(
+        bytes(model._serialize_model()),
+        [(column, categories.get(column, [])) for column in columns],
+        table.n_columns,
+    )
+    return tree_model(ensemble, _links(model, ensemble.n_outputs), table.chunks(recoded))
 
 
-def _ensemble(model: Any, columns: list[int], n_columns: int) -> _core.Ensemble:
-    # The binary form is far cheaper, but is read only for symmetric trees with known fields.
-    with suppress(ValueError, AttributeError):
-        return _core.Ensemble.from_catboost(bytes(model._serialize_model()), columns, n_columns)
-    # The library writes JSON only to a file.
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "model.json")
-        model.save_model(str(path), format="json")
-        return _core.Ensemble.from_catboost(path.read_bytes(), columns, n_columns)
+def _as_text(category: Any) -> bytes:
+    """Return what CatBoost hashes for a category."""
+    if isinstance(category, Integral | np.bool_):
+        return b"%d" % int(category)
+    if isinstance(category, str):
+        return category.encode()
+    if isinstance(category, bytes):
+        return category
+    raise Unsupported("a category is neither text nor an integer")
 
 
 def _links(model: Any, n_outputs: int) -> Links:

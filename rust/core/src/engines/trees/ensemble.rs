@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use xxhash_rust::xxh3::Xxh3;
 
+use super::combinations::Combination;
 use super::keys::{Code, Encoder, Reading, Test, float32_key};
 use crate::Result;
 use crate::error::require;
@@ -55,6 +56,8 @@ pub struct Ensemble {
     /// The most splits on any path.
     pub(super) depth: usize,
     pub(super) encoder: Encoder,
+    /// Further columns, which are numbered after those of the input.
+    pub(super) combinations: Vec<Combination>,
 }
 
 impl Ensemble {
@@ -129,6 +132,7 @@ impl Builder {
             sets: Vec::new(),
             depth: 0,
             encoder: Encoder::new(n_columns, reading),
+            combinations: Vec::new(),
         };
         Ok(Self { ensemble, pending: Vec::new() })
     }
@@ -153,6 +157,32 @@ impl Builder {
         self.ensemble.encoder.treat_zero_as_missing(column);
     }
 
+    /// Returns the combination's column, which splits test with [`Test::KeyAtMost`].
+    pub(super) fn add_combination(&mut self, combination: Combination) -> usize {
+        self.ensemble.combinations.push(combination);
+        self.ensemble.encoder.n_columns() + self.ensemble.combinations.len() - 1
+    }
+
+    /// Adds a split without children, and returns its index.
+    #[inline(always)]
+    pub(super) fn add_split(&mut self, node: Node) -> Result<usize> {
+        let Node { column, test, missing_left, .. } = node;
+        let Ensemble { splits, encoder, combinations, .. } = &mut self.ensemble;
+        let is_combination = column.wrapping_sub(encoder.n_columns()) < combinations.len();
+        if !(is_combination && matches!(test, Test::KeyAtMost(_))) {
+            encoder.note(column, &test)?;
+        }
+        let mut threshold = 0;
+        match test {
+            Test::KeyAtMost(key) => threshold = key,
+            Test::AtMost(limit) if encoder.in_float32() => threshold = float32_key(limit),
+            test => self.pending.push((splits.len(), test)),
+        }
+        let slot = 2 * column as u32 + u32::from(missing_left);
+        splits.push(Split { threshold, slot, children: [0; 2] });
+        Ok(splits.len() - 1)
+    }
+
     /// Adds the tree that is reachable from node 0 and feeds outputs from `first_output` on.
     ///
     /// `node` describes a split or gives `None` for a leaf. `value` takes a leaf's node and an
@@ -164,45 +194,37 @@ impl Builder {
         node: impl Fn(usize) -> Result<Option<Node>>,
         value: impl Fn(usize, usize) -> f64,
     ) -> Result<()> {
-        let Ensemble { splits, leaves, width, encoder, depth, intercepts, .. } = &mut self.ensemble;
-        let (first_split, first_leaf) = (splits.len(), leaves.len() / *width);
+        let width = self.ensemble.width;
+        let (first_split, first_leaf) =
+            (self.ensemble.splits.len(), self.ensemble.leaves.len() / width);
         require!(
-            first_output.is_multiple_of(*width) && first_output < intercepts.len(),
+            first_output.is_multiple_of(width) && first_output < self.ensemble.n_outputs(),
             "a tree feeds output {first_output}, which the model does not have"
         );
         require!(first_leaf + n_nodes < MAX_NODES, "the model has too many nodes");
-        let mut root = 0;
+        let (mut root, mut next_leaf) = (0, first_leaf);
         let mut visits = 0..n_nodes;
         // Each entry: a node, its depth, and its parent with the side that it hangs on.
         let mut stack = vec![(0, 0, None::<(usize, usize)>)];
         while let Some((index, level, parent)) = stack.pop() {
             require!(index < n_nodes && visits.next().is_some(), "the nodes do not form a tree");
-            let reference = if let Some(Node { column, test, missing_left, children }) =
-                node(index)?
-            {
-                let at = splits.len();
-                encoder.note(column, &test)?;
-                let mut threshold = 0;
-                match test {
-                    Test::AtMost(limit) if encoder.in_float32() => threshold = float32_key(limit),
-                    test => self.pending.push((at, test)),
-                }
-                let slot = 2 * column as u32 + u32::from(missing_left);
-                splits.push(Split { threshold, slot, children: [0; 2] });
+            let reference = if let Some(node) = node(index)? {
+                let (children, at) = (node.children, self.add_split(node)?);
                 stack.push((children[1], level + 1, Some((at, 1))));
                 stack.push((children[0], level + 1, Some((at, 0))));
                 at as u32
             } else {
-                *depth = level.max(*depth);
-                leaves.extend((0..*width).map(|output| value(index, output)));
-                LEAF | (leaves.len() / *width - 1) as u32
+                self.ensemble.depth = level.max(self.ensemble.depth);
+                self.ensemble.leaves.extend((0..width).map(|output| value(index, output)));
+                next_leaf += 1;
+                LEAF | (next_leaf - 1) as u32
             };
             match parent {
-                Some((at, side)) => splits[at].children[side] = reference,
+                Some((at, side)) => self.ensemble.splits[at].children[side] = reference,
                 None => root = reference,
             }
         }
-        let (splits, leaves) = (first_split..splits.len(), first_leaf..leaves.len() / *width);
+        let (splits, leaves) = (first_split..self.ensemble.splits.len(), first_leaf..next_leaf);
         self.ensemble.trees.push(Tree { root, first_output, splits, leaves });
         Ok(())
     }

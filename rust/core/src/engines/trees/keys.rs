@@ -12,6 +12,8 @@ pub enum Test {
     AtMost(f64),
     /// Those whose integer part is one of these categories.
     Among(Vec<u32>),
+    /// For a column of small whole numbers, which are their own keys.
+    KeyAtMost(i32),
 }
 
 impl Test {
@@ -55,6 +57,8 @@ pub(super) enum Code {
     Ranks(Vec<f64>),
     /// The index among these categories. The next key is for all others, the last for missing.
     Categories(Vec<f64>),
+    /// The value itself.
+    Whole,
 }
 
 /// Turns the input of an ensemble into keys.
@@ -88,7 +92,7 @@ impl Encoder {
     pub(super) fn cuts(&self) -> impl Iterator<Item = &[f64]> {
         self.codes.iter().filter_map(|code| match code {
             Code::Ranks(cuts) | Code::Categories(cuts) => Some(&cuts[..]),
-            Code::Unread | Code::Float32 => None,
+            Code::Unread | Code::Float32 | Code::Whole => None,
         })
     }
 
@@ -109,10 +113,11 @@ impl Encoder {
                 Test::AtMost(_) if self.reading.float32 => Code::Float32,
                 Test::AtMost(_) => Code::Ranks(Vec::new()),
                 Test::Among(_) => Code::Categories(Vec::new()),
+                Test::KeyAtMost(_) => Code::Whole,
             };
         }
         match (code, test) {
-            (Code::Float32, Test::AtMost(_)) => {}
+            (Code::Float32, Test::AtMost(_)) | (Code::Whole, Test::KeyAtMost(_)) => {}
             (Code::Ranks(cuts), Test::AtMost(limit)) => cuts.push(*limit),
             (Code::Categories(known), Test::Among(left)) => {
                 known.extend(left.iter().map(|&category| f64::from(category)));
@@ -161,6 +166,7 @@ impl Encoding for Encoder {
             match &self.codes[column] {
                 Code::Unread => {}
                 Code::Float32 => (0..BATCH).for_each(|at| keys[at] = ordered(seen[at] as f32)),
+                Code::Whole => keys = seen.map(|value| value as i32),
                 Code::Ranks(cuts) => keys = ranks(cuts, &seen),
                 Code::Categories(known) => {
                     let whole = seen.map(f64::trunc);

@@ -1,6 +1,7 @@
 //! The tree engine: reads the trees once, and re-evaluates only what a swapped column can change.
 
 mod choices;
+mod combinations;
 mod contributions;
 mod ensemble;
 mod keys;
@@ -22,6 +23,7 @@ pub use ensemble::{Builder, Ensemble, Node};
 pub use keys::{Reading, Test};
 pub use out_of_bag::OutOfBag;
 
+use self::combinations::Combination;
 use self::ensemble::Tree;
 use self::keys::{Code, MISSING};
 use self::layer::Layer;
@@ -109,6 +111,7 @@ impl Trees {
                 Code::Categories(known) => {
                     slots.push(Slot { n_categories: known.len() + 2, ..slot });
                 }
+                Code::Whole => slots.push(slot),
                 Code::Float32 | Code::Ranks(_) => {
                     slots.push(slot);
                     if column.values.contains(&MISSING)
@@ -118,6 +121,10 @@ impl Trees {
                     }
                 }
             }
+            first_slots.push(slots.len());
+        }
+        for column in given..given + ensemble.combinations.len() {
+            slots.push(Slot { column, missing_left: false, n_categories: 0 });
             first_slots.push(slots.len());
         }
         for split in &mut ensemble.splits {
@@ -136,8 +143,27 @@ impl Trees {
         self.sums.place(self.ensemble.intercepts[output])
     }
 
+    /// The slots of the input's columns come first, and then one for each combination.
+    #[inline(always)]
+    fn n_input_slots(&self) -> usize {
+        self.slots.len() - self.ensemble.combinations.len()
+    }
+
+    #[inline(always)]
+    fn combination(&self, slot: usize) -> Option<&Combination> {
+        self.ensemble.combinations.get(slot.wrapping_sub(self.n_input_slots()))
+    }
+
     #[inline(always)]
     fn keys(&self, slot: usize, rows: &Rows) -> Lanes<i32> {
+        match self.combination(slot) {
+            Some(it) => it.keys(&self.ensemble.splits, |slot| self.input_keys(slot, rows)),
+            None => self.input_keys(slot, rows),
+        }
+    }
+
+    #[inline(always)]
+    fn input_keys(&self, slot: usize, rows: &Rows) -> Lanes<i32> {
         self.slots[slot].sees(self.columns.as_slice()[self.slots[slot].column].gather(rows))
     }
 
@@ -146,12 +172,16 @@ impl Trees {
     fn load_keys(&self, rows: &Rows, keys: &mut [Lanes<i32>]) {
         let first = rows[0] as usize;
         let are_adjacent = *rows == Rows::from_fn(|lane| (first + lane) as u32);
-        for (slot, keys) in self.slots.iter().zip(keys) {
+        let (inputs, combined) = keys.split_at_mut(self.n_input_slots());
+        for (slot, keys) in self.slots.iter().zip(&mut *inputs) {
             let column = &self.columns.as_slice()[slot.column];
             *keys = slot.sees(match column.tile_from(first) {
                 Some(tile) if are_adjacent => Lanes(*tile),
                 _ => column.gather(rows),
             });
+        }
+        for (combination, keys) in self.ensemble.combinations.iter().zip(combined) {
+            *keys = combination.keys(&self.ensemble.splits, |slot| inputs[slot]);
         }
     }
 }
@@ -164,6 +194,9 @@ impl Prepared {
         kernel: Option<Kernel>,
         level: Level,
     ) -> Result<Self> {
+        // The other kernels need each slot to belong to a single column.
+        let joins_columns = ensemble.combinations.iter().any(|each| each.inputs.len() > 1);
+        let kernel = if joins_columns { Some(Kernel::Symmetric) } else { kernel };
         // Masks look small trees' leaves up in registers, which nothing beats.
         let is_small = |tree: &Tree| tree.leaves.len() <= pieces::LEAVES;
         let fits_registers =

@@ -114,13 +114,14 @@ impl<'a, K: PartKernel> PartWorker<'a, K> {
         let mut features: Vec<_> = layer.slots.iter().map(new).collect();
         for (part, rules) in parts.enumerate() {
             for rule in rules {
-                let Some((feature, place)) = layer.owners[rule.slot()] else { continue };
-                let Feature { visits, rules, .. } = &mut features[feature];
-                match visits.last_mut() {
-                    Some(visit) if visit.part == part => visit.rules.end += 1,
-                    _ => visits.push(Visit { part, rules: rules.len()..rules.len() + 1 }),
+                for (feature, place) in layer.all_owners(rule.slot()) {
+                    let Feature { visits, rules, .. } = &mut features[feature];
+                    match visits.last_mut() {
+                        Some(visit) if visit.part == part => visit.rules.end += 1,
+                        _ => visits.push(Visit { part, rules: rules.len()..rules.len() + 1 }),
+                    }
+                    rules.push(rule.with_slot(place));
                 }
-                rules.push(rule.with_slot(place));
             }
         }
         if trees.sums == Sums::AnyOrder {
@@ -171,9 +172,22 @@ impl<'a, K: PartKernel> PartWorker<'a, K> {
         let (Feature { slots, visits, rules }, width) = (&features[feature], trees.ensemble.width);
         lent.clear();
         lent.extend(slots.iter().map(|&slot| keys[slot]));
+        let (inputs, combined) =
+            slots.split_at(slots.partition_point(|&slot| slot < trees.n_input_slots()));
         for donors in donors {
-            for &slot in slots {
-                lent.push(donors.lend(&keys[slot], |rows| trees.keys(slot, rows)));
+            let first = lent.len();
+            for &slot in inputs {
+                lent.push(donors.lend(&keys[slot], |rows| trees.input_keys(slot, rows)));
+            }
+            for combination in combined.iter().filter_map(|&slot| trees.combination(slot)) {
+                let swapped = combination.keys(
+                    &trees.ensemble.splits,
+                    #[inline(always)]
+                    |slot| {
+                        inputs.binary_search(&slot).map_or(keys[slot], |place| lent[first + place])
+                    },
+                );
+                lent.push(swapped);
             }
         }
         kernel.borrow(slots.len(), lent);

@@ -35,6 +35,11 @@ impl<'a> Table<'a> {
         Ok((0..len).map(move |index| self.table_behind(first + 4 * index)))
     }
 
+    /// The size of the whole buffer.
+    pub(super) fn n_bytes(self) -> usize {
+        self.buffer.len()
+    }
+
     /// The number of the last field that is present, plus one.
     pub(super) fn n_fields(self) -> Result<usize> {
         Ok(usize::from(u16::from_le_bytes(self.bytes(self.directory()?)?)).saturating_sub(4) / 2)

@@ -4,8 +4,6 @@
 
 mod arrays;
 pub mod catboost;
-mod catboost_binary;
-mod catboost_trees;
 mod flatbuffer;
 pub mod lightgbm;
 pub mod xgboost;
