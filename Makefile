@@ -108,7 +108,7 @@ matrix: build
 	PYTHONPATH=tests $(TIMED) $(BIN)/python benches/matrix.py $(ARGS)
 
 CALIBRATIONS ?= calibration calibration_rows calibration_refits calibration_oob \
-	false_positives false_discoveries false_claims
+	false_positives false_discoveries false_claims elimination
 
 calibrate: build
 	for name in $(CALIBRATIONS); do \

@@ -32,12 +32,16 @@ def every_kind():
         "range": permutant.reliance_range(model, X, y, train=train, n_refits=2, **seeded),
         "screening": permutant.screen(model, X, y, **seeded),
         "selector": permutant.PermutationSelector(model, **seeded).fit(X, y).screening_,
+        "elimination": permutant.PermutationEliminator(model, cv=2, **seeded)
+        .fit(X, y)
+        .elimination_,
         "report": permutant.report(model, X, y, train=train, refits=True, **seeded),
         "drift": permutant.drift(importance, permutant.importance(model, 2 * X, y, **seeded)),
     }
 
 
-KINDS = (
+VERSION_1_KINDS = (
     *("importance", "ratio", "bootstrap", "conditional", "refit", "range"),
     *("screening", "selector", "report", "drift"),
 )
+KINDS = (*VERSION_1_KINDS, "elimination")

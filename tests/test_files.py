@@ -11,7 +11,7 @@ import pytest
 from lightgbm import LGBMRegressor
 from permutant import __version__, drift, importance, load
 from permutant._results import files
-from results import KINDS, every_kind, sample
+from results import KINDS, VERSION_1_KINDS, every_kind, sample
 from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
 from xgboost import XGBRegressor
@@ -52,7 +52,7 @@ def test_a_loaded_result_answers_as_the_original(kind, path):
     assert json.loads(path.read_text()) == json.loads(text, parse_constant=pytest.fail)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", VERSION_1_KINDS)
 def test_version_1_files_give_the_table_that_they_were_saved_with(kind):
     path = VERSION_1 / f"{kind}.json"
     found, table = load(path).to_frame(), json.loads(path.read_text())["table"]
@@ -60,7 +60,7 @@ def test_version_1_files_give_the_table_that_they_were_saved_with(kind):
     pd.testing.assert_frame_equal(found[list(table)], expected, check_dtype=False, atol=1e-9)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", VERSION_1_KINDS)
 def test_version_1_pickles_give_the_table_that_they_were_saved_with(kind):
     found, table, question = pickle.loads((VERSION_1 / "results.pickle").read_bytes())[kind]
     found_table = found.to_frame()[list(table)]

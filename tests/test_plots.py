@@ -39,7 +39,7 @@ def test_boxes_show_the_repeats():
         every_kind()["drift"].plot(kind="box")
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "elimination"])
 def test_every_result_draws_its_names_as_text(kind):
     ax, picture = every_kind()[kind].plot(), io.StringIO()
     with pyplot.rc_context({"svg.fonttype": "none"}):

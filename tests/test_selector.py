@@ -1,5 +1,8 @@
 """The selector, alone and among scikit-learn's tools."""
 
+import pickle
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -7,7 +10,7 @@ import pytest
 import real_data
 import sensors
 from lightgbm import LGBMRegressor
-from permutant import PermutationSelector, importance
+from permutant import PermutationSelector, importance, load
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
@@ -84,20 +87,39 @@ def test_a_column_of_the_group_is_untested_in_folds_of_one_group():
 @pytest.mark.parametrize(
     ("settings", "expected"),
     [
-        ({"max_features": 7}, range(4)),
-        ({"max_features": 99}, range(8)),
-        ({"max_features": 8, "fdr": None}, range(8)),
+        ({"max_features": 1}, [1, 0, 0]),
+        ({"max_features": 3}, [2, 1, 0]),
+        ({"max_features": 7}, [4, 3, 0]),
+        ({"max_features": 99}, [4, 4, 0]),
+        ({"max_features": 2, "fdr": None}, [1, 1, 0]),
     ],
 )
-def test_the_cap_keeps_whole_clusters(settings, expected):
+def test_clusters_take_turns_under_the_cap(settings, expected):
     selector = PermutationSelector(Ridge(), random_state=0, **settings).fit(X, Y)
-    assert selector.get_support(indices=True).tolist() == list(expected)
+    assert selector.get_support().reshape(3, 4).sum(axis=1).tolist() == expected
+    assert len(selector.screening_.selected_clusters) == np.count_nonzero(expected)
     assert ("no guarantee" in selector.screening_.guarantee) == ("fdr" in settings)
 
 
-def test_a_cap_below_the_best_cluster_says_so():
-    with pytest.warns(UserWarning, match="more columns than max_features=3"):
-        assert not PermutationSelector(Ridge(), max_features=3).fit(X, Y).get_support().any()
+def test_a_cluster_gives_its_best_column_and_a_file_keeps_it(tmp_path):
+    rng = np.random.default_rng(0)
+    signals = rng.normal(size=(1000, 2))
+    noise = rng.normal(size=(1000, 6)) * [0.4, 0.4, 0, 0.4, 0, 0.4]
+    X, y = signals.repeat(3, axis=1) + noise, signals @ [2, 1] + rng.normal(size=1000)
+    found = PermutationSelector(Ridge(), max_features=2, random_state=0).fit(X, y).screening_
+    found.save(tmp_path / "found.json")
+    assert found.selected == load(tmp_path / "found.json").selected == ["x2", "x4"]
+
+
+def test_a_selection_that_version_1_capped_keeps_its_columns():
+    folder = Path(__file__).parent / "saved" / "version_1"
+    # It passed over the cluster x3 to x5, which did not fit, for the weaker x6.
+    for saved in (
+        load(folder / "capped_selector.json"),
+        pickle.loads((folder / "capped_selector.pickle").read_bytes()),
+    ):
+        assert saved.selected == ["x0", "x1", "x2", "x6"]
+        assert pickle.loads(pickle.dumps(saved)).selected == saved.selected
 
 
 @pytest.mark.parametrize("cv", [5, RepeatedKFold(n_repeats=4)])

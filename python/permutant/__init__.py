@@ -7,6 +7,7 @@ from ._methods.conditional import conditional_importance
 from ._methods.cross_validation import cv_importance
 from ._methods.drift import drift
 from ._methods.drop_in import permutation_importance
+from ._methods.eliminator import PermutationEliminator
 from ._methods.importance import importance
 from ._methods.learner import learner_importance
 from ._methods.off_support import off_support
@@ -21,6 +22,7 @@ from ._methods.selector import PermutationSelector
 from ._results.bootstrap import Bootstrap
 from ._results.conditional import ConditionalImportance
 from ._results.drift import Drift
+from ._results.elimination import Elimination
 from ._results.importance import Importance
 from ._results.loading import KINDS as _KINDS
 from ._results.loading import load
@@ -34,7 +36,9 @@ __all__ = [
     "Bootstrap",
     "ConditionalImportance",
     "Drift",
+    "Elimination",
     "Importance",
+    "PermutationEliminator",
     "PermutationSelector",
     "RefitImportance",
     "RelianceRange",
@@ -61,6 +65,6 @@ __all__ = [
 ]
 
 # A pickle names its class by this address, which stays when private modules move.
-for _public in (*_KINDS.values(), PermutationSelector):
+for _public in (*_KINDS.values(), PermutationEliminator, PermutationSelector):
     _public.__module__ = __name__
 _register_old_addresses()

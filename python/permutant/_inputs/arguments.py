@@ -1,5 +1,6 @@
 """Checks of single arguments."""
 
+import math
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
@@ -25,6 +26,14 @@ def check_fraction(name: str, value: object) -> float:
         raise TypeError(f"{name} must be a number between 0 and 1, got {value!r}.")
     if not 0 < float(value) < 1:
         raise ValueError(f"{name} must lie strictly between 0 and 1, such as 0.95, got {value}.")
+    return float(value)
+
+
+def check_tolerance(value: object) -> float:
+    if not isinstance(value, Real) or isinstance(value, bool):
+        raise TypeError(f"tolerance must be a number, such as 0.05, got {value!r}.")
+    if not 0 <= float(value) < math.inf:
+        raise ValueError(f"tolerance must be a finite number of zero or more, got {value}.")
     return float(value)
 
 

@@ -15,7 +15,8 @@ from .._compat import shuffled_group_folds
 from .arguments import check_count
 from .data import Data
 from .numbers import read_numbers
-from .tables import SeveralInputs, Table
+from .row_dependence import INDEPENDENT
+from .tables import SeveralInputs, Table, as_table
 from .tables.base import Rows
 from .targets import Targets
 
@@ -65,6 +66,21 @@ def make_folds(cv: Any, groups: Any, data: Data, is_classifier: bool, seed: int)
     if not 1 <= len(folds) <= MOST_FOLDS:
         raise ValueError(f"cv must give between 1 and {MOST_FOLDS:,} folds.")
     return folds
+
+
+def inner_folds(data: Data, rows: Rows, most: int, is_classifier: bool, seed: int) -> list[Fold]:
+    """Split a fold's training rows again, with groups and stretches of time kept together."""
+    dependence = (data.dependence or INDEPENDENT).take(rows)
+    n_parts = len(rows) // 2 if dependence.codes is None else int(dependence.codes.max()) + 1
+    if (count := min(most, n_parts)) < 2:
+        raise ValueError(
+            "Each fold of cv must train on at least four rows, two groups or two times, as its "
+            "training rows are split again. Use more folds."
+        )
+    # No splitter that is used here reads X.
+    part = Data(as_table(np.zeros((len(rows), 1))), data.targets.take(rows), dependence=dependence)
+    folds = make_folds(count, dependence.groups, part, is_classifier, seed)
+    return [Fold(rows[fold.train], rows[fold.test]) for fold in folds]
 
 
 def _stretches(times: Rows, n_folds: int) -> list[tuple[Any, Any]]:

@@ -1,9 +1,7 @@
 """`reliance_range`: how far equally good models disagree about a feature."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from numbers import Real
 from typing import Any, Unpack, overload
 
 import numpy as np
@@ -12,7 +10,7 @@ from .._arguments.call import Arguments, one_or_several
 from .._arguments.options import RelianceOptions
 from .._evaluate.evaluation import Evaluation, for_each_metric
 from .._evaluate.progress import Progress
-from .._inputs.arguments import Seed, check_count
+from .._inputs.arguments import Seed, check_count, check_tolerance
 from .._inputs.data import check_train
 from .._inputs.features import FeatureSpec
 from .._metrics.scorers import OneScoring, ScoringSpec, SeveralScorings
@@ -91,10 +89,7 @@ def reliance_range(
     >>> result.lowest.round(), result.highest.round()
     (array([0., 0., 2.]), array([2., 2., 2.]))
     """
-    if not isinstance(tolerance, Real) or isinstance(tolerance, bool):
-        raise TypeError(f"tolerance must be a number, such as 0.05, got {tolerance!r}.")
-    if not 0 <= tolerance < math.inf:
-        raise ValueError(f"tolerance must be a finite share of zero or more, got {tolerance}.")
+    tolerance = check_tolerance(tolerance)
     n_refits, named = check_count("n_refits", n_refits, 0, MOST_REFITS), _name_models(models)
     params = check_params(params)
     if params and train is None:
@@ -127,7 +122,7 @@ def reliance_range(
 
     def result(*parts: Evaluation) -> RelianceRange:
         means, metric = np.column_stack([part.estimate.means for part in parts]), parts[0].metric
-        return RelianceRange(scope, names, losses_of(parts), means, metric.name, float(tolerance))
+        return RelianceRange(scope, names, losses_of(parts), means, metric.name, tolerance)
 
     return one_or_several(for_each_metric(result, *runs))
 

@@ -2,30 +2,28 @@
 
 import warnings
 from dataclasses import replace
-from typing import Any, ClassVar, Literal, Self
+from functools import partial
+from typing import Any, Literal, Self
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, MetaEstimatorMixin
-from sklearn.feature_selection import SelectorMixin
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_is_fitted
 
-from .._arguments.call import Arguments
-from .._compat import TagsOfWrapper, check_columns
+from .._arguments.column_selector import ColumnSelector
 from .._evaluate.progress import Progress
-from .._inputs.arguments import Seed, check_choice, check_count, check_fraction
+from .._inputs.arguments import Seed, check_choice, check_fraction
 from .._inputs.features import FeatureSpec
 from .._metrics.scorers import OneScoring
 from .._procedures.screening import Given, describe_given, screen_folds, without_targets
 from .._procedures.screening_groups import leaks_into_training
 from .._procedures.screening_untested import is_varying
+from .._procedures.worth import rank_columns
 from .._results.screening import (
     importances_by_column,
     screening_result,
     warnings_of_selector,
     with_fold_shares,
+    within_max_features,
 )
 from .._results.screening_claims import Rule
 
@@ -36,7 +34,7 @@ _LEAKING_FOLDS = (
 )
 
 
-class PermutationSelector(TagsOfWrapper, SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+class PermutationSelector(ColumnSelector):
     """Keep the clusters of columns through which a model predicts y, with few false discoveries.
 
     A copy of the estimator is fitted on each training fold and tested, as by `screen`, on that
@@ -52,8 +50,8 @@ class PermutationSelector(TagsOfWrapper, SelectorMixin, MetaEstimatorMixin, Base
     cv : int, splitter or iterable of (train, test), default=5
         As in `cv_importance`.
     max_features : int, optional
-        The most columns to keep. Clusters are taken whole, most important first, and one that no
-        longer fits is passed over.
+        The most columns to keep. If the clusters that pass hold more, each gives its best column,
+        from the most important cluster down, then each its second best, and so on.
     features, given, adjust
         As in `screen`.
     scoring, random_state, n_jobs, engine, progress
@@ -78,11 +76,6 @@ class PermutationSelector(TagsOfWrapper, SelectorMixin, MetaEstimatorMixin, Base
     >>> PermutationSelector(Lasso(), random_state=0).fit(X, y).get_support(indices=True)
     array([0, 1, 2])
     """
-
-    __metadata_request__fit: ClassVar = {"groups": None, "time": None, "sample_weight": None}
-
-    # A selector that 0.1.0 fitted lacks this, and the steps behind it were fitted on arrays.
-    _keeps_frames = False
 
     def __init__(
         self,
@@ -131,93 +124,25 @@ class PermutationSelector(TagsOfWrapper, SelectorMixin, MetaEstimatorMixin, Base
         self
         """
         fdr = None if self.fdr is None else check_fraction("fdr", self.fdr)
-        most = self.max_features
-        most = None if most is None else check_count("max_features", most, 1, 2**62)
+        most = self._check_max_features()
         check_choice("adjust", self.adjust, ("bh", "by"))
-        groups, time = params.pop("groups", None), params.pop("time", None)
-        sample_weight = params.pop("sample_weight", None)
-        if y is None:
-            raise ValueError(
-                "PermutationSelector requires y to be passed, but the target y is None."
-            )
-        arguments = Arguments(
-            X=X,
-            y=y,
-            scoring=self.scoring,
-            features=self.features,
-            sample_weight=sample_weight,
-            groups=groups,
-            time=time,
-            random_state=self.random_state,
-            n_jobs=self.n_jobs,
-            engine=self.engine,
-            progress=self.progress,
-        )
-        call = arguments.for_learner(self.estimator)
-        check_columns(self, call.table.data, reset=True)
-        # The folds must agree on how the rows depend, and keep dependent rows together.
-        evaluator = call.evaluator.with_checked_order()
-        features = without_targets(call.features, call.evaluator.data)
-        call = replace(call, evaluator=evaluator, features=features)
-        rule = Rule(fdr, self.adjust, describe_given(self.given, call.features, call.table), most)
-        refitter = call.refitter()
-        plan = refitter.plan_folds(self.cv, groups, params)
+        call, plan = self._begin_fit(X, y, params)
+        evaluator, features = call.evaluator, without_targets(call.features, call.evaluator.data)
+        call = replace(call, features=features)
+        rule = Rule(fdr, self.adjust, describe_given(self.given, features, call.table), most)
         if fdr is not None and leaks_into_training(evaluator.dependence, plan.folds):
             warnings.warn(_LEAKING_FOLDS, UserWarning, stacklevel=2)
+        refitter = call.refitter()
         pooled, by_fold = screen_folds(refitter, plan, self.given)
-        self.screening_ = with_fold_shares(
-            screening_result(pooled, evaluator, call.scope(), rule), by_fold
-        )
+        found = screening_result(pooled, evaluator, call.scope(), rule)
+        found = within_max_features(found, partial(rank_columns, refitter, plan))
+        self.screening_ = with_fold_shares(found, by_fold)
         self.feature_importances_ = importances_by_column(self.screening_)
-        self._keeps_frames = True
         varies = is_varying(call.table, features.columns, is_known=pooled.is_tested)
         for note in warnings_of_selector(self.screening_, varies):
             warnings.warn(note, UserWarning, stacklevel=2)
         return self
 
-    def transform(self, X: Any) -> Any:
-        """Reduce X to the chosen columns.
-
-        Parameters
-        ----------
-        X : array, frame or sparse matrix of shape (n_rows, n_features_in_)
-
-        Returns
-        -------
-        array, frame or sparse matrix of shape (n_rows, n_chosen)
-            A frame that has categories, text or dates stays a frame, as an array would lose their
-            types. A frame of numbers becomes an array, unless `set_output` says otherwise.
-        """
-        if not (self._keeps_frames and _is_frame_of_more_than_numbers(X)):
-            return super().transform(X)
-        chosen = self.get_support(indices=True)
-        check_columns(self, X, reset=False)
-        if hasattr(X, "iloc"):
-            return X.take(chosen, axis=1)
-        frame = nw.from_native(X, eager_only=True)
-        return frame.select([frame.columns[at] for at in chosen]).to_native()
-
-    def get_metadata_routing(self) -> Any:
-        """Tell scikit-learn that `fit` also takes whatever the estimator's `fit` asks for.
-
-        Returns
-        -------
-        MetadataRouter
-        """
-        fit_calls_fit = MethodMapping().add(caller="fit", callee="fit")
-        fit_calls_fit.add(caller="fit_transform", callee="fit")
-        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
-        return router.add(estimator=self.estimator, method_mapping=fit_calls_fit)
-
     def _get_support_mask(self) -> NDArray[np.bool_]:
         check_is_fitted(self, "screening_")
         return self.screening_.support
-
-
-def _is_frame_of_more_than_numbers(X: Any) -> bool:
-    if hasattr(X, "iloc"):
-        return X.ndim == 2 and any(dtype.kind not in "biuf" for dtype in X.dtypes)
-    frame = nw.from_native(X, pass_through=True)
-    if not isinstance(frame, nw.DataFrame):
-        return False
-    return not all(dtype.is_numeric() or dtype == nw.Boolean for dtype in frame.schema.values())

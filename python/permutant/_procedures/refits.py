@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any, Generic, TypeVar, cast
@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar, cast
 import numpy as np
 
 from .._evaluate.donors import Draws
-from .._evaluate.evaluation import Evaluations
+from .._evaluate.evaluation import Evaluation, Evaluations
 from .._evaluate.evaluator import Evaluator
 from .._evaluate.progress import ProgressBar
 from .._evaluate.workers import share_out
@@ -158,6 +158,19 @@ def on_test_rows(evaluator: Evaluator, fit: Fit) -> Evaluator:
 
 def marginal_of_fit(fitted: Fitted, fit: Fit) -> Evaluations:
     return marginal(on_test_rows(fitted.evaluator, fit), fitted.features.columns, fitted.draws)
+
+
+def score_of_fit(checked: dict[int, set[Hashable]], fitted: Fitted, fit: Fit) -> Evaluations:
+    """Score a fit on its test rows. A fold's fits share the check of each metric."""
+    own = checked.setdefault(id(fit.test_rows), set())
+    evaluator = replace(on_test_rows(fitted.evaluator, fit), checked_metrics=own)
+    return evaluator.score(fitted.draws.seed)
+
+
+def only_metric(evaluations: Evaluations) -> Evaluation:
+    if None not in evaluations:
+        raise ValueError("scoring must be one metric for a selector.")
+    return evaluations[None]
 
 
 def check_n_fits(count: int) -> None:

@@ -1,6 +1,6 @@
 """What is lost when the model has to be trained again without a feature."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Literal
@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _core
 from .._evaluate.donors import RandomBlocks, SimilarRows
-from .._evaluate.evaluation import Evaluation, Evaluations, for_each_metric
+from .._evaluate.evaluation import Evaluation, for_each_metric
 from .._inputs.folds import share_held_out
 from .._inputs.tables.base import Rows
 from .._metrics.scorers import MetricKey
@@ -17,7 +17,7 @@ from .._stats.estimate import Estimate
 from .._stats.pooling import TrainingVariation
 from .common_odds import run_with_common_odds
 from .conditional import SORTED_BLOCK, find_similarities
-from .refits import Fit, Fitted, FoldPlan, Refitter, check_n_fits, on_test_rows
+from .refits import FoldPlan, Refitter, check_n_fits, score_of_fit
 from .training_variation import RefitEvaluation, pool_folds
 
 Removal = Literal["drop", "permute", "condition"]
@@ -63,7 +63,7 @@ def relearn(
         training = TrainingVariation.of_fold_scores(by_fold, share_held_out(plan.folds))
         return pool_folds(parts, plan.folds, training)
 
-    fits, score = plan.fits + reduced, partial(_score_fold, {})
+    fits, score = plan.fits + reduced, partial(score_of_fit, {})
     return for_each_metric(
         pool, *run_with_common_odds(refitter, fits, score, lambda each: each.get(None))
     )
@@ -86,10 +86,3 @@ def _donors(
     similar = SimilarRows(similarities, RandomBlocks(n_rows, SORTED_BLOCK, 1, seed), n_bins)
     plans = (plan for at in range(len(column_sets)) for plan in similar.select([at]).plans())
     return [plan.donors(0, 0) for plan in plans]
-
-
-def _score_fold(checked: dict[int, set[Hashable]], fitted: Fitted, fit: Fit) -> Evaluations:
-    """Score a fit on its test rows. A fold's fits share the check of each metric."""
-    own = checked.setdefault(id(fit.test_rows), set())
-    evaluator = replace(on_test_rows(fitted.evaluator, fit), checked_metrics=own)
-    return evaluator.score(fitted.draws.seed)

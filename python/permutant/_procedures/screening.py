@@ -24,7 +24,7 @@ from .._stats.pooling import mean_of_folds
 from .._stats.screening_evidence import Evidence, fold_inflation
 from .common_odds import run_with_common_odds
 from .conditional import find_similarities
-from .refits import Fit, Fitted, FoldPlan, Refitter, marginal_of_fit
+from .refits import Fit, Fitted, FoldPlan, Refitter, marginal_of_fit, only_metric
 from .screening_comparison import Predicted
 from .screening_importances import Importances, join_evaluations, join_importances
 from .screening_rows import HoldOut, RowTest
@@ -141,10 +141,8 @@ def _screen_fold(given: Given, n_folds: int, fitted: Fitted, fit: Fit) -> _Fold:
         evaluations = marginal_of_fit(fitted, fit)
     else:
         evaluations = join_evaluations(evaluator, features.columns, hold_out.measured(test))
-    if None not in evaluations:
-        raise ValueError("scoring must be one metric for a selector.")
     changes = _probe(fitted, n_folds) if test and n_folds > 2 else np.empty((0, 0))
-    return _Fold(evaluations[None], test, _is_swapped(hold_out, test), changes)
+    return _Fold(only_metric(evaluations), test, _is_swapped(hold_out, test), changes)
 
 
 def _probe(fitted: Fitted, n_folds: int) -> Floats:

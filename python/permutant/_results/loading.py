@@ -7,6 +7,7 @@ from .base import Result, restore
 from .bootstrap import Bootstrap
 from .conditional import ConditionalImportance
 from .drift import Drift
+from .elimination import Elimination
 from .files import FilePath, read_document
 from .importance import Importance
 from .refit import RefitImportance
@@ -19,7 +20,7 @@ KINDS: dict[str, type[Result]] = {
     kind.__name__: kind
     for kind in (
         *(Importance, ConditionalImportance, RefitImportance, Bootstrap),
-        *(RelianceRange, Screening, Report, Drift),
+        *(RelianceRange, Screening, Elimination, Report, Drift),
     )
 }
 

@@ -1,9 +1,10 @@
 """What a reader should be told about a metric, beside the numbers."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from .._display.numbers import format_number
+from .._display.sheets import list_some
 from .._evaluate.evaluation import Evaluation, MetricUsed
 from .._stats.estimate import Estimate
 
@@ -24,6 +25,16 @@ def all_zero_note(estimate: Estimate, metric: MetricUsed) -> str | None:
             "probabilities, try scoring='neg_brier_score', or group correlated features."
         )
     return f"Every importance is exactly zero for {metric.wording.name}. {cause}"
+
+
+def target_note(names: Sequence[str]) -> str | None:
+    """Say that a selection left out the columns that are y itself."""
+    if not names:
+        return None
+    return (
+        f"X holds y itself, as {list_some(names)}, which is never selected. A model that reads it "
+        "has no need of other columns, so drop it from X."
+    )
 
 
 def warn_if_all_zero(evaluations: Iterable[Evaluation]) -> None:

@@ -1,6 +1,7 @@
 """The result of `screen` and of `PermutationSelector`."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,10 +17,12 @@ from .._stats.intervals import Floats
 from .._stats.p_values import adjusted
 from . import screening_claims as claims
 from .base import frozen
+from .notes import target_note
 from .schema import screening as schema
 from .schema.common import Document, Record, restored, stored, whole
 from .scope import AboutFeatures, Scope
 from .screening_claims import Method, Rule
+from .selection import Selection, in_turns, whole_clusters
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,6 +66,7 @@ class Screening(AboutFeatures):
     engine: str
     engine_reason: str
     model_hash: str | None
+    _selection: Selection = field(default=Selection((), ()), kw_only=True)
 
     @property
     def question(self) -> str:
@@ -94,7 +98,7 @@ class Screening(AboutFeatures):
     @property
     def support(self) -> NDArray[np.bool_]:
         """Whether each column of X is selected."""
-        return self._by_column(self._kept.astype(np.float64)) > 0
+        return np.isin(np.arange(len(self._scope.columns.names)), self._selection.columns)
 
     @property
     def selected(self) -> list[str]:
@@ -104,7 +108,7 @@ class Screening(AboutFeatures):
     @property
     def selected_clusters(self) -> list[str]:
         """The names of the selected clusters, most important first."""
-        return [self._scope.feature_names[at] for at in self._order[: self._kept.sum()]]
+        return [self._scope.feature_names[at] for at in self._selection.clusters]
 
     @property
     def _scope(self) -> Scope:
@@ -130,15 +134,17 @@ class Screening(AboutFeatures):
 
     @property
     def _kept(self) -> NDArray[np.bool_]:
-        kept, most = self._passed, self._rule.max_features
-        if most is not None:
-            taken: set[int] = set()
-            ranked = np.argsort(-self._importances, kind="stable")
-            for at in ranked[kept[ranked]]:
-                new = set(self._scope.feature_columns[at]) - taken
-                kept[at] = len(taken) + len(new) <= most
-                taken |= new if kept[at] else set()
-        return kept
+        return np.isin(np.arange(len(self._importances)), self._selection.clusters)
+
+    @property
+    def _best_that_passed(self) -> list[int]:
+        """The clusters that passed, most important first."""
+        ranked = np.argsort(-self._importances, kind="stable")
+        return ranked[self._passed[ranked]].tolist()
+
+    def _with_whole_clusters(self, most: int | None) -> Self:
+        members = self._scope.feature_columns
+        return replace(self, _selection=whole_clusters(self._best_that_passed, members, most))
 
     @property
     def _order(self) -> NDArray[np.intp]:
@@ -185,12 +191,7 @@ class Screening(AboutFeatures):
 
     @property
     def _target_note(self) -> str | None:
-        if not (self._method and self._method.target_columns):
-            return None
-        return (
-            f"X holds y itself, as {list_some(list(self._method.target_columns))}, which is never "
-            "selected. A model that reads it has no need of other columns, so drop it from X."
-        )
+        return target_note(self._method.target_columns if self._method else ())
 
     def _totals(self) -> dict[str, float]:
         return {"baseline_score": self.baseline_score, "n_selected": len(self.selected)}
@@ -239,7 +240,7 @@ class Screening(AboutFeatures):
             rows.append([self._scope.feature_names[at], size, *cells])
         header = ["cluster", "columns", "importance", "adjusted p", "selected"]
         counted = (
-            f"Selected {kept.sum():,} of {len(kept):,} clusters, which hold "
+            f"Selected {kept.sum():,} of {len(kept):,} clusters, with "
             f"{self.support.sum():,} columns ({self.engine} engine). Importance is the "
             f"{self._wording.worsening}."
         )
@@ -270,12 +271,15 @@ class Screening(AboutFeatures):
                 compared=method.compared, rows=method.rows, target_columns=[*method.target_columns]
             ),
             untested=[*map(int, np.flatnonzero(~self._is_tested))],
+            selection=schema.Selection(
+                clusters=[*self._selection.clusters], columns=[*self._selection.columns]
+            ),
         )
 
     @classmethod
     def _from_document(cls, document: schema.Screening) -> Self:
         rule, method = document.rule, document.method
-        return cls(
+        result = cls(
             Scope.from_part(document.subject),
             Rule(rule.fdr, rule.adjust, rule.given, whole(rule.max_features)),
             None
@@ -292,6 +296,10 @@ class Screening(AboutFeatures):
             document.engine_reason,
             document.model_hash,
         )
+        if (saved := document.selection) is None:
+            return result._with_whole_clusters(result._rule.max_features)
+        selection = Selection(tuple(map(int, saved.clusters)), tuple(map(int, saved.columns)))
+        return replace(result, _selection=selection)
 
 
 def screening_result(
@@ -313,7 +321,18 @@ def screening_result(
         importances.engine.name,
         importances.engine.reason,
         importances.engine.model_hash,
-    )
+    )._with_whole_clusters(None)
+
+
+def within_max_features(result: Screening, rank: Callable[[set[int]], list[int]]) -> Screening:
+    """Cut the selection down. `rank` puts columns in order, best first, which takes refits."""
+    most, members = result._rule.max_features, result._scope.feature_columns
+    columns, passed = result._selection.columns, result._selection.clusters
+    if most is None or len(columns) <= most:
+        return result
+    has_choice = any(len(members[at]) > 1 for at in passed[:most])
+    ranked = rank(set(columns)) if has_choice else columns
+    return replace(result, _selection=in_turns(passed, members, ranked, most))
 
 
 def with_fold_shares(result: Screening, by_folds: Floats) -> Screening:

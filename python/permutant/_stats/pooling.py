@@ -118,6 +118,16 @@ def mean_of_folds(parts: Sequence[Estimate], reuse: float) -> Estimate:
     )
 
 
+def mean_score(parts: Sequence[Estimate], reuse: float) -> tuple[Estimate, float]:
+    """Return the mean over folds, with the standard error of its baseline score.
+
+    That is the error from the scored rows, or from the spread of the folds if that is larger.
+    """
+    pooled, scores = mean_of_folds(parts, reuse), np.array([[p.baseline_score for p in parts]])
+    of_rows = pooled.baseline.spread.variances[0] if pooled.has_errors else 0.0
+    return pooled, float(np.sqrt(np.fmax(of_rows, _variances(scores)[0] / len(parts))))
+
+
 def across_folds(
     parts: Sequence[Estimate], reuse: float, training: TrainingVariation
 ) -> tuple[Estimate, ErrorParts]:

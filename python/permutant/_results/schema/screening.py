@@ -21,6 +21,11 @@ class Rule(Part):
     max_features: Finite | None
 
 
+class Selection(Part):
+    clusters: list[Whole]
+    columns: list[Whole]
+
+
 class Screening(Document):
     subject: Subject
     rule: Rule
@@ -35,6 +40,7 @@ class Screening(Document):
     model_hash: str | None
     method: Method | None = None
     untested: list[Whole] = []  # noqa: RUF012, as msgspec copies it
+    selection: Selection | None = None
 
     def __post_init__(self) -> None:
         check_shapes(
@@ -47,3 +53,8 @@ class Screening(Document):
         )
         if not all(0 <= at < len(self.subject.feature_names) for at in self.untested):
             raise ValueError("untested names a cluster that is not there")
+        if selection := self.selection:
+            known = self.subject.feature_names, self.subject.columns.names
+            for listed, names in zip((selection.clusters, selection.columns), known, strict=True):
+                if not all(0 <= at < len(names) for at in listed):
+                    raise ValueError("selection names a cluster or column that is not there")
