@@ -41,7 +41,7 @@ def test_the_text_names_the_metric_and_shows_a_loss_above_zero(scoring, quantity
     result = importance(Ridge().fit(X, y), X, y, scoring=scoring, random_state=0)
     assert quantity in result.question
     shown = float(re.search(r"Baseline .*: (\S+)", str(result))[1])
-    assert shown == pytest.approx(abs(result.baseline_score), abs=0.001)
+    assert shown == pytest.approx(abs(result.baseline_score), abs=0.005)
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_the_text_names_the_metric_and_shows_a_loss_above_zero(scoring, quantity
         ([1.234e9, 4.1e7], [2e8, 1e7], ["1.23B", "0.04B"]),
         ([3.21e-8, -1e-12], [4e-9, 1e-9], ["32.1e-9", "0.0e-9"]),
         ([1.00031, 1.0], [0.0001, 0.0], ["1.00031", "1.00000"]),
-        ([8.0, 1e-9, 1e-9], [0.5, 1e-9, 1e-9], ["8.000", "0.000", "0.000"]),
+        ([8.0, 1e-9, 1e-9], [0.5, 1e-9, 1e-9], ["8.00", "0.00", "0.00"]),
         ([2 / 3, np.nan, np.inf], [np.nan] * 3, ["0.6667", "none", "inf"]),
         ([0.0], [0.0], ["0"]),
     ],
@@ -74,7 +74,7 @@ def test_both_ends_of_intervals_line_up_and_words_go_left():
     ]
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "report"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_no_result_prints_a_scorers_key(kind):
     assert "neg_" not in str(every_kind()[kind])
 

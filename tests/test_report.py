@@ -4,7 +4,9 @@ import re
 import shutil
 import subprocess
 from html.parser import HTMLParser
+from pathlib import Path
 
+import claims
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -16,10 +18,11 @@ from lightgbm import LGBMClassifier
 from permutant import conditional_importance, importance, load, report
 from results import HOSTILE, every_kind, sample
 from scipy import sparse
+from sklearn import metrics
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
@@ -45,7 +48,7 @@ def test_its_parts_are_those_of_the_single_methods():
     assert table.cluster_best_rank.tolist() == table.cluster_worst_rank.tolist() == [1, 1, 2, 3]
     assert result.top(1) == ["x0 + x1"]
     assert says(result, "beats a constant")
-    assert says(result, "add nothing clear to the rest of their clusters: 'x1'.")
+    assert claims.says(result.summary, "add nothing clear", "of its importance: 'x1'.")
 
 
 def test_an_identifier_is_exposed():
@@ -57,7 +60,7 @@ def test_an_identifier_is_exposed():
     row = result.to_frame().set_index("feature").loc["row_number"]
     assert row.lower < 0 < row.upper < row.training_importance / 3
     assert row.impurity == pytest.approx(model.feature_importances_[2])
-    assert says(result, "clearly less on held-out rows: 'row_number'. Like identifiers")
+    assert result.summary[0].startswith("The model has probably memorised 'row_number'.")
     assert not says(result, "also occur")
 
 
@@ -107,7 +110,79 @@ def test_a_model_of_noise_is_not_said_to_beat_a_constant(model, scoring):
     result = report(model.fit(X_TRAIN, noise[0]), X, noise[1], scoring=scoring, random_state=0)
     assert re.search("no better than a constant|too few rows to tell", result.summary[0])
     assert " ".join(result.to_text().split()).startswith(result.summary[0])
-    assert result.summary[0] in result.to_html()
+    assert result.summary[0] in " ".join("".join(Elements(result.to_html()).texts).split())
+
+
+def facts(result):
+    """Return the text report's lines, with single spaces."""
+    return [" ".join(line.split()) for line in str(result).splitlines()]
+
+
+@pytest.mark.parametrize("container", [pd, pl])
+def test_a_classifier_gets_its_class_balance_and_familiar_scores(container):
+    y_train, y = (np.where(each > np.quantile(Y, 0.8), "gone", "stays") for each in (Y_TRAIN, Y))
+    model = make_pipeline(LogisticRegression()).fit(X_TRAIN, y_train)
+    weights = 1.0 + (np.arange(len(y)) % 3)
+    named = container.DataFrame({"churn": y})["churn"]
+    said = facts(report(model, X, named, sample_weight=weights, random_state=0))
+    gone = np.average(y == "gone", weights=weights)
+    auc = metrics.roc_auc_score(y, model.decision_function(X), sample_weight=weights)
+    assert {
+        "Model: LogisticRegression in a Pipeline",
+        "Target: churn",
+        f"Class balance: stays ({1 - gone:.1%}), gone ({gone:.1%})",
+        f"ROC AUC {auc:.3f} 0.500",
+        f"Accuracy {model.score(X, y, weights):.3f} {1 - gone:.3f}",
+    } <= set(said)
+
+
+def test_a_regression_gets_familiar_scores_beside_the_best_constant():
+    model = Ridge().fit(X_TRAIN, Y_TRAIN)
+    error, of_median = np.abs(model.predict(X) - Y).mean(), np.abs(Y - np.median(Y)).mean()
+    for given in (model, lambda X: model.predict(X)):
+        assert {
+            f"R² {model.score(X, Y):.3f} 0.000",
+            f"Mean absolute error {error:.2f} {of_median:.2f}",
+        } <= set(facts(report(given, X, Y, random_state=0)))
+
+
+def test_many_classes_are_not_named():
+    y = np.array([f"person {at % 11}" for at in range(len(X))])
+    page = report(DummyClassifier().fit(X, y), X, y, random_state=0).to_html()
+    assert "11 classes" in page
+    assert "person" not in page
+
+
+def test_the_title_and_metadata_head_the_page():
+    result = report(Ridge().fit(X_TRAIN, Y_TRAIN), X, Y, title="Price <model>", random_state=0)
+    header = Elements(result.to_html(metadata={"owner": "R&D"}).split("<nav>")[0]).texts
+    assert header.count("Price <model>") == 2
+    assert {"owner", "R&D"} <= set(header)
+    with pytest.raises(TypeError, match="title must be text"):
+        report(Ridge().fit(X, Y), X, Y, title=3)
+
+
+def test_a_cluster_lists_all_its_members():
+    copies = pd.DataFrame(X[:, [0] * 40] + X[:, [1]] * np.arange(40) / 400).add_prefix("copy")
+    page = report(Ridge().fit(copies, Y), copies, Y, random_state=0).to_html()
+    assert ", ".join(copies) in page
+
+
+def test_a_version_1_report_shows_all_its_parts():
+    old = load(Path(__file__).parent / "saved" / "version_1" / "report.json")
+    page = old.to_html()
+    parts = [
+        "model",
+        "reliance",
+        "members",
+        "columns",
+        "within",
+        "training",
+        "without",
+        "variation",
+    ]
+    assert re.findall('<section id="(.*?)"', page)[1:9] == parts
+    assert not re.search(r"\bnan\b|neg_", page + str(old))
 
 
 def test_refits_happen_only_on_request(monkeypatch):
@@ -160,14 +235,17 @@ def test_the_page_fetches_nothing_and_keeps_names_as_text(tmp_path):
     assert (tmp_path / "page.html").read_bytes().decode() == text
     page = Elements(text)
     assert not page.tags & {"script", "img", "link", "iframe"}
-    assert not page.attributes & {"src", "href"}
+    assert "src" not in page.attributes
+    # Every link leads to a section of the page itself.
+    links, sections = (set(re.findall(f' {name}="(.*?)"', text)) for name in ("href", "id"))
+    assert {"#model", "#reliance"} <= links <= {f"#{each}" for each in sections}
     assert not re.search(r"url\(|@import|https?:", text)
     assert {*HOSTILE, "</dd><script>"} <= set(page.texts)
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-@pytest.mark.parametrize("n_features", [4, 70, 5000])
-def test_the_page_in_a_browser(tmp_path, n_features):
+@pytest.mark.parametrize(("n_features", "width"), [(4, 360), (70, 900), (5000, 360)])
+def test_the_page_in_a_browser(tmp_path, n_features, width):
     names = [*HOSTILE, *(f"gene_{at}" for at in range(n_features - 4))]
     train, held_out = (sample(seed, names, 160) for seed in (0, 1))
     page = report(Ridge().fit(*train), *held_out, train=train).to_html()
@@ -180,10 +258,8 @@ def test_the_page_in_a_browser(tmp_path, n_features):
         "page.querySelectorAll('details tbody tr').length]"
     )
     source = page.replace("&", "&amp;").replace('"', "&quot;")
-    frame = (
-        f'<meta charset="utf-8"><iframe width="900" onload="{measure}" srcdoc="{source}"></iframe>'
-    )
-    (tmp_path / "frame.html").write_text(frame, encoding="utf-8")
+    frame = f'<iframe width="{width}" onload="{measure}" srcdoc="{source}"></iframe>'
+    (tmp_path / "frame.html").write_text('<meta charset="utf-8">' + frame, encoding="utf-8")
     options = ["--headless", "--no-sandbox", "--host-resolver-rules=MAP * ~NOTFOUND", "--dump-dom"]
     command = [
         "chromium",

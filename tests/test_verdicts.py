@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+import re
 
 import claims
 import numpy as np
@@ -64,6 +65,19 @@ def test_the_three_ways_not_to_beat_a_constant():
     assert "does not show that none matters" in few
 
 
+def test_the_bound_on_the_gain_is_below_the_loss_of_the_constant():
+    """A few rows give an interval that reaches beyond a perfect model."""
+    bounds = []
+    for seed in range(12):
+        X, noise = np.random.default_rng(seed).normal(size=(2, 24, 1))
+        y = X[:, 0] ** 3 + noise[:, 0]
+        result = report(lambda X: X[:, 0] ** 3, X, y, random_state=0)
+        said = re.search(r"likely below (\S+)\.", result.summary[0])
+        assert not said or float(said[1]) < y.var()
+        bounds.append(result._parts.constant.largest_gain / y.var())
+    assert max(bounds) > 1
+
+
 def test_a_metric_that_fails_or_warns_for_a_constant():
     def inverse_spread(y, predicted):
         return metrics.r2_score(y, predicted) + 1e-9 / float(np.ptp(predicted))
@@ -118,8 +132,10 @@ def test_shifted_odds_are_named_with_the_unadjusted_score():
     X_train, y_train, X, y = halves(X, 2 * X[:, 0] + rng.logistic(size=4000) > 4)
     model = LogisticRegression(class_weight="balanced").fit(X_train, y_train)
     said, plain = summary(model, X, y), metrics.brier_score_loss(y, model.predict_proba(X)[:, 1])
-    assert said.startswith("The model beats a constant prediction: with its shifted odds undone")
-    assert f"the baseline is {plain:.4f}" in said
+    assert said.startswith(
+        "The model beats a constant prediction. With its probabilities corrected"
+    )
+    assert f"Uncorrected, the Brier score is {plain:.3f}." in said
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -185,12 +201,12 @@ def test_a_part_that_fails_is_left_out():
     assert "secret" not in result.to_html()
 
 
-@pytest.mark.parametrize(("leak", "words"), [(0, "No swap of it"), (0.5, "the model reads it")])
+@pytest.mark.parametrize(("leak", "words"), [(0, "it never changed"), (0.5, "The model reads it")])
 def test_the_target_among_the_columns(leak, words):
     a, b, noise = np.random.default_rng(0).normal(size=(3, 500))
     X = pd.DataFrame({"a": a, "b": b, "target": 3 * a + b + 0.1 * noise})
     arguments = lambda X: (1 - leak) * (3 * X.a + X.b) + leak * X.target, X, X.target
-    assert "X holds the target itself, in 'target'" in summary(*arguments)
+    assert "The columns include the target itself, in 'target'" in summary(*arguments)
     assert words in summary(*arguments)
     result = report(*arguments, features={"all": list(X)}, random_state=0)
     assert result.conditional.partners == {"a": ["b"], "b": ["a"]}
@@ -223,7 +239,7 @@ def test_the_report_says_what_it_assumes_and_when_errors_were_widened():
     X, noise = rng.normal(size=(100, 2))[groups], rng.normal(size=100)[groups]
     X += 0.3 * rng.normal(size=X.shape)
     arguments = lambda X: X[:, 0], X, X[:, 0] + noise
-    assert "errors were widened" in report(*arguments, random_state=0).to_html()
+    assert "intervals were widened" in report(*arguments, random_state=0).to_html()
     assert "different groups are independent" in summary(*arguments, groups=groups)
     assert "assumes that the rows are new" in summary(*arguments, groups=False)
 

@@ -35,22 +35,34 @@ class Scale:
 
     @classmethod
     def of(cls, values: ArrayLike, errors: ArrayLike = ()) -> "Scale":
-        """Keep two digits of the typical error, but no more than three of the largest."""
-        sizes, margins = _sizes(values), _sizes(errors)
+        """Keep two digits of the largest margin of error, which is two standard errors.
+
+        A margin that starts with 1 or 2 gets a third digit if the typical one needs it.
+        """
+        sizes, margins = _sizes(values), 2 * _sizes(errors)
         if not sizes.size:
             return cls(0)
         top = _first_digit(sizes.max())
         decimals = _DIGITS_WITHOUT_ERRORS - 1 - top
         if margins.size:
-            typical, largest = _first_digit(np.median(margins)), _first_digit(margins.max())
-            decimals = min(1 - typical, 2 - largest, _MOST_DIGITS - 1 - top)
+            typical, largest = _first_digit(np.median(margins)), _first_digit(margins.max() / 3)
+            decimals = min(1 - typical, 1 - largest, _MOST_DIGITS - 1 - top)
         return cls._fitting(top, decimals)
 
     @classmethod
     def of_intervals(cls, intervals: Floats, values: ArrayLike = ()) -> "Scale":
         """Take the intervals of the rows that are shown, and any values to show beside them."""
         every = np.concatenate([np.ravel(intervals), np.ravel(values)])
-        return cls.of(every, intervals[:, 1] / 2 - intervals[:, 0] / 2)
+        return cls.of(every, intervals[:, 1] / 4 - intervals[:, 0] / 4)
+
+    @classmethod
+    def of_scores(cls, scores: ArrayLike, error: float = math.nan) -> "Scale":
+        """Keep three digits, or as many as reach the first digit of the standard error."""
+        if not (sizes := _sizes(scores)).size:
+            return cls(0)
+        top = _first_digit(sizes.max())
+        decimals = max([2 - top, *(-_first_digit(each) for each in _sizes(error))])
+        return cls._fitting(top, min(decimals, _MOST_DIGITS - 1 - top))
 
     @classmethod
     def of_ticks(cls, ticks: ArrayLike) -> "Scale":
@@ -81,7 +93,7 @@ class Scale:
 
 def format_number(value: float, error: float = math.nan) -> str:
     """Write one number that stands alone, as in a sentence."""
-    return Scale.of([value], [error]).number(value)
+    return Scale.of_scores([value], error).number(value)
 
 
 def format_p_value(p_value: float) -> str:

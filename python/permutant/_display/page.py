@@ -1,83 +1,194 @@
-"""A report as one HTML page, with no script and nothing to fetch."""
+"""A report as one HTML page with no script and nothing to fetch, and as plain text."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from html import escape
+from importlib.resources import files
+from typing import Literal
 
-import numpy as np
-
+from .bars import draw_bars
 from .chart import Chart
-from .sheets import Sheet
+from .sheets import FIGURE_SPACE, NO_FORMULAS, Sheet, capitalized, isolated, paragraph
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
-_STYLE = """
+_STYLE_OF_OWN_PAGE = """
 :root { color-scheme: light dark; }
-body { font: 15px/1.45 system-ui, sans-serif; max-width: 76em; margin: 2em auto; padding: 0 1em; }
-h2 { margin: 1.8em 0 0.3em; font-size: 1.25em; }
-p, li { max-width: 52em; overflow-wrap: anywhere; }
-li { margin: 0.3em 0; }
-div { overflow-x: auto; }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
-table ~ p, dl { font-size: 0.9em; opacity: 0.8; }
-th, td { padding: 0.25em 0.7em; text-align: right; border-bottom: 1px solid #8884; }
-bdi { display: inline-block; width: max-content; max-width: 14em; overflow-wrap: anywhere; }
-th bdi { width: auto; overflow-wrap: normal; }
-th:first-child, td:first-child { text-align: left; padding-left: 0; }
-svg { display: block; }
-summary { margin-top: 2em; cursor: pointer; font-weight: 600; }
-dl { display: grid; grid-template-columns: minmax(6em, 11em) 1fr; gap: 0.2em 1em; }
-dt, dd { margin: 0; overflow-wrap: anywhere; }
+body { margin: 2.5em 1.1em 4em; }
+@page { margin: 16mm; @bottom-right { content: counter(page); font: 8pt sans-serif; } }
+@media print { body { margin: 0; } }
+@media screen and (prefers-color-scheme: dark) {
+  body .permutant { --blue: #7db2f0; --amber: #f0b050; --quiet: #a5adba; }
+}
 """
-_BAR_PIXELS, _MARGIN_PIXELS = 180, 5
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: Literal["warning", "result", "note"]
+    headline: str
+    detail: str = ""
+    advice: str = ""
+    """What the person who made the report can do about it. Only this may name the library."""
+    evidence: str | None = None
+    """The key of the section that shows it."""
+
+    @property
+    def text(self) -> str:
+        return " ".join(filter(None, [self.headline, self.detail, self.advice]))
 
 
 @dataclass(frozen=True)
 class Section:
+    key: str
     heading: str
     sheet: Sheet
-    chart: Chart
+    chart: Chart | None = None
     """With the rows of the sheet."""
+    n_names: int = 1
+    """How many columns name a row. The chart comes after them."""
+    terms: Mapping[str, str] = field(default_factory=dict)
+    """Facts to list before the table, or in its place if the sheet has no rows."""
+    meanings: Sequence[str] = ()
+    """A sentence for each row, for which only the page has room."""
 
 
-def render_page(
-    summary: Sequence[str], sections: Sequence[Section], listing: Sheet, facts: Mapping[str, str]
-) -> str:
-    terms = "".join(f"<dt>{escape(key)}</dt><dd>{escape(text)}</dd>" for key, text in facts.items())
+@dataclass(frozen=True)
+class Page:
+    title: str
+    subtitle: str
+    metadata: Mapping[str, str]
+    findings: Sequence[Finding]
+    sections: Sequence[Section]
+    assumptions: Sequence[str]
+    glossary: Mapping[str, str]
+    method: Mapping[str, str]
+    listing: Sheet
+
+
+def render_text(page: Page) -> str:
+    parts = [
+        paragraph(each) for each in (*(each.text for each in page.findings), *page.assumptions)
+    ]
+    for section in page.sections:
+        terms = [paragraph(f"{term}: {text}") for term, text in section.terms.items()]
+        lines = [section.heading, "-" * len(section.heading), *terms]
+        if section.sheet.rows:
+            lines += [""] * bool(terms) + [section.sheet.text()]
+        parts.append("\n".join(lines))
+    return "\n\n".join(parts)
+
+
+def render_page(page: Page) -> str:
     return f"""<!DOCTYPE html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="{_POLICY}">
-<title>Feature importance report</title>
-<style>{_STYLE}</style>
+<title>{escape(page.title)}</title>
+<style>{_style()}{_STYLE_OF_OWN_PAGE}</style>
 </head>
 <body>
-<h1>What the model relies on</h1>
-{render_body(summary, sections)}
-<details><summary>All columns</summary>{listing.html()}</details>
-<h2>How this was measured</h2>
-<dl>{terms}</dl>
+{_body(page)}
 </body>
 </html>
 """
 
 
-def render_body(summary: Sequence[str], sections: Sequence[Section]) -> str:
-    points = "".join(f"<li>{escape(sentence)}</li>" for sentence in summary)
-    parts = (f"<h2>{each.heading}</h2>{each.sheet.html(_bars(each.chart))}" for each in sections)
-    return "\n".join([f'<ul class="tex2jax_ignore mathjax_ignore">{points}</ul>', *parts])
+def render_in_notebook(page: Page) -> str:
+    # A notebook's theme sets the color of text, whatever the system prefers.
+    quiet = ".permutant { --quiet: color-mix(in srgb, currentColor 70%, transparent); }"
+    return f"<style>{_style()}{quiet}</style>\n{_body(page)}"
 
 
-def _bars(chart: Chart) -> list[str]:
-    """Draw each row's point and interval on one scale."""
-    ends = np.where(np.isnan(chart.intervals), chart.centres[:, np.newaxis], chart.intervals)
-    values = np.column_stack([ends, chart.centres, np.full(len(ends), chart.reference)])
-    scale = (_BAR_PIXELS - 2 * _MARGIN_PIXELS) / (np.ptp(values) or 1)
-    return [
-        f'<svg width="{_BAR_PIXELS}" height="20" aria-hidden="true">'
-        f'<path d="M{zero:.1f} 0v20" stroke="#888"/>'
-        f'<path d="M{low:.1f} 10H{high:.1f}" stroke="#3b7dd0" stroke-width="2.5"/>'
-        f'<circle cx="{centre:.1f}" cy="10" r="3.5" fill="#3b7dd0"/></svg>'
-        for low, high, centre, zero in _MARGIN_PIXELS + (values - values.min()) * scale
+def _style() -> str:
+    return files(__package__).joinpath("page.css").read_text(encoding="utf-8")
+
+
+def _body(page: Page) -> str:
+    headings = {each.key: each.heading for each in page.sections}
+    findings = "\n".join(_finding(each, headings) for each in page.findings)
+    assumptions = "".join(f"<li>{escape(each)}</li>" for each in page.assumptions)
+    parts = [
+        ("findings", "Findings", f'<ol class="findings">{findings}</ol>'),
+        *((each.key, each.heading, _evidence(each)) for each in page.sections),
+        ("assumptions", "Assumptions", f"<ul>{assumptions}</ul>"),
+        ("glossary", "Glossary", _terms(page.glossary)),
+        ("method", "How this was measured", _terms(page.method)),
     ]
+    links = "".join(_link(key, heading) for key, heading, _ in parts)
+    sections = "\n".join(
+        f'<section id="{key}"><h2>{escape(heading)}</h2>\n{content}</section>'
+        for key, heading, content in parts
+    )
+    return f"""<main class="permutant {NO_FORMULAS}">
+<header><h1>{escape(page.title)}</h1><p>{escape(page.subtitle)}</p>{_terms(page.metadata)}
+<nav>{links}</nav></header>
+{sections}
+<section id="listing"><details><summary>All columns</summary>
+{page.listing.html()}</details></section>
+</main>"""
+
+
+def _finding(finding: Finding, headings: Mapping[str, str]) -> str:
+    parts = [f"<strong>{escape(finding.headline)}</strong>", escape(finding.detail)]
+    if finding.evidence in headings:
+        parts.append(f"See {_link(finding.evidence, headings[finding.evidence])}.")
+    if finding.advice:
+        parts.append(f'<span class="advice">For the analyst: {escape(finding.advice)}</span>')
+    return f'<li class="{finding.kind}">{" ".join(parts)}</li>'
+
+
+def _link(key: str, text: str) -> str:
+    return f'<a href="#{key}">{escape(text)}</a>'
+
+
+def _terms(terms: Mapping[str, str]) -> str:
+    pairs = (f"<dt>{isolated(term)}</dt><dd>{isolated(text)}</dd>" for term, text in terms.items())
+    return f"<dl>{''.join(pairs)}</dl>" if terms else ""
+
+
+def _evidence(section: Section) -> str:
+    sheet = section.sheet
+    title, terms = f"<p>{escape(sheet.title)}</p>", _terms(section.terms)
+    notes = "".join(f'<p class="note">{escape(note)}</p>' for note in sheet.notes if note)
+    return (terms + title + _table(section) if sheet.rows else title + terms) + notes
+
+
+def _table(section: Section) -> str:
+    """Return the sheet's table, with the chart as a column after the names."""
+    columns, n_names = section.sheet.columns(FIGURE_SPACE), section.n_names
+    if section.meanings:
+        columns.append((["meaning", *section.meanings], False))
+    bars = draw_bars(section.chart) if section.chart else None
+    kinds = ["name"] * n_names + [
+        "number" if numeric else "words" for _, numeric in columns[n_names:]
+    ]
+    header, *rows = zip(*(cells for cells, _ in columns), strict=True)
+
+    def cell(at: int, text: str) -> str:
+        # A phone shows no header, so each cell after the names carries its own heading.
+        label = f' data-label="{escape(header[at])}"' if at >= n_names else ""
+        return f'<td class="{kinds[at]}"{label}>{text and isolated(text)}</td>'
+
+    def line(cells: Iterable[str], figure: str, start: str = "<tr>") -> str:
+        cells = list(cells)
+        cells[n_names:n_names] = [figure] * bool(bars)
+        return f"{start}{''.join(cells)}</tr>"
+
+    headings = (
+        f'<th class="{kind}">{escape(capitalized(text))}</th>'
+        for kind, text in zip(kinds, header, strict=True)
+    )
+    body = []
+    for at, row in enumerate(rows):
+        figure = f'<td class="figure">{bars.rows[at]}</td>' if bars else ""
+        # A row without a first name belongs to the one above it.
+        is_continued = at + 1 < len(rows) and not rows[at + 1][0]
+        start = '<tr class="continued">' if is_continued else "<tr>"
+        body.append(line((cell(*each) for each in enumerate(row)), figure, start))
+    axis = line(["<td></td>"] * len(header), f'<td class="figure">{bars.axis}</td>') if bars else ""
+    return (
+        f'<table class="stacked"><thead>{line(headings, "<th></th>")}</thead>'
+        f"<tbody>{''.join(body)}</tbody><tfoot>{axis}</tfoot></table>"
+    )

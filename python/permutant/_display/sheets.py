@@ -8,6 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 MOST_ROWS = 30
+FIGURE_SPACE = "\N{FIGURE SPACE}"
+NO_FORMULAS = "tex2jax_ignore mathjax_ignore"
+"""The classes that keep notebooks from typesetting names with dollar signs."""
+
 _MOST_NAMED = 5
 _WIDTH = 88
 _LONGEST_NAME = 40
@@ -27,7 +31,7 @@ class Sheet:
 
     def text(self) -> str:
         columns = []
-        for cells, is_numeric in self._columns(padding=" "):
+        for cells, is_numeric in self.columns(padding=" "):
             cells = list(map(printable, cells))
             width = max(map(text_width, cells))
             gaps = [" " * (width - text_width(cell)) for cell in cells]
@@ -37,27 +41,23 @@ class Sheet:
         notes = [paragraph(note) for note in self.notes if note]
         return "\n".join([*title, "", *table, "", *notes]).rstrip()
 
-    def html(self, figures: Sequence[str] = ()) -> str:
-        """Return the table, with a figure in markup after each name if there are any."""
+    def html(self) -> str:
+        columns = self.columns(FIGURE_SPACE)
+        kinds = [' class="number"' if is_numeric else "" for _, is_numeric in columns]
 
-        def row(tag: str, cells: Sequence[str], figure: Sequence[str]) -> str:
-            # An isolate keeps a name's direction of writing from reordering its neighbours.
-            name, *rest = (f"<bdi>{html.escape(cell)}</bdi>" for cell in cells)
-            return "".join(
-                ["<tr>", *(f"<{tag}>{each}</{tag}>" for each in (name, *figure, *rest)), "</tr>"]
-            )
+        def row(tag: str, cells: Sequence[str]) -> str:
+            pairs = zip(kinds, map(isolated, cells), strict=True)
+            return f"<tr>{''.join(f'<{tag}{kind}>{cell}</{tag}>' for kind, cell in pairs)}</tr>"
 
-        header, *rows = zip(*(cells for cells, _ in self._columns("\N{FIGURE SPACE}")), strict=True)
-        head = row("th", header, [""] * bool(figures))
-        body = "\n".join(row("td", cells, figures[at : at + 1]) for at, cells in enumerate(rows))
+        header, *rows = zip(*(cells for cells, _ in columns), strict=True)
+        body = "\n".join(row("td", cells) for cells in rows)
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.notes if note)
-        # The classes keep notebooks from typesetting names with dollar signs.
         return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><p>{html.escape(self.title)}</p><table>'
-            f"<thead>{head}</thead><tbody>{body}</tbody></table>{notes}</div>"
+            f'<div class="{NO_FORMULAS}"><p>{html.escape(self.title)}</p><table>'
+            f"<thead>{row('th', header)}</thead><tbody>{body}</tbody></table>{notes}</div>"
         )
 
-    def _columns(self, padding: str) -> list[tuple[list[str], bool]]:
+    def columns(self, padding: str) -> list[tuple[list[str], bool]]:
         """Return each column with its heading, and whether it holds numbers.
 
         The upper ends of intervals are padded, so that both ends line up.
@@ -73,6 +73,11 @@ class Sheet:
             ]
             columns.append(([heading, *padded], any(numbers)))
         return columns
+
+
+def isolated(text: str) -> str:
+    """Return text as markup in which its direction of writing cannot reorder its neighbours."""
+    return f"<bdi>{html.escape(text)}</bdi>"
 
 
 def paragraph(text: str) -> str:

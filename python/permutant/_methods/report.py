@@ -41,6 +41,7 @@ def report(
     X: Any,
     y: Any,
     *,
+    title: str | None = None,
     train: Any = None,
     train_groups: Any = None,
     train_time: Any = None,
@@ -69,6 +70,8 @@ def report(
     ----------
     model, X, y
         As in `importance`.
+    title : str, optional
+        The heading of the page.
     train : tuple (X, y) or (X, y, sample_weight), optional
         The training rows. They add importance on those rows, the model's impurity importance, and
         a count of the rows that occur in both sets.
@@ -102,6 +105,8 @@ def report(
     >>> result.to_html().startswith("<!DOCTYPE html>")
     True
     """
+    if title is not None and not isinstance(title, str):
+        raise TypeError(f"title must be text or None, got {type(title).__name__}.")
     check_choice("refits", refits, (True, False))
     params = check_params(params)
     if params and not refits:
@@ -163,9 +168,17 @@ def report(
         training=training,
         target_columns=tuple(call.evaluator.data.target_columns),
         is_training_set=_is_training_set(review, whole),
+        title=title,
+        overview=review.overview(_name_of(y)),
         failed_parts=tuple(review.optional.failed),
     )
     return Report(parts)
+
+
+def _name_of(y: Any) -> str | None:
+    """Return the name of a pandas or polars series."""
+    name = getattr(y, "name", None)
+    return name if isinstance(name, str) and name else None
 
 
 def _is_training_set(review: Review, call: Call) -> bool:

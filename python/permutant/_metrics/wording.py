@@ -68,6 +68,27 @@ _NAMES = {
     "zero_one_loss": "error rate",
 }
 
+_MEANINGS = {
+    "accuracy": "The share of rows whose class is predicted correctly.",
+    "average precision": "How pure the top of the ranking is, averaged over all cut-offs.",
+    "balanced accuracy": "Accuracy when every class counts equally, however rare.",
+    "Brier score": "The mean squared error of the predicted probabilities.",
+    "concordance index": "How often the earlier of two events was given the higher risk.",
+    "F1 score": "A blend of how many cases are found and how many alarms are right.",
+    "log loss": "How unlikely the predicted probabilities make what really happened.",
+    "mean absolute error": "The average size of an error, in the target's units.",
+    "mean absolute relative error": "The average error as a share of the true value: 0.1 is 10%.",
+    "mean squared error": "The average squared error, in the target's units squared.",
+    "NDCG": "How near the ranking within each query is to the ideal one.",
+    "pinball loss": "The error of a predicted quantile, in the target's units.",
+    "precision": "The share of the predicted cases that are real.",
+    "recall": "The share of the real cases that are found.",
+    "R²": "The share of the target's variation that the model explains.",
+    "ROC AUC": "How often a positive row is ranked above a negative one.",
+    "root mean squared error": "An average error in the target's units that stresses large ones.",
+}
+_UNBOUNDED = ("model score", "mutual information", "positive likelihood ratio")
+
 
 @dataclass(frozen=True)
 class Wording:
@@ -75,6 +96,8 @@ class Wording:
     """Such as "mean squared error". A user's own metric keeps the name of its function."""
     is_loss: bool
     """Whether scores hold it negated, so that a fall of the score is a rise of the metric."""
+    is_known: bool
+    """Whether it is not a user's own metric."""
 
     @classmethod
     def of(cls, scoring: str) -> "Wording":
@@ -85,9 +108,8 @@ class Wording:
         if name and ending:
             name = f"{_AVERAGES[ending]} {name}"
         # Before scikit-learn 1.6, this one loss is negated under its own name.
-        return cls(
-            name or bare.replace("<lambda>", "score"), bare != scoring or bare == "max_error"
-        )
+        is_loss = bare != scoring or bare == "max_error"
+        return cls(name or bare.replace("<lambda>", "score"), is_loss, name is not None)
 
     @property
     def worsening(self) -> str:
@@ -98,6 +120,21 @@ class Wording:
     def worsening_factor(self) -> str:
         """What a ratio measures."""
         return f"factor by which {self.name} {'grows' if self.is_loss else 'shrinks'}"
+
+    @property
+    def direction(self) -> str:
+        return f"{'lower' if self.is_loss else 'higher'} is better"
+
+    @property
+    def meaning(self) -> str:
+        """A sentence for a reader who has not met the metric, if it is a common one."""
+        return _MEANINGS.get(self.name, "")
+
+    @property
+    def perfect_score(self) -> float | None:
+        if self.is_loss:
+            return 0.0
+        return 1.0 if self.is_known and self.name not in _UNBOUNDED else None
 
     def value(self, score: float) -> float:
         """Return a score as readers know it, with a loss above zero."""

@@ -47,6 +47,12 @@ def fit_best_constant(evaluator: Evaluator) -> Any | None:
     return best and best[0]
 
 
+def score_best_constant(evaluator: Evaluator, seed: int) -> float:
+    """Return its score by the evaluator's one metric, or NaN if that cannot score any."""
+    best = _best_candidate(evaluator, seed)
+    return best[1].value if best else np.nan
+
+
 def compare_with_constant(evaluator: Evaluator, seed: int) -> Constant | None:
     """Return None where the best constant is not known, or where no model could beat it."""
     (scorer,), targets = evaluator.scorers.values(), evaluator.data.targets

@@ -11,7 +11,7 @@ T = TypeVar("T")
 class OptionalParts:
     """Runs the parts that a report can do without, and remembers those that failed.
 
-    No part that calls the user's model belongs here, since its exception must reach the user.
+    No part that the user asked of the model belongs here, since its exception must reach them.
     """
 
     failed: list[str] = field(default_factory=list)

@@ -20,6 +20,7 @@ from .conditional import Conditioning, conditional, find_similarities
 from .joint import joint_importances
 from .marginal import marginal
 from .optional import OptionalParts
+from .overview import Overview, Target, describe_target, familiar_scores, name_of_model
 
 _MOST_PARTNERS = 50
 _MOST_NEIGHBOURING = 200
@@ -79,6 +80,16 @@ class Review:
         position = {tuple(columns): at for at, columns in enumerate(both)}
         of_clusters = joint.take([position[tuple(each)] for each in clusters])
         return of_clusters, joint.take(list(range(len(singles))))
+
+    def overview(self, target_name: str | None) -> Overview:
+        evaluator, attempt, seed = self._evaluator, self.optional.attempt, self._draws.seed
+        target = attempt(
+            "the description of the target", lambda: describe_target(evaluator, target_name)
+        )
+        target = target or Target(target_name)
+        scores = attempt("the familiar scores", lambda: familiar_scores(evaluator, target, seed))
+        is_weighted = evaluator.data.targets.weights is not None
+        return Overview(name_of_model(evaluator.model), target, scores or (), is_weighted)
 
     def within_clusters(
         self, examined: list[int]

@@ -22,16 +22,16 @@ from .schema import importance as schema
 from .schema.common import restored, stored
 from .scope import Scope
 
-_HOW_TO_SETTLE = (
+HOW_TO_SETTLE = (
     "Pass groups= or time= if rows belong together, or groups=False if they are independent."
 )
 _DEPENDENCE_NOTES = {
     "groups": "The errors allow for dependence within groups.",
     "time": "The errors allow for dependence over time.",
     "order": "Neighbouring rows are more alike than chance allows, so the errors were widened. "
-    + _HOW_TO_SETTLE,
+    + HOW_TO_SETTLE,
     "sorted order": "The rows are sorted, and neighbours are more alike than a smooth trend "
-    "explains, so the errors were widened, by at most four times. " + _HOW_TO_SETTLE,
+    "explains, so the errors were widened, by at most four times. " + HOW_TO_SETTLE,
 }
 
 
@@ -116,11 +116,14 @@ class Answer:
         return self.estimate.why_no_interval(self.scope.n_rows)
 
     @property
+    def baseline_error(self) -> float:
+        return np.nan if self.why_no_interval else float(self.estimate.baseline.spread.errors[0])
+
+    @property
     def baseline_text(self) -> str:
         """The score of the rows as they are, rounded by its error."""
-        baseline = self.estimate.baseline
-        error = np.nan if self.why_no_interval else baseline.spread.errors[0]
-        return format_score(self.provenance.metric, baseline.value, error)
+        metric = self.provenance.metric
+        return format_score(metric, self.estimate.baseline_score, self.baseline_error)
 
     @property
     def no_interval_note(self) -> str | None:
@@ -128,11 +131,15 @@ class Answer:
         return why and f"There is no interval or p-value: {why}."
 
     @property
-    def skew_note(self) -> str | None:
+    def skewed_names(self) -> list[str]:
+        """The features whose importance a few rows decide, from the most important on."""
         is_skewed = self.spread.is_skewed
-        if not is_skewed.any():
+        return [self.scope.feature_names[at] for at in self.order if is_skewed[at]]
+
+    @property
+    def skew_note(self) -> str | None:
+        if not (names := self.skewed_names):
             return None
-        names = [self.scope.feature_names[at] for at in self.order if is_skewed[at]]
         return f"A few rows decide the importance of {list_some(names)}: intervals may be short."
 
     @property
@@ -142,11 +149,18 @@ class Answer:
         return _DEPENDENCE_NOTES[rule] if rule and not self.why_no_interval else None
 
     @property
-    def few_groups_note(self) -> str | None:
+    def few_equal_groups(self) -> int | None:
+        """How many groups of equal size the groups count as, if that is few."""
         degrees = self.estimate.baseline_degrees
         if self.estimate.rule != "groups" or degrees is None or degrees + 1e-6 >= FEW_DEGREES:
             return None
-        return f"The groups count as about {degrees + 1:.0f} of equal size: intervals may be short."
+        return round(degrees + 1)
+
+    @property
+    def few_groups_note(self) -> str | None:
+        if (count := self.few_equal_groups) is None:
+            return None
+        return f"The groups count as about {count} of equal size: intervals may be short."
 
     @property
     def interval_warning(self) -> str | None:

@@ -145,7 +145,7 @@ class Drift(Result):
         shown, wording = self._order[:MOST_ROWS], Wording.of(self.scoring)
         scale = Scale.of(self._changes.values[shown], self._changes.errors[shown])
         baselines = [*map(wording.value, (self.baseline_before, self.baseline_after))]
-        before, after = map(Scale.of(baselines).number, baselines)
+        before, after = map(Scale.of_scores(baselines).number, baselines)
         for at in shown:
             values = map(scale.number, self._changes.values[at])
             verdict = [format_p_value(p_values[at]), "yes" if passed[at] else "not shown"]

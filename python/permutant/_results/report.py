@@ -4,20 +4,21 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from .._display.chart import Chart
-from .._display.page import render_body, render_page
-from .._display.sheets import Sheet, paragraph
+from .._display.page import Page, render_in_notebook, render_page, render_text
+from .._display.sheets import Sheet
 from .._procedures.best_constant import Constant
+from .._procedures.overview import FamiliarScore, Overview, Target
 from .._procedures.review import SharedRows, Variation
-from . import sections
+from . import report_facts, sections
 from .base import Result, chart_of, document_of, result_of
 from .conditional import ConditionalImportance
-from .files import FilePath, write_atomically
+from .files import FilePath, check_metadata, write_atomically
 from .importance import Importance
 from .refit import RefitImportance
 from .report_parts import ReportParts, TrainingParts
 from .schema import report as schema
 from .schema.common import Document, Record, restored, stored
-from .verdicts import verdicts
+from .verdicts import assumptions, findings
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,7 +33,7 @@ class Report(Result):
     >>> from permutant import report
     >>> X, y = np.random.default_rng(0).normal(size=(2, 500, 3))
     >>> report(lambda X: X[:, 0], X, y[:, 0], random_state=0).summary[0]
-    'The model is no better than a constant on these rows: ...'
+    'The model is no better than a constant on these rows. ...'
     """
 
     _schema: ClassVar[type[Document]] = schema.Report
@@ -66,7 +67,7 @@ class Report(Result):
     @property
     def summary(self) -> list[str]:
         """What a reviewer should know, gravest first."""
-        return list(verdicts(self._parts))
+        return [*(each.text for each in findings(self._parts)), *assumptions(self._parts)]
 
     def top(self, k: int = 10) -> list[str]:
         """Return the names of the `k` most important clusters, most important first."""
@@ -74,25 +75,26 @@ class Report(Result):
 
     def to_text(self) -> str:
         """Return the summary and the tables as plain text."""
-        parts = [paragraph(sentence) for sentence in self.summary]
-        for section in sections.sections_of(self._parts):
-            parts += [f"{section.heading}\n{'-' * len(section.heading)}\n{section.sheet.text()}"]
-        return "\n\n".join(parts)
+        return render_text(self._page(self.metadata))
 
-    def to_html(self, path: FilePath | None = None) -> str:
+    def to_html(self, path: FilePath | None = None, metadata: dict[str, Any] | None = None) -> str:
         """Return one page that needs no network, script or other file.
 
         Parameters
         ----------
         path : str or path-like, optional
             Where to write it too.
+        metadata : dict, optional
+            Facts of your own to show under the title, such as a model version. By default, those
+            that a loaded report was saved with.
 
         Returns
         -------
         str
         """
-        facts = sections.facts_of(self.clusters, self)
-        page = render_page(self.summary, [*sections.sections_of(self._parts)], self._sheet(), facts)
+        page = render_page(
+            self._page(self.metadata if metadata is None else check_metadata(metadata))
+        )
         if path is not None:
             write_atomically(path, page)
         return page
@@ -101,7 +103,21 @@ class Report(Result):
         return self.to_text()
 
     def _repr_html_(self) -> str:
-        return render_body(self.summary, [*sections.sections_of(self._parts)])
+        return render_in_notebook(self._page(self.metadata))
+
+    def _page(self, metadata: dict[str, Any]) -> Page:
+        parts = self._parts
+        return Page(
+            title=parts.title or "Feature importance report",
+            subtitle=report_facts.subtitle_of(parts, self.created),
+            metadata={str(key): str(value) for key, value in metadata.items()},
+            findings=findings(parts),
+            sections=list(sections.sections_of(parts)),
+            assumptions=assumptions(parts),
+            glossary=report_facts.glossary_of(parts),
+            method=report_facts.method_of(parts, self),
+            listing=self._sheet(),
+        )
 
     def _chart(self) -> Chart:
         return chart_of(self.clusters)
@@ -129,6 +145,8 @@ class Report(Result):
             target_columns=parts.target_columns,
             is_training_set=parts.is_training_set,
             failed_parts=parts.failed_parts,
+            title=parts.title,
+            overview=_part_of_overview(parts.overview) if parts.overview else None,
         )
 
     @classmethod
@@ -145,8 +163,45 @@ class Report(Result):
             tuple(map(int, document.target_columns)),
             document.is_training_set,
             document.failed_parts,
+            document.title,
+            _overview_of(document.overview) if document.overview else None,
         )
         return cls(parts)
+
+
+def _part_of_overview(overview: Overview) -> schema.Overview:
+    target = overview.target
+    return schema.Overview(
+        model=overview.model,
+        target=schema.Target(
+            name=target.name,
+            class_names=target.class_names,
+            class_shares=target.class_shares,
+            mean=stored(target.mean),
+            deviation=stored(target.deviation),
+        ),
+        scores=tuple(
+            schema.FamiliarScore(
+                scoring=each.scoring,
+                score=stored(each.score),
+                error=stored(each.error),
+                constant=stored(each.constant),
+            )
+            for each in overview.scores
+        ),
+        is_weighted=overview.is_weighted,
+    )
+
+
+def _overview_of(part: schema.Overview) -> Overview:
+    saved = part.target
+    moments = restored(saved.mean), restored(saved.deviation)
+    target = Target(saved.name, saved.class_names, saved.class_shares, *moments)
+    scores = tuple(
+        FamiliarScore(each.scoring, *map(restored, (each.score, each.error, each.constant)))
+        for each in part.scores
+    )
+    return Overview(part.model, target, scores, part.is_weighted)
 
 
 def _part_of_constant(constant: Constant) -> schema.Constant:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._procedures.best_constant import Constant
+from .._procedures.overview import FamiliarScore, Overview
 from .._procedures.review import SharedRows, Variation
 from .._stats.intervals import Floats
 from .base import columns_of
@@ -42,6 +43,35 @@ class ReportParts:
     is_training_set: bool
     """Whether the model shows that it was fitted on the very rows that were scored."""
     failed_parts: tuple[str, ...]
+    title: str | None
+    overview: Overview | None
+    """A version 1 file has none."""
+
+    @property
+    def has_clusters(self) -> bool:
+        """Whether any cluster has several columns."""
+        return max(map(len, _column_sets(self.clusters))) > 1
+
+    @property
+    def noun(self) -> str:
+        """What the report calls one of `clusters`."""
+        return "cluster" if self.has_clusters else "column"
+
+    @property
+    def columns_section(self) -> str:
+        """The key of the section that shows single columns."""
+        return "columns" if self.has_clusters else "reliance"
+
+    @property
+    def main_score(self) -> FamiliarScore:
+        """The score by which importance is measured."""
+        answer, constant = (
+            answer_of(self.clusters),
+            self.constant.score if self.constant else np.nan,
+        )
+        return FamiliarScore(
+            self.clusters.scoring, self.clusters.baseline_score, answer.baseline_error, constant
+        )
 
     def rows_of(self, result: Importance) -> list[int]:
         """Return where a result's features stand among the columns."""

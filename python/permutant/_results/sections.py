@@ -1,82 +1,167 @@
-"""The tables of a report."""
+"""The tables and charts of a report, which are the evidence for its findings."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
-from .._display.chart import Chart
-from .._display.numbers import Scale, format_ranks
+from .._display.numbers import Scale, format_ranks, format_share
 from .._display.page import Section
 from .._display.sheets import MOST_ROWS, Sheet
 from .base import Result, chart_of, sheet_of
 from .importance import Importance, answer_of
-from .notes import metric_note
+from .report_facts import model_section
 from .report_parts import ReportParts, TrainingParts
 
 _MOST_LISTED = 10_000
+_UNREALISTIC = (
+    "Unrealistic rows: the share of rows that get a combination of values unlike any real row when "
+    "this column is shuffled alone."
+)
+# The findings and the list of members say what these columns of a result's table would.
+_LEFT_OUT = ("error", "if independent", "partners")
+
+Cells = Mapping[str, Callable[[int], str]]
+"""Further columns by their headings. Each writes its cell for a feature's position."""
 
 
 def sections_of(report: ReportParts) -> Iterator[Section]:
-    clusters, ranks = report.clusters, report.rank_intervals
-    yield _section("Clusters", clusters, {"rank": lambda at: format_ranks(ranks[at])})
-    yield _section(
-        "Single columns",
-        report.columns,
-        {"off support": lambda at: _cell(report.off_support[at], ".0%")},
-        "Columns of one cluster can hide or inflate each other here. Off support is the share of "
-        "shuffled rows that lie where real rows do not.",
-    )
+    yield model_section(report)
+    yield _reliance_section(report)
+    if report.has_clusters:
+        yield _members_section(report.clusters)
+        yield _columns_section(report)
     if report.conditional:
-        note = (
-            "Partners are the other columns of the cluster. Intervals are approximate. Where "
-            "nothing was shown, the interval says how much a column may add."
-        )
-        yield _section("Within clusters", report.conditional, {}, note)
+        yield _conditional_section(report.conditional)
     if training := report.training:
         yield _training_section(report.columns, training)
         if training.dropped and training.varied:
-            yield _section("Without each cluster", training.dropped, {})
-            yield _section("Training variation", training.varied, {})
+            yield from _refit_sections(report.noun, training.dropped, training.varied)
 
 
-def _section(
-    heading: str, result: Importance, cells: Mapping[str, Callable[[int], str]], *notes: str
+def section_of(
+    result: Result,
+    key: str,
+    heading: str,
+    question: str,
+    *notes: str | None,
+    noun: str,
+    cells: Cells | None = None,
+    top: int = MOST_ROWS,
 ) -> Section:
-    sheet, chart = sheet_of(result), chart_of(result)
+    """Show a result's own table and chart under the report's words."""
+    sheet, chart, cells = sheet_of(result), chart_of(result), cells or {}
+    kept = [heading not in _LEFT_OUT for heading in sheet.header]
     rows = [
-        [*row, *(cell(at) for cell in cells.values())]
-        for row, at in zip(sheet.rows, chart.order, strict=False)
+        [*compress(row, kept), *(cell(at) for cell in cells.values())]
+        for row, at in zip(sheet.rows, chart.order[:top], strict=False)
     ]
-    sheet = Sheet(sheet.title, [*sheet.header, *cells], rows, [*notes, _more(chart)])
-    return Section(heading, sheet, chart.top(MOST_ROWS))
+    header = [noun, *compress(sheet.header[1:], kept[1:]), *cells]
+    sheet = Sheet(question, header, rows, [*notes, top_note(top, len(chart.names))])
+    return Section(key, heading, sheet, chart.top(top))
+
+
+def top_note(shown: int, count: int) -> str | None:
+    return f"These are the top {shown} of {count:,}." if count > shown else None
+
+
+def _reliance_section(report: ReportParts) -> Section:
+    answer, noun = answer_of(report.clusters), report.noun
+    cells: dict[str, Callable[[int], str]] = {}
+    if not answer.why_no_interval:
+        cells["possible rank"] = lambda at: format_ranks(report.rank_intervals[at])
+    # Without clusters, this is also the table of single columns.
+    shares = (
+        {} if report.has_clusters else _off_support_cells(report, report.rows_of(report.clusters))
+    )
+    question = (
+        f"How much worse does the model get when each {noun} is shuffled? The larger the "
+        "importance, the more the model relies on it."
+    )
+    note = _UNREALISTIC if shares else None
+    heading = "What the model relies on"
+    return section_of(
+        report.clusters, "reliance", heading, question, note, noun=noun, cells=cells | shares
+    )
+
+
+def _off_support_cells(report: ReportParts, rows: list[int]) -> dict[str, Callable[[int], str]]:
+    shares = report.off_support[rows]
+    if np.isnan(shares).all():
+        return {}
+    return {"unrealistic rows": lambda at: format_share(shares[at])}
+
+
+def _members_section(clusters: Importance) -> Section:
+    answer = answer_of(clusters)
+    scope, groups = answer.scope, list(answer.scope.groups)
+    joint = [at for at in answer.order if len(scope.feature_columns[at]) > 1]
+    members = {
+        groups[at]: ", ".join(scope.columns.names[each] for each in scope.feature_columns[at])
+        for at in joint[:MOST_ROWS]
+    }
+    more = top_note(MOST_ROWS, len(joint))
+    notes = [more and f"{more} The list of all columns gives the cluster of each."]
+    sheet = Sheet("Which columns were shuffled together? All others stand alone.", [], [], notes)
+    return Section("members", "Members of the clusters", sheet, terms=members)
+
+
+def _columns_section(report: ReportParts) -> Section:
+    question = (
+        "What happens when each column is shuffled alone? Columns of one cluster can hide or "
+        "inflate each other here, so the clusters are the safer guide."
+    )
+    cells = _off_support_cells(report, report.rows_of(report.columns))
+    note = _UNREALISTIC if cells else None
+    return section_of(
+        report.columns, "columns", "Single columns", question, note, noun="column", cells=cells
+    )
+
+
+def _conditional_section(conditional: Importance) -> Section:
+    question = (
+        "What does a column add to the rest of its cluster? Here it is shuffled only among rows "
+        "that are alike in the cluster's other columns."
+    )
+    note = (
+        "These intervals are approximate. Where added information was not shown, the interval says "
+        "how much the column may still add."
+    )
+    return section_of(conditional, "within", "Within clusters", question, note, noun="column")
 
 
 def _training_section(held_out: Importance, training: TrainingParts) -> Section:
-    seen, impurities = training.importance, training.impurities
-    chart = chart_of(seen)
-    intervals = answer_of(held_out).interval(0.95)
+    seen, new, impurities = answer_of(training.importance), answer_of(held_out), training.impurities
+    chart, intervals = chart_of(training.importance), new.interval(0.95)
+    shown = chart.order[:MOST_ROWS]
+    scale = Scale.of_intervals(intervals[shown], chart.centres[shown])
     rows = [
         [
             chart.names[at],
-            f"{chart.centres[at]:.4g}",
-            f"{held_out.importances_mean[at]:.4g}",
-            _span(intervals[at]),
-            *([] if impurities is None else [_cell(impurities[at], ".1%")]),
+            scale.number(chart.centres[at]),
+            scale.number(held_out.importances_mean[at]),
+            scale.interval(intervals[at]),
+            *([] if impurities is None else [format_share(impurities[at], 1)]),
         ]
-        for at in chart.order[:MOST_ROWS]
+        for at in shown
     ]
-    header = ["feature", "training", "held out", "held-out 95% interval"]
+    header = ["column", "training", "held out", "held-out 95% interval"]
+    own_share = "Own share is the importance that the model itself reports (impurity or splits)."
     notes = [
-        f"Baseline {seen.scoring} is {seen.baseline_score:.4g} on training rows and "
-        f"{held_out.baseline_score:.4g} on held-out rows. Bars show the training rows.",
+        f"The model's {new.provenance.metric.wording.name} is {seen.baseline_text} on training "
+        f"rows and {new.baseline_text} on held-out rows.",
         _shared_rows_note(training),
-        None if impurities is None else "Impurity is the model's own share, from its training.",
-        _more(chart),
+        None if impurities is None else own_share,
+        top_note(MOST_ROWS, len(chart.names)),
     ]
-    title = "Which columns matter more on the rows that the model was trained on?"
-    sheet = Sheet(title, header + ["impurity"] * (impurities is not None), rows, notes)
-    return Section("Training against held-out rows", sheet, chart.top(MOST_ROWS))
+    question = (
+        "Which columns matter more on the rows that the model was trained on? One that matters "
+        "only there may have been memorised."
+    )
+    sheet = Sheet(question, header + ["own share"] * (impurities is not None), rows, notes)
+    chart = replace(chart.top(MOST_ROWS), quantity=f"{chart.quantity} on training rows")
+    return Section("training", "Training against held-out rows", sheet, chart)
 
 
 def _shared_rows_note(training: TrainingParts) -> str | None:
@@ -89,49 +174,35 @@ def _shared_rows_note(training: TrainingParts) -> str | None:
     )
 
 
+def _refit_sections(noun: str, dropped: Importance, varied: Importance) -> Iterator[Section]:
+    note = (
+        "Sampling error comes from the choice of scored rows, and training error from the choice "
+        "of training rows. The intervals allow for both."
+    )
+    question = (
+        f"What is lost if the model is trained again without a {noun}? This can be small for one "
+        "that the model relies on, if others can take its place."
+    )
+    yield section_of(dropped, "without", f"Without each {noun}", question, note, noun=noun)
+    question = (
+        f"Would a model trained on other rows rely on each {noun} as much? The model was trained "
+        "again on resampled rows, and each copy was measured."
+    )
+    yield section_of(varied, "variation", "Training variation", question, note, noun=noun)
+
+
 def all_columns(report: ReportParts) -> Sheet:
-    table = report.table()
-    ends = np.column_stack([table["lower"], table["upper"]])
+    table, order = report.table(), answer_of(report.columns).order[:_MOST_LISTED]
+    means, ends = table["importance"], np.column_stack([table["lower"], table["upper"]])
+    scale = Scale.of_intervals(ends[order[:MOST_ROWS]], means)
     rows = [
         [
             table["feature"][at],
-            f"{table['importance'][at]:.4g}",
-            _span(ends[at]),
+            scale.number(means[at]),
+            scale.interval(ends[at]),
             table["cluster"][at],
         ]
-        for at in answer_of(report.columns).order[:_MOST_LISTED]
+        for at in order
     ]
-    title = f"{len(rows):,} of {len(ends):,} columns, most important first."
-    return Sheet(title, ["feature", "importance", "95% interval", "cluster"], rows, [])
-
-
-def facts_of(clusters: Importance, report: Result) -> dict[str, str]:
-    note = metric_note(answer_of(clusters).provenance.metric)
-    facts: dict[str, Any] = {
-        "Metric": f"{clusters.scoring}. {note}" if note else clusters.scoring,
-        "Scored rows": f"{clusters.n_rows:,}",
-        "Dependence of rows": answer_of(clusters).dependence_note,
-        "Passes": clusters.n_repeats,
-        "Engine": f"{clusters.engine}: {clusters.engine_reason}",
-        "Model hash": clusters.model_hash,
-        "Seed": clusters.random_state,
-        "Computed": report.created,
-        "Versions": ", ".join(f"{name} {version}" for name, version in report.versions.items()),
-    }
-    given = {f"Metadata: {key}": value for key, value in report.metadata.items()}
-    return {key: str(value) for key, value in (facts | given).items() if value is not None}
-
-
-def _more(chart: Chart) -> str | None:
-    count = len(chart.names)
-    return f"These are the top {MOST_ROWS} of {count:,}." if count > MOST_ROWS else None
-
-
-def _cell(value: float, layout: str) -> str:
-    return "" if np.isnan(value) else format(value, layout)
-
-
-def _span(ends: Any) -> str:
-    if np.isnan(ends).any():
-        return "none"
-    return f"{ends[0]:.4g}" if ends[0] == ends[1] else Scale.of(ends).interval(ends)
+    title = f"{len(rows):,} of {len(ends):,} columns, each shuffled alone, most important first."
+    return Sheet(title, ["column", "importance", "95% interval", "cluster"], rows, [])

@@ -116,10 +116,13 @@ def validate(fields: Any, kind: type[P]) -> P:
 
 def as_fields(part: Part) -> dict[str, Any]:
     """Return a part as dicts, lists, numbers, text and arrays."""
-    fields = msgspec.structs.asdict(part)
-    return {
-        key: as_fields(each) if isinstance(each, Part) else each for key, each in fields.items()
-    }
+    return {key: _plain(each) for key, each in msgspec.structs.asdict(part).items()}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list | tuple) and value and isinstance(value[0], Part):
+        return [as_fields(each) for each in value]
+    return as_fields(value) if isinstance(value, Part) else value
 
 
 def stored(value: float | None) -> float | None:

@@ -1,6 +1,6 @@
 """The keys of a saved report."""
 
-from .common import Array, Document, Number, Part, Whole, check_shapes
+from .common import Array, Document, Finite, Number, Part, Whole, check_shapes
 from .importance import ConditionalImportance, Importance, RefitImportance
 
 
@@ -26,6 +26,32 @@ class Training(Part):
     variation: Variation | None = None
 
 
+class FamiliarScore(Part):
+    scoring: str
+    score: Number
+    error: Number
+    constant: Number
+
+
+class Target(Part):
+    name: str | None
+    class_names: tuple[str, ...]
+    class_shares: tuple[Finite, ...]
+    mean: Number
+    deviation: Number
+
+    def __post_init__(self) -> None:
+        if self.class_names:
+            check_shapes(self, class_names="classes", class_shares="classes")
+
+
+class Overview(Part):
+    model: str
+    target: Target
+    scores: tuple[FamiliarScore, ...]
+    is_weighted: bool
+
+
 class Report(Document):
     clusters: Importance
     columns: Importance
@@ -37,6 +63,8 @@ class Report(Document):
     target_columns: tuple[Whole, ...] = ()
     is_training_set: bool = False
     failed_parts: tuple[str, ...] = ()
+    title: str | None = None
+    overview: Overview | None = None
 
     def __post_init__(self) -> None:
         clusters, columns = _column_sets(self.clusters), _column_sets(self.columns)
