@@ -57,7 +57,7 @@ def draw_bars(chart: Chart) -> Bars:
         f'fill="currentColor">{number(tick)}</text>'
         for tick in ticks
     )
-    spread = "" if np.isnan(chart.intervals).all() else f", with {chart.interval_name}"
+    spread = "" if np.isnan(chart.intervals).all() else f" ({chart.interval_name})"
     return Bars(rows, _svg(labels) + escape(capitalized(chart.quantity) + spread))
 
 

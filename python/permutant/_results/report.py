@@ -75,7 +75,7 @@ class Report(Result):
 
     def to_text(self) -> str:
         """Return the summary and the tables as plain text."""
-        return render_text(self._page(self.metadata))
+        return render_text(self._page({}))
 
     def to_html(self, path: FilePath | None = None, metadata: dict[str, Any] | None = None) -> str:
         """Return one page that needs no network, script or other file.
@@ -103,7 +103,7 @@ class Report(Result):
         return self.to_text()
 
     def _repr_html_(self) -> str:
-        return render_in_notebook(self._page(self.metadata))
+        return render_in_notebook(self._page({}))
 
     def _page(self, metadata: dict[str, Any]) -> Page:
         parts = self._parts
