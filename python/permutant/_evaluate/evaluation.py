@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
+from sklearn.metrics import mean_pinball_loss
 
 from .._metrics.scorers import MetricKey, MetricScorer, Scorer
-from .._metrics.table import KNOWN_METRICS
+from .._metrics.table import pinball_at_levels
 from .._metrics.wording import Wording
 from .._models.engines import EngineUsed
 from .._stats.estimate import Estimate
@@ -22,8 +23,6 @@ class MetricUsed:
     """As scikit-learn names it, such as "neg_brier_score"."""
     sign: int = 0
     """-1 for a negated loss, 1 for a score, and 0 if the scorer does not tell."""
-    words: str | None = None
-    """Its name for a reader, if it is a metric that is known here."""
     levels: tuple[float, ...] = ()
     """The quantile levels of a pinball loss."""
     odds: OddsShift | None = None
@@ -33,10 +32,9 @@ class MetricUsed:
     def of(cls, scorer: Scorer) -> "MetricUsed":
         if not isinstance(scorer, MetricScorer):
             return cls(scorer.name)
-        known = KNOWN_METRICS.get(scorer.function)
-        words = known.words if known else None
-        levels: Any = np.ravel(scorer.keywords.get("alpha", 0.5)) if words == "pinball loss" else []
-        return cls(scorer.name, scorer.sign, words, tuple(map(float, levels)))
+        is_pinball = scorer.function in (mean_pinball_loss, pinball_at_levels)
+        levels: Any = np.ravel(scorer.keywords.get("alpha", 0.5)) if is_pinball else []
+        return cls(scorer.name, scorer.sign, tuple(map(float, levels)))
 
     @property
     def wording(self) -> Wording:

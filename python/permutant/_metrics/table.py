@@ -16,8 +16,6 @@ from .concordance import concordance_index
 
 @dataclass(frozen=True)
 class KnownMetric:
-    words: str
-    """Its name for a reader."""
     reads: Literal["values", "labels", "probabilities", "log probabilities", "ranks"]
     """What it takes from the predictions, which decides how exact an engine has to be."""
     build: Callable[..., _core.Metric | None]
@@ -34,37 +32,33 @@ def pinball_at_levels(y: Any, predictions: Any, *, alpha: Any, sample_weight: An
     return float(np.mean(losses))
 
 
-def _loss(words: str, build: OfValues) -> KnownMetric:
-    return KnownMetric(words, "values", build)
+def _loss(build: OfValues) -> KnownMetric:
+    return KnownMetric("values", build)
 
 
-def _score(words: str, reads: Any, build: Callable[..., _core.Metric | None]) -> KnownMetric:
-    return KnownMetric(words, reads, build, is_loss=False)
+def _score(reads: Any, build: Callable[..., _core.Metric | None]) -> KnownMetric:
+    return KnownMetric(reads, build, is_loss=False)
 
 
-_PINBALL = _loss("pinball loss", OfValues(ValueLoss.PINBALL, parameter="alpha", default=0.5))
+_PINBALL = _loss(OfValues(ValueLoss.PINBALL, parameter="alpha", default=0.5))
 
 KNOWN_METRICS: dict[Callable[..., Any], KnownMetric] = {
-    metrics.mean_squared_error: _loss("mean squared error", OfValues(ValueLoss.SQUARED)),
-    metrics.mean_absolute_error: _loss("mean absolute error", OfValues(ValueLoss.ABSOLUTE)),
-    metrics.root_mean_squared_error: _loss(
-        "root mean squared error", OfValues(ValueLoss.SQUARED, Mean.NEGATED_ROOT)
-    ),
+    metrics.mean_squared_error: _loss(OfValues(ValueLoss.SQUARED)),
+    metrics.mean_absolute_error: _loss(OfValues(ValueLoss.ABSOLUTE)),
+    metrics.root_mean_squared_error: _loss(OfValues(ValueLoss.SQUARED, Mean.NEGATED_ROOT)),
     metrics.mean_pinball_loss: _PINBALL,
     pinball_at_levels: _PINBALL,
-    metrics.r2_score: _score("R²", "values", OfValues(ValueLoss.SQUARED, Mean.EXPLAINED)),
-    metrics.accuracy_score: _score("accuracy", "labels", builders.accuracy),
-    metrics.balanced_accuracy_score: _score(
-        "balanced accuracy", "labels", builders.balanced_accuracy
-    ),
-    metrics.precision_score: _score("precision", "labels", OfCounts(truth_share=0.0)),
-    metrics.recall_score: _score("recall", "labels", OfCounts(truth_share=1.0)),
-    metrics.f1_score: _score("F1 score", "labels", OfCounts(truth_share=0.5)),
-    metrics.fbeta_score: _score("F-beta score", "labels", builders.f_beta),
-    metrics.log_loss: KnownMetric("log loss", "log probabilities", builders.log_loss),
-    metrics.brier_score_loss: KnownMetric("Brier score", "probabilities", builders.brier),
-    concordance_index: _score("the concordance index", "ranks", builders.concordance),
-    metrics.ndcg_score: _score("NDCG by query", "ranks", builders.ndcg),
-    metrics.roc_auc_score: _score("ROC AUC", "ranks", OfRanks(Curve.ROC)),
-    metrics.average_precision_score: _score("average precision", "ranks", OfRanks(Curve.PRECISION)),
+    metrics.r2_score: _score("values", OfValues(ValueLoss.SQUARED, Mean.EXPLAINED)),
+    metrics.accuracy_score: _score("labels", builders.accuracy),
+    metrics.balanced_accuracy_score: _score("labels", builders.balanced_accuracy),
+    metrics.precision_score: _score("labels", OfCounts(truth_share=0.0)),
+    metrics.recall_score: _score("labels", OfCounts(truth_share=1.0)),
+    metrics.f1_score: _score("labels", OfCounts(truth_share=0.5)),
+    metrics.fbeta_score: _score("labels", builders.f_beta),
+    metrics.log_loss: KnownMetric("log probabilities", builders.log_loss),
+    metrics.brier_score_loss: KnownMetric("probabilities", builders.brier),
+    concordance_index: _score("ranks", builders.concordance),
+    metrics.ndcg_score: _score("ranks", builders.ndcg),
+    metrics.roc_auc_score: _score("ranks", OfRanks(Curve.ROC)),
+    metrics.average_precision_score: _score("ranks", OfRanks(Curve.PRECISION)),
 }

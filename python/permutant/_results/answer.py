@@ -177,7 +177,6 @@ class Answer:
             engine_reason=engine.reason,
             sign=metric.sign,
             model_hash=engine.model_hash,
-            words=metric.words,
             levels=metric.levels,
             odds=_part_of_odds(metric.odds) if metric.odds else None,
         )
@@ -195,7 +194,7 @@ class Answer:
     def from_document(cls, document: schema.Importance) -> "Answer":
         saved, how = document.measurement, document.provenance
         odds = _odds_of(saved.odds) if saved.odds else None
-        metric = MetricUsed(saved.scoring, int(saved.sign), saved.words, saved.levels, odds)
+        metric = MetricUsed(saved.scoring, int(saved.sign), saved.levels, odds)
         engine = EngineUsed(saved.engine, saved.engine_reason, saved.model_hash)
         provenance = Provenance(
             how.method, metric, engine, how.removal, how.given, document.is_ratio

@@ -43,7 +43,6 @@ class Measurement(Part):
     engine_reason: str
     sign: Whole
     model_hash: str | None
-    words: str | None = None
     levels: tuple[Finite, ...] = ()
     odds: Odds | None = None
 
