@@ -53,7 +53,7 @@ WORKLOADS = {
 
 
 def captum_seconds(module, X, y):
-    """Return the best time over the number of features that share a forward pass."""
+    """Return the best time as it is usually called, and over the features that share a pass."""
 
     def losses(*inputs):
         return (module(*inputs).view(-1, len(y)) - y).square().view(-1)
@@ -71,7 +71,8 @@ def captum_seconds(module, X, y):
         options = {"feature_mask": tuple(masks), "perturbations_per_eval": count}
         return best_time(lambda: explain(X, **options), 0.2)[1]
 
-    return N_REPEATS * min(seconds(*each) for each in settings)
+    times = [N_REPEATS * seconds(*each) for each in settings]
+    return times[0], min(times)
 
 
 @torch.no_grad()
@@ -96,6 +97,9 @@ def test_against_captum(race, name):
     def ours():
         return permutation_importance(module, given, y, n_repeats=N_REPEATS, n_jobs=1)
 
-    share = forward_seconds(module, X) / best_time(ours, 0.2)[1]
-    remark = f"{share:.0%} of the speed of its forward passes alone (target 85%)"
-    race(ours, captum_seconds(module, X, y), 3 if len(y) == 200 else 1, remark)
+    seconds, (usual, best) = best_time(ours, 0.2)[1], captum_seconds(module, X, y)
+    share = forward_seconds(module, X) / seconds
+    remark = (
+        f"{usual / seconds:.1f}x its defaults; {share:.0%} of forward passes alone (target 85%)"
+    )
+    race(ours, best, 3 if len(y) == 200 else 1, remark)

@@ -198,7 +198,7 @@ def test_batches_are_bounded():
     module.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
     X = torch.randn(1500, 2)
     importance(module, X, X[:, 0], n_repeats=1)
-    assert 64 <= max(sizes) <= 256
+    assert 64 <= max(sizes) <= 512
 
 
 @pytest.mark.parametrize(
@@ -209,7 +209,7 @@ def test_a_module_that_mixes_rows_gets_them_all_at_once(mixes):
         def forward(self, x):
             return super().forward(mixes(x))
 
-    module, X = Mixing(nn.Linear(5, 8192), nn.Linear(8192, 1)), plain()[1]
+    module, X = Mixing(nn.Linear(5, 16384), nn.Linear(16384, 1)), plain()[1]
     y = noisy_target(module, X)
     assert_as_loop(module, X, y, looped(module, [X], y))
 

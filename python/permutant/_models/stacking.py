@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from .._inputs.tables import Batch, PandasTable, Table
-from .classes import PREDICTING, library_of
+from .classes import PREDICTING, is_instance, library_of
 from .model import Model
+from .modules.torch_modules import has_only_stock_layers
 from .outputs import Channels, Outputs
 
 _PROBE_ROWS = 512
@@ -63,6 +64,8 @@ def seconds_of_call(
 
 
 def _runs_only_known_code(model: Any) -> bool:
+    if is_instance(model, "torch.nn", "Module"):
+        return has_only_stock_layers(model)
     if library_of(model) not in _KNOWN_LIBRARIES:
         return False
     settings = model.get_params(deep=False) if hasattr(model, "get_params") else {}

@@ -8,12 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ... import _core
 from ..._inputs.host import is_tensor, on_host
 from ..._inputs.tables.several import packed_like, parts_of
 
-# What one layer's output may take: within a processor's cache, or a small part of a GPU's memory.
-_LAYER_BYTES, _LAYER_BYTES_ON_DEVICE = 2 << 20, 64 << 20
-_FEWEST_ROWS, _PROBE_ROWS = 16, 8
+# What one layer's output should take. Beyond the cache, each also costs fresh pages of memory.
+_IN_CACHE_BYTES = 512 << 10
+# Each step of a recurrent layer has a fixed cost, so long rows may exceed that, up to a limit.
+_EFFICIENT_ROWS, _MOST_BYTES = 512, _core.Budget.BATCH // 12
+_BYTES_ON_DEVICE = 64 << 20
+_PROBE_ROWS = 8
 # Another batch size may round differently, by far more on a GPU than on a processor.
 _OF_SPREAD = 0.01
 
@@ -74,9 +78,8 @@ def rows_in_batch(inputs: Any, width: int, *, is_on_device: bool) -> int:
     parts = list_inputs(inputs)
     n_values = sum(math.prod(part.shape[1:]) for part in parts)
     row_bytes = 4 * max(n_values, width * max(map(_count_steps, parts)))
-    return max(
-        _FEWEST_ROWS, (_LAYER_BYTES_ON_DEVICE if is_on_device else _LAYER_BYTES) // row_bytes
-    )
+    in_memory = max(_IN_CACHE_BYTES // row_bytes, min(_EFFICIENT_ROWS, _MOST_BYTES // row_bytes))
+    return max(2 * _PROBE_ROWS, _BYTES_ON_DEVICE // row_bytes if is_on_device else in_memory)
 
 
 def _count_steps(part: Any) -> int:

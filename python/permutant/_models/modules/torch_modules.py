@@ -48,6 +48,15 @@ def is_on_device(module: Any) -> bool:
     return any(weights.device.type != "cpu" for weights in module.parameters())
 
 
+def has_only_stock_layers(module: Any) -> bool:
+    """Tell if no code of the user's runs in it: no class, no replaced method and no hook."""
+    return all(
+        type(each).__module__.startswith("torch.nn.modules.")
+        and not ("forward" in vars(each) or each._forward_hooks or each._forward_pre_hooks)
+        for each in module.modules()
+    )
+
+
 class TorchModule(InBatches):
     def __init__(self, module: Any) -> None:
         weights = list(module.parameters())
