@@ -174,14 +174,13 @@ def test_a_version_1_report_shows_all_its_parts():
     parts = [
         "model",
         "reliance",
-        "members",
         "columns",
         "within",
         "training",
         "without",
         "variation",
     ]
-    assert re.findall('<section id="(.*?)"', page)[1:9] == parts
+    assert re.findall('<section id="(.*?)"', page)[1:8] == parts
     assert not re.search(r"\bnan\b|neg_", page + str(old))
 
 

@@ -109,7 +109,8 @@ def add_legend(ax: Any, handles: Sequence[Any], labels: Sequence[str]) -> None:
 
 
 def _wrapped(text: str, letters: float) -> str:
-    return "\n".join(textwrap.fill(line, int(letters)) for line in text.splitlines())
+    wrapper = textwrap.TextWrapper(int(letters), break_on_hyphens=False)
+    return "\n".join(map(wrapper.fill, text.splitlines()))
 
 
 def plain_text(*texts: str) -> dict[str, Any]:

@@ -27,7 +27,8 @@ def draw_curve(chart: Chart, sizes: NDArray[np.intp], ax: Any) -> Any:
     }
     add_legend(ax, [*drawn.values()], [*drawn])
     ax.set_xscale("log")
-    ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+    # Over three powers of ten, the labels between them would collide.
+    ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if sizes.max() < 1000 else (1,)))
     ax.xaxis.set_major_formatter("{x:,g}")
     ax.xaxis.set_minor_locator(ticker.NullLocator())
     ax.set_ylabel(capitalized(chart.quantity), **plain_text(chart.quantity))

@@ -75,14 +75,18 @@ class Scale:
 
     @classmethod
     def _fitting(cls, top: int, decimals: int) -> "Scale":
-        is_short = decimals <= _MOST_DECIMALS and top < _MOST_WHOLE_DIGITS
-        return cls(decimals, 0 if is_short else 3 * (top // 3))
+        if top >= _MOST_WHOLE_DIGITS:
+            # 1,230M, so that the smaller numbers beside it need no decimals.
+            return cls(decimals, 3 * ((top - 1) // 3))
+        return cls(decimals, 0 if decimals <= _MOST_DECIMALS else 3 * (top // 3))
 
     def number(self, value: float) -> str:
         if not math.isfinite(value):
             return MISSING if math.isnan(value) else str(value)
         decimals = self.decimals + self.exponent
         rounded = round(float(value) / 10.0**self.exponent, decimals)
+        if self.exponent and not rounded:
+            return "0"
         suffix = _SUFFIXES.get(self.exponent, f"e{self.exponent}")
         return f"{rounded:z,.{max(decimals, 0)}f}{suffix}"
 

@@ -30,7 +30,7 @@ def sections_of(report: ReportParts) -> Iterator[Section]:
     yield model_section(report)
     yield _reliance_section(report)
     if report.has_clusters:
-        yield _members_section(report.clusters)
+        yield from _members_section(report.clusters)
         yield _columns_section(report)
     if report.conditional:
         yield _conditional_section(report.conditional)
@@ -93,18 +93,18 @@ def _off_support_cells(report: ReportParts, rows: list[int]) -> dict[str, Callab
     return {"unrealistic rows": lambda at: format_share(shares[at])}
 
 
-def _members_section(clusters: Importance) -> Section:
-    answer = answer_of(clusters)
-    scope, groups = answer.scope, list(answer.scope.groups)
-    joint = [at for at in answer.order if len(scope.feature_columns[at]) > 1]
-    members = {
-        groups[at]: ", ".join(scope.columns.names[each] for each in scope.feature_columns[at])
-        for at in joint[:MOST_ROWS]
-    }
-    more = top_note(MOST_ROWS, len(joint))
-    notes = [more and f"{more} The list of all columns gives the cluster of each."]
-    sheet = Sheet("Which columns were shuffled together? All others stand alone.", [], [], notes)
-    return Section("members", "Members of the clusters", sheet, terms=members)
+def _members_section(clusters: Importance) -> Iterator[Section]:
+    """List the members of those clusters in the table whose names do not spell them out."""
+    answer, members = answer_of(clusters), {}
+    scope, names = answer.scope, list(answer.scope.groups)
+    for at in answer.order[:MOST_ROWS]:
+        columns = [scope.columns.names[each] for each in scope.feature_columns[at]]
+        if names[at] != " + ".join(columns):
+            members[names[at]] = ", ".join(columns)
+    if members:
+        question = "Which columns were shuffled together? The other clusters name all of theirs."
+        sheet = Sheet(question, [], [], [])
+        yield Section("members", "Members of the clusters", sheet, terms=members)
 
 
 def _columns_section(report: ReportParts) -> Section:
