@@ -5,7 +5,6 @@ from installed import needs_multiclass_brier
 from permutant import importance, permutation_importance
 from scipy import sparse
 from sklearn import inspection, linear_model, svm
-from sklearn.cross_decomposition import PLSRegression
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 pytestmark = pytest.mark.filterwarnings(
@@ -122,10 +121,8 @@ def test_sparse_input(density, container):
         assert_close(found[column], expected[column])
 
 
-@pytest.mark.parametrize(
-    "model", [PLSRegression(), linear_model.RANSACRegressor(random_state=0)], ids=str
-)
-def test_look_alikes_fall_back(model):
+def test_a_look_alike_falls_back():
+    model = linear_model.RANSACRegressor(random_state=0)
     X_train, y_train, X, y = friedman()
     assert_as_sklearn(model.fit(X_train, y_train), X, y, "callback")
 

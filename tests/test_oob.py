@@ -23,7 +23,7 @@ from sklearn.ensemble import (
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
-from sklearn.neighbors import KNeighborsRegressor
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
 from sklearn.tree import DecisionTreeClassifier
@@ -170,7 +170,7 @@ def test_a_member_that_saw_only_some_classes():
     y[y == 1], y[:2] = 0, 1
     forest = BaggingClassifier(make_pipeline(DecisionTreeClassifier()), **FEW, max_samples=60)
     assert min(len(member.classes_) for member in forest.fit(X, y)) == 2
-    assert_as_loop(run(forest, X, y), plain_loop(forest, X, y, brier(3)), "callback")
+    assert_as_loop(run(forest, X, y), plain_loop(forest, X, y, brier(3)), "trees")
 
 
 @pytest.mark.parametrize(
@@ -281,40 +281,40 @@ def test_clusters_of_named_columns():
 
 
 @pytest.mark.parametrize(
-    ("step", "engine"),
+    "step",
     [
-        (StandardScaler(), "trees"),
-        (OneHotEncoder(sparse_output=False), "trees"),
-        (TargetEncoder(target_type="continuous"), "trees"),
-        (PCA(3), "callback"),
+        StandardScaler(),
+        OneHotEncoder(sparse_output=False),
+        TargetEncoder(target_type="continuous"),
+        PCA(3),
     ],
     ids=repr,
 )
-def test_pipelines_inside_a_search(step, engine):
+def test_pipelines_inside_a_search(step):
     X, y = data()
     X = X.round(1)
     pipeline = make_pipeline(step, RandomForestRegressor(**FEW))
     search = GridSearchCV(pipeline, {"randomforestregressor__max_depth": [6]}, cv=2)
     step, forest = search.fit(X, y).best_estimator_
     expected = plain_loop(forest, X, y, squared_error, transform=step.transform)
-    assert_as_loop(run(search, X, y), expected, engine)
+    assert_as_loop(run(search, X, y), expected, "trees")
     with pytest.raises(ValueError, match="not the training set"):
         run(search, X[::-1], y[::-1])
 
 
 @pytest.mark.parametrize(
-    ("forest", "n_classes", "score"),
+    ("forest", "n_classes", "score", "engine"),
     [
-        (BaggingRegressor(Ridge(), **FEW, max_features=4), 0, squared_error),
-        (BaggingRegressor(KNeighborsRegressor(), **FEW), 0, squared_error),
-        (BaggingClassifier(LogisticRegression(), **FEW), 3, brier(3)),
+        (BaggingRegressor(Ridge(), **FEW, max_features=4), 0, squared_error, "linear"),
+        (BaggingClassifier(GaussianNB(), **FEW), 2, brier(2), "callback"),
+        (BaggingClassifier(LogisticRegression(), **FEW), 3, brier(3), "linear"),
     ],
-    ids=["ridge", "neighbours", "logistic"],
+    ids=["ridge", "bayes", "logistic"],
 )
-def test_bagging_of_other_estimators(forest, n_classes, score):
+def test_bagging_of_other_estimators(forest, n_classes, score, engine):
     X, y = data(n_classes)
     forest.fit(X, y)
-    assert_as_loop(run(forest, X, y), plain_loop(forest, X, y, score), "callback")
+    assert_as_loop(run(forest, X, y), plain_loop(forest, X, y, score), engine)
     with pytest.raises(ValueError, match="engine='trees' cannot serve"):
         run(forest, X, y, engine="trees")
 
@@ -490,7 +490,7 @@ def test_imbalanced_learn():
     X, y = data(2)
     bagging = ensemble.BalancedBaggingClassifier(**FEW).fit(X, y)
     result = run(bagging, X, y, scoring="neg_brier_score")
-    assert_as_loop(result, plain_loop(bagging, X, y, brier(2)), "callback")
+    assert_as_loop(result, plain_loop(bagging, X, y, brier(2)), "trees")
     for model in (
         ensemble.BalancedRandomForestClassifier(**FEW, bootstrap=True),
         ensemble.BalancedRandomForestClassifier(**FEW, bootstrap=False),

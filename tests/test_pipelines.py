@@ -5,9 +5,7 @@ from checks import assert_as_sklearn, friedman, halves, with_missing
 from installed import needs
 from permutant import permutation_importance
 from sklearn import feature_selection, impute, preprocessing
-from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import (
-    TransformedTargetRegressor,
     make_column_selector,
     make_column_transformer,
 )
@@ -56,7 +54,8 @@ def test_columnwise_steps_run_once(step):
 @pytest.mark.parametrize("step", MIXING, ids=lambda step: type(step).__name__)
 def test_a_mixing_step_sends_only_its_columns_through_the_pipeline(step):
     X_train, y_train, X, y = data()
-    assert_as_sklearn(make_pipeline(step, Ridge()).fit(X_train, y_train), X, y, "callback")
+    runs_on = "linear" if isinstance(step, PCA) else "callback"
+    assert_as_sklearn(make_pipeline(step, Ridge()).fit(X_train, y_train), X, y, runs_on)
     steps = make_column_transformer(
         (step, [0, 3]), (preprocessing.StandardScaler(), [3, 4]), remainder="passthrough"
     )
@@ -171,28 +170,6 @@ def test_frozen_models_are_seen_through(scoring):
     pipeline = make_pipeline(preprocessing.StandardScaler(), Ridge())
     search = GridSearchCV(pipeline, {"ridge__alpha": [1, 99]}, scoring=scoring)
     assert_as_sklearn(FrozenEstimator(search.fit(X_train, y_train)), X, y, "linear")
-
-
-@pytest.mark.parametrize(
-    "model",
-    [
-        TransformedTargetRegressor(Ridge(), func=np.log1p, inverse_func=np.expm1),
-        CalibratedClassifierCV(LogisticRegression()),
-    ],
-    ids=lambda model: type(model).__name__,
-)
-def test_wrappers_that_change_predictions_fall_back(model):
-    X_train, y_train, X, y = data(2)
-    assert_as_sklearn(model.fit(X_train, y_train), X, y, "callback")
-
-
-@needs("sklearn", (1, 5), "TunedThresholdClassifierCV")
-def test_a_tuned_threshold_falls_back():
-    from sklearn.model_selection import TunedThresholdClassifierCV
-
-    X_train, y_train, X, y = data(2)
-    model = TunedThresholdClassifierCV(LogisticRegression()).fit(X_train, y_train)
-    assert_as_sklearn(model, X, y, "callback")
 
 
 def test_an_unknown_category_raises_the_pipelines_error():

@@ -196,9 +196,9 @@ def patched(model):
         (Shifted(3), "no native engine reads this Shifted"),
         (patched(ensemble.RandomForestRegressor(3)), "unchanged classes"),
         (ensemble.GradientBoostingRegressor(n_estimators=3, init=Ridge()), "custom init"),
-        (ensemble.BaggingRegressor(Ridge(), 3), "Ridge, not plain trees"),
+        (ensemble.BaggingRegressor(Shifted(2), 2), "no native engine reads this Shifted"),
         (ensemble.AdaBoostRegressor(n_estimators=3), "AdaBoostRegressor"),
-        (ensemble.VotingRegressor([("ridge", Ridge())]), "VotingRegressor"),
+        (ensemble.VotingRegressor([("shifted", Shifted(2))]), "reads this Shifted"),
     ],
 )
 def test_fallbacks_say_why(model, reason):

@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import sklearn
+from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import GroupKFold
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.utils import check_array, validation
 
 SKLEARN_VERSION = tuple(int(part) for part in sklearn.__version__.split(".")[:2])
@@ -22,6 +24,17 @@ _HAS_TAG_OBJECTS = SKLEARN_VERSION >= (1, 6)
 
 TREES_RETRACE_MISSING_VALUES = SKLEARN_VERSION >= (1, 9)
 """Whether a training row with missing values is sure to reach the leaf that it was fitted in."""
+
+PLS_SCALES_ITS_INPUT = SKLEARN_VERSION < (1, 5)
+"""Whether the coefficients of partial least squares are for columns of unit variance."""
+
+
+@functools.cache
+def one_vs_rest_prefers_first_class() -> bool:
+    """Tell how `OneVsRestClassifier` decides between equal scores, as releases differ in that."""
+    classes = np.arange(3)
+    model = OneVsRestClassifier(DummyClassifier()).fit(classes[:, np.newaxis], classes)
+    return bool(model.predict(classes[:, np.newaxis])[0] == 0)
 
 
 def shuffled_group_folds(n_folds: int) -> Any:

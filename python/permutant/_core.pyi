@@ -35,13 +35,17 @@ __all__ = [
     "Sums",
     "Swaps",
     "ValueLoss",
+    "apply_head",
     "average_linkage",
     "bootstrap",
     "bundle_sums",
     "centred_ranks",
     "components",
+    "join_members",
+    "lent_columns",
     "log_ratio_influence",
     "nominal_associations",
+    "predict_batch",
     "products_of_effects",
     "rank_intervals",
     "run",
@@ -57,6 +61,7 @@ DEBUG_BUILD: bool
 class Budget:
     """The bytes that Python may spend. `budget.rs` explains each, and adds them up."""
 
+    MEMBER_COLUMNS: ClassVar[int]
     PERMUTATIONS: ClassVar[int]
     COLUMN_CHUNK: ClassVar[int]
     DRAWN_CHUNK: ClassVar[int]
@@ -167,6 +172,21 @@ class Step:
     def select(channels: Sequence[int]) -> Step: ...
     @staticmethod
     def argmax(width: int) -> Step: ...
+    @staticmethod
+    def exact_sigmoid() -> Step: ...
+    @staticmethod
+    def ln() -> Step: ...
+    @staticmethod
+    def power(exponent: float) -> Step: ...
+    @staticmethod
+    def equals(value: float) -> Step: ...
+    @staticmethod
+    def interpolate(inputs: Sequence[float], values: Sequence[float]) -> Step: ...
+    @staticmethod
+    def sum(weights: Sequence[float]) -> Step: ...
+    @staticmethod
+    def branches(branches: Sequence[tuple[int, int, Sequence[Step]]]) -> Step:
+        """Each branch has the start and the end of its channels, and a chain for them."""
 
 @final
 class Ensemble:
@@ -234,6 +254,8 @@ class Native:
     ) -> Native: ...
     def baseline(self) -> _Floats: ...
     def sample(self, rows: _Indices, donors: _Indices, columns: Sequence[int]) -> _Floats: ...
+    def widths(self) -> list[int]:
+        """Return how many channels each chain of the head gives."""
     def read_columns(self) -> list[int]: ...
     def unusual_rows(self, most: int) -> list[int]:
         """Return rows with missing, extreme and rare values, the most unusual first."""
@@ -287,6 +309,29 @@ def swap_entries(
     starts: NDArray[np.int64], columns: _Indices, n_columns: int, batch: _Batch
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Return the entries of a CSR matrix that make up the batch, and where each row starts."""
+
+def join_members(
+    members: Sequence[tuple[Native, Sequence[Sequence[int]] | None]],
+    n_columns: int,
+    head: Sequence[Sequence[Step]],
+    context: Context,
+) -> Native:
+    """Return an engine whose raw scores are the members' predictions, side by side.
+
+    Each member comes with its own columns behind each column of X, or None if they are the same.
+    """
+
+def predict_batch(native: Native, batch: _Batch, context: Context) -> _Floats: ...
+def apply_head(
+    head: Sequence[Sequence[Step]], scores: _Floats, context: Context
+) -> tuple[_Floats, list[int]]:
+    """Return the channels of all chains, and how many each gives."""
+
+def lent_columns(before: _Floats, after: _Floats, batch: _Batch) -> list[list[int] | None]:
+    """Return which columns of some steps' output each swap takes from the donors.
+
+    `before` is the output for X and `after` for the batch. None stands for values that are new.
+    """
 
 # Metrics
 

@@ -59,7 +59,7 @@ Evaluations = dict[MetricKey, Evaluation]
 
 def evaluation_of_folds(parts: Sequence[Evaluation], pooled: Estimate) -> Evaluation:
     """Describe an estimate that pools several models. The slowest engine stands for all."""
-    slowest = next((part for part in parts if part.engine.name == "callback"), parts[0])
+    slowest = next((part for part in parts if "callback" in part.engine.name), parts[0])
     odds = None
     if any(part.metric.odds for part in parts):
         baselines = [part.estimate.baseline for part in parts]

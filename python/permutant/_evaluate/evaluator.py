@@ -276,7 +276,9 @@ class _Run:
             choice, parts = evaluator.choose(self.column_sets), []
             for route in choice.routes:
                 runner = evaluator.runner(route, settings)
-                parts += self._run_here_or_shared(runner, scorers, route.predictor.pass_seconds)
+                parts += self._run_here_or_shared(
+                    runner, scorers, route.predictor.pass_seconds, route.predictor.engine_in_workers
+                )
             estimates |= join_features(parts)
         elif evaluator.execution.engine not in ("auto", "callback") and any(self.column_sets):
             raise ValueError(
@@ -296,7 +298,11 @@ class _Run:
         return len(self.column_sets) > 1 and self.evaluator.execution.threads.n_workers > 1
 
     def _run_here_or_shared(
-        self, runner: Runner, scorers: Mapping[MetricKey, Scorer], pass_seconds: float
+        self,
+        runner: Runner,
+        scorers: Mapping[MetricKey, Scorer],
+        pass_seconds: float,
+        engine: str = "callback",
     ) -> list[tuple[list[int], Estimates]]:
         """Share a slow model's features among joblib's workers."""
         features, settings = runner.features, runner.settings
@@ -307,7 +313,7 @@ class _Run:
         # Each share repeats the baseline, so only long runs get more than one a worker.
         n_shares = min(len(features), n_workers * min(8, max(1, n_passes // (64 * n_workers))))
         shares = [share.tolist() for share in np.array_split(features, n_shares)]
-        execution = replace(self.evaluator.execution.as_worker, engine="callback")
+        execution = replace(self.evaluator.execution.as_worker, engine=engine)
         data = replace(self.evaluator.data, dependence=settings.dependence)
         for_workers = replace(self.evaluator, data=data, scorers=scorers, execution=execution)
         tasks = [(share, settings.n_bundles) for share in shares]

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import nullcontext
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn import config_context
 from .. import _core
 from .._inputs.tables import Batch, PolarsTable, Table
 from .classes import library_of
+from .members.nodes import Node
 from .model import Model
 from .outputs import Channels, Outputs, typical_spread
 from .predictor import Predictor
@@ -47,11 +49,13 @@ def prepare_callback(model: Model, table: Table, outputs: Outputs, *, sees_ties:
     started = time.perf_counter()
     baseline = outputs.predict(model, table, Batch.untouched(table.all_rows))
     seconds = time.perf_counter() - started
-    call_seconds = seconds_of_call(model, table, outputs, baseline)
+    call_seconds = seconds_of_call(
+        partial(outputs.predict, model, table), model, table, outputs, baseline
+    )
     if call_seconds is None:
         source = _core.Callback(predict, table.codes, baseline)
         return Predictor(source, baseline, seconds, is_stacked=False)
-    batch_rows = _batch_rows(model.given, table, len(baseline))
+    batch_rows = count_batch_rows(model.given, table, len(baseline))
     is_quick_to_build = isinstance(table, PolarsTable) or isinstance(table.data, np.ndarray)
     piece_bytes = _CACHE_BYTES if is_quick_to_build else _PIECE_BYTES
     piece_rows = (
@@ -69,7 +73,24 @@ def prepare_callback(model: Model, table: Table, outputs: Outputs, *, sees_ties:
     return Predictor(source, baseline, seconds)
 
 
-def _batch_rows(estimator: Any, table: Table, n_channels: int) -> int:
+def prepare_mixed(
+    node: Node, model: Model, table: Table, outputs: Outputs, *, sees_ties: bool
+) -> Predictor | None:
+    """Return a callback to a model that is partly native, unless its rows may not be stacked."""
+    if seconds_of_call(node.predict, model, table, outputs, node.baseline) is None:
+        return None
+    source = _core.Callback(
+        lambda *parts: node.predict(Batch._make(parts)),
+        table.codes,
+        node.baseline,
+        stacking=_Stacking(node.makeup.batch_rows, node.makeup.batch_rows),
+        rounding=_rounding(node.baseline, outputs),
+        sees_ties=sees_ties,
+    )
+    return Predictor(source, node.baseline, node.makeup.pass_seconds, has_native_parts=True)
+
+
+def count_batch_rows(estimator: Any, table: Table, n_channels: int) -> int:
     """Return enough rows to spread the fixed cost of a call, and few enough to stay in cache.
 
     Timing the model would make the batches, and so the last bits, differ from run to run. A

@@ -1,22 +1,24 @@
 """Chooses the engine for each feature. A model is read and checked only once."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
-from .. import _core
 from .._compat import cached_property
 from .._inputs.tables import Batch, Table
 from .._inputs.tables.base import Rows
-from .._threads import Threads, limit_openmp
-from .agreement import Shortcut, agrees, count_unusual_rows, rows_with_rare_values
-from .callback import prepare_callback
+from .._threads import Threads
+from .agreement import Shortcut, agrees, rows_with_rare_values
+from .callback import prepare_callback, prepare_mixed
 from .classes import unwrap
+from .members.checking import Exactness, reproduces
+from .members.hashing import with_steps
+from .members.reading import Reading, not_reproduced
 from .model import Model
-from .native import Setup, Unsupported
+from .native import Unsupported
 from .outputs import Channels, Outputs, Response
 from .pipelines import Peeled, peel
 from .predictor import Predictor, without_swaps
-from .readers import find_reader
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ class Engines:
             routes = [Route(best.predictor, list(apart), list(apart.values()))]
             note = "; the pipeline's steps ran once"
             if mixed := [at for at in features if at not in apart]:
-                routes.append(Route(self._callback, mixed, [column_sets[at] for at in mixed]))
+                routes.append(Route(self._for_mixed, mixed, [column_sets[at] for at in mixed]))
                 note += f", but on every pass for {len(mixed)} of the features, which a step mixes"
         engine = EngineUsed(
             best.engine.name, f"{best.engine.reason}{note}.", best.engine.model_hash
@@ -113,6 +115,14 @@ class Engines:
     def _callback(self) -> Predictor:
         sees_ties = self.needs.sees_ties
         return prepare_callback(self._model, self._table, self.outputs, sees_ties=sees_ties)
+
+    @cached_property
+    def _for_mixed(self) -> Predictor:
+        """What serves the features that a step mixes, whichever engine serves the others."""
+        if self._wanted != "callback":
+            with suppress(Unsupported):
+                return self._read_natively(None).predictor
+        return self._callback
 
     def _best_predictor(self, *, peels: bool) -> _Best:
         if peels not in self._best:
@@ -138,40 +148,28 @@ class Engines:
     def _read_natively(self, peeled: Peeled | None) -> _Best:
         estimator = peeled.estimator if peeled else unwrap(self._model.given)
         table, name = peeled.table if peeled else self._table, type(estimator).__name__
-        engine, read = find_reader(estimator)
-        responses = self.outputs.responses
-        if self._wanted not in ("auto", engine):
-            raise Unsupported(f"{name} runs on engine={engine!r}")
+        responses, exactness = self.outputs.responses, self._exactness
         if table.n_axes != 2:
             raise Unsupported("X has more than two axes")
         if any(response.reading != "as given" for response in responses):
             raise Unsupported(f"the default metric transforms the output of {name}")
-        try:
-            read_model = read(estimator, table, responses)
-            head = [read_model.links(response) for response in responses]
-            sees_ties, context = self.needs.sees_ties, self._threads.for_rust()
-            setup = Setup(table.n_rows, read_model.chunks, head, sees_ties, context)
-            native = read_model.build(setup)
-        except Unsupported as unsupported:
-            raise Unsupported(f"{name} is not read natively, as {unsupported}") from None
-        except (ValueError, TypeError, AttributeError, LookupError, OSError) as error:
-            # A changed format, or input that is not numbers. The model raises its own error next.
-            raise Unsupported(f"{name} could not be read with this X ({error})") from None
-        unusual = native.unusual_rows(count_unusual_rows(table))
-        shortcut = Shortcut(
-            native.baseline(),
-            native.sample,
-            unusual,
-            read_model.float32,
-            rounds_differently=engine == "linear",
-        )
-        # One thread is enough for the sample, and OpenMP's others hang after a fork.
-        with limit_openmp(1):
-            if not self._agrees(shortcut, peeled):
-                raise Unsupported(f"the native reading of {name} did not reproduce its predictions")
-        how = f"{name} is evaluated natively, and agreed with its own predictions on a sample"
-        used = EngineUsed(engine, how, model_hash(native))
-        return _Best(Predictor(native, shortcut.baseline), used, peeled)
+        reading = Reading.of(table, self._wanted, exactness, self._threads.for_rust())
+        node = reading.read(estimator, table, responses)
+        if not reproduces(node, self._model, self._table, self.outputs, exactness, peeled):
+            raise not_reproduced(estimator)
+        makeup, sees_ties = node.makeup, exactness.sees_ties
+        if node.native:
+            predictor, how = Predictor(node.native, node.baseline), "natively"
+        elif mixed := prepare_mixed(
+            node, Model(estimator), table, self.outputs, sees_ties=sees_ties
+        ):
+            predictor, how = mixed, "natively in part"
+        else:
+            raise Unsupported(f"the parts of {name} that run in Python need whole passes")
+        checked = f"{name} is evaluated {how}, and agreed with its own predictions on a sample"
+        model_hash = with_steps(makeup.model_hash, peeled.steps if peeled else ())
+        used = EngineUsed(makeup.engine, "; ".join([checked, *makeup.in_python]), model_hash)
+        return _Best(predictor, used, peeled)
 
     def _call_last_step(self, peeled: Peeled) -> Predictor | None:
         """Return a callback to a pipeline's last step alone, if that gives the same numbers."""
@@ -182,21 +180,20 @@ class Engines:
             return self.outputs.predict(last, peeled.table, Batch.swapping(rows, donors, columns))
 
         shortcut = Shortcut(predictor.baseline, predict, rows_with_rare_values(self._table))
-        return predictor if predictor.is_stacked and self._agrees(shortcut, peeled) else None
-
-    def _agrees(self, shortcut: Shortcut, peeled: Peeled | None) -> bool:
-        # Metrics of `predict` compare it with y, and those of scores compare rows with each other.
-        has_scores = any(response.method != "predict" for response in self.needs.responses)
-        return agrees(
+        is_right = predictor.is_stacked and agrees(
             shortcut,
             self._model,
             self._table,
             peeled,
             self.outputs,
-            sees_tails=self.needs.sees_tails,
-            sees_ranks=self.needs.sees_ties and has_scores,
+            sees_tails=self._exactness.sees_tails,
+            sees_ranks=self._exactness.sees_ranks,
         )
+        return predictor if is_right else None
 
-
-def model_hash(native: _core.Native) -> str:
-    return f"{native.fingerprint():016x}"
+    @cached_property
+    def _exactness(self) -> Exactness:
+        needs = self.needs
+        # Metrics of `predict` compare it with y, and those of scores compare rows with each other.
+        has_scores = any(response.method != "predict" for response in needs.responses)
+        return Exactness(needs.sees_ties, needs.sees_tails, needs.sees_ties and has_scores)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._inputs.tables import Batch, Table, as_table
-from .classes import TEXT_VECTORIZERS, is_exactly, unwrap
+from .classes import TEXT_VECTORIZERS, is_exactly, library_of, unwrap
 
 MIXED = -1
 
@@ -41,20 +41,53 @@ class Peeled:
     table: Table
     derived: list[list[int] | None]
     """The columns of `table` that each raw column gives, or None if a step mixes it."""
+    steps: tuple[Any, ...] = ()
 
     def columns_of(self, raw: Iterable[int]) -> list[int] | None:
         parts = [self.derived[column] for column in raw]
         return None if None in parts else sorted(at for part in parts for at in part or ())
 
 
+def is_pipeline(model: Any) -> bool:
+    return any(is_exactly(model, library, ("Pipeline",)) for library in ("sklearn", "imblearn"))
+
+
+def split_pipeline(model: Any) -> tuple[list[Any], Any]:
+    """Return the steps that transform X for a prediction, and the estimator that gets it."""
+    steps, estimator = [], unwrap(model)
+    while is_pipeline(estimator):
+        own = [step for _, step in estimator.steps[:-1] if _is_active(step)]
+        if library_of(estimator) == "imblearn":
+            # Its samplers run only in a fit.
+            own = [step for step in own if not hasattr(step, "fit_resample")]
+        steps, estimator = steps + own, unwrap(estimator.steps[-1][1])
+    return steps, estimator
+
+
+def transform(steps: list[Any], values: Any) -> Any:
+    for step in steps:
+        values = step.transform(values)
+    return values
+
+
+def count_traced(steps: list[Any], table: Table) -> int:
+    """Return how many of the first steps keep every column apart."""
+    trace = _fitted_columns(steps, table)
+    for count, step in enumerate(steps):
+        later = _trace(step, len(trace.sources))
+        if later is None or (trace := trace.then(later)).mixed:
+            return count
+    return len(steps)
+
+
 def peel(model: Any, table: Table) -> Peeled | None:
     """Return None unless the model is a pipeline that keeps at least one column apart."""
-    steps, estimator = [], unwrap(model)
-    while is_exactly(estimator, "sklearn", ("Pipeline",)):
-        steps += [step for _, step in estimator.steps[:-1]]
-        estimator = unwrap(estimator.steps[-1][1])
-    if estimator is unwrap(model) or table.n_axes != 2:
+    if not is_pipeline(unwrap(model)) or table.n_axes != 2:
         return None
+    return peel_steps(*split_pipeline(model), table)
+
+
+def peel_steps(steps: list[Any], estimator: Any, table: Table) -> Peeled | None:
     fitted = _fitted_columns(steps, table)
     if (trace := _trace_steps(steps, len(fitted.sources))) is None:
         return None
@@ -62,26 +95,23 @@ def peel(model: Any, table: Table) -> Peeled | None:
     if len(trace.mixed) == table.n_columns:
         return None
     inner = table
-    if any(map(_is_active, steps)):
+    if steps:
         # Some steps select by name and others go by position. In the fitted order both are right.
         is_moved = MIXED not in fitted.sources and (np.diff(fitted.sources) < 0).any()
         ordered = table.with_columns(fitted.sources) if is_moved else table
-        values = ordered.build(Batch.untouched(table.all_rows))
-        for step in filter(_is_active, steps):
-            values = step.transform(values)
-        inner = as_table(values)
+        inner = as_table(transform(steps, ordered.build(Batch.untouched(table.all_rows))))
     if inner.n_columns != len(trace.sources) or inner.n_rows != table.n_rows:
         return None
     columns: list[list[int]] = [[] for _ in range(table.n_columns + 1)]
     for position, source in enumerate(trace.sources.tolist()):
         columns[source].append(position)
     derived = [None if raw in trace.mixed else columns[raw] for raw in range(table.n_columns)]
-    return Peeled(estimator, inner, derived)
+    return Peeled(estimator, inner, derived, tuple(steps))
 
 
 def _fitted_columns(steps: list[Any], table: Table) -> Trace:
     """Find in X the columns that the steps were fitted on. A first step may select by name."""
-    names = getattr(next(filter(_is_active, steps), None), "feature_names_in_", None)
+    names = getattr(steps[0], "feature_names_in_", None) if steps else None
     position = {label: at for at, label in enumerate(table.labels or ())}
     if names is None or len(position) < table.n_columns:
         return Trace(np.arange(table.n_columns))

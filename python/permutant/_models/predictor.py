@@ -15,6 +15,13 @@ class Predictor:
     """About what one pass costs in Python."""
     is_stacked: bool = True
     """Whether rows are predicted independently, so that several passes can share a call."""
+    has_native_parts: bool = False
+    """Whether a callback hands some of its work to native engines."""
+
+    @property
+    def engine_in_workers(self) -> str:
+        """The argument `engine` with which another process prepares this callback again."""
+        return "auto" if self.has_native_parts else "callback"
 
 
 def without_swaps(baseline: Channels) -> Predictor:

@@ -19,13 +19,17 @@ from .outputs import Channels, Outputs
 
 _PROBE_ROWS = 512
 # The code of these libraries mixes rows only in ways that a few rows show, as by drawing at random.
-_KNOWN_LIBRARIES = ("sklearn", "lightgbm", "xgboost", "catboost", "permutant")
+_KNOWN_LIBRARIES = ("sklearn", "lightgbm", "xgboost", "catboost", "imblearn", "permutant")
 # Functions under these names run only while a model is fitted.
 _FIT_ONLY_SETTINGS = ("score_func", "scoring", "objective", "eval_metric", "importance_getter")
 
 
 def seconds_of_call(
-    model: Model, table: Table, outputs: Outputs, baseline: Channels
+    predict: Callable[[Batch], Channels],
+    model: Model,
+    table: Table,
+    outputs: Outputs,
+    baseline: Channels,
 ) -> float | None:
     """Return the seconds of a tiny call, or None unless rows are independent and repeatable.
 
@@ -35,7 +39,7 @@ def seconds_of_call(
     rng = np.random.default_rng(0)
 
     def reproduces(batch: Batch, expected: Channels) -> bool:
-        found = _unless_refused(partial(outputs.predict, model, table, batch))
+        found = _unless_refused(partial(predict, batch))
         return found is not None and outputs.agree(found, expected, typical=baseline)
 
     sample = rng.integers(table.n_rows, size=min(_PROBE_ROWS, table.n_rows // 2 + 2))
@@ -50,7 +54,7 @@ def seconds_of_call(
         return seconds
     half = np.sort(rng.permutation(table.n_columns)[: -(-table.n_columns // 2)]).tolist()
     swapped = Batch.swapping(table.all_rows, rng.permutation(table.all_rows), half)
-    whole = _unless_refused(partial(outputs.predict, model, table, swapped))
+    whole = _unless_refused(partial(predict, swapped))
     if whole is None:
         return None
     for batch, expected in [(Batch.untouched(table.all_rows), baseline), (swapped, whole)]:

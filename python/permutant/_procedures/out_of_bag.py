@@ -13,7 +13,8 @@ from .._evaluate.runners import EngineRunner, all_passes, join_features
 from .._inputs.targets import Targets
 from .._metrics.scorers import MetricKey, check_takes_weights
 from .._models.bags import Bags
-from .._models.engines import Choice, EngineUsed, Route, model_hash
+from .._models.engines import Choice, EngineUsed, Route
+from .._models.members.reading import model_hash
 from .._models.model import Model
 from .._models.native import Setup, Unsupported
 from .._models.pipelines import peel
@@ -97,7 +98,8 @@ class _Members:
         has_one_route = not other_routes and len(first.metric_scorers) == len(first.scorers)
         # A sweep would weigh the swaps of all members together, and not each member's alone.
         lend_alike = np.ptp(first.data.lending_weights) == 0
-        may_sweep = has_one_route and choice.engine.name == "trees" and lend_alike
+        is_native = isinstance(route.predictor.source, _core.Native)
+        may_sweep = has_one_route and is_native and choice.engine.name == "trees" and lend_alike
         if may_sweep and (evaluations := self._in_one_sweep(first, choice)):
             return evaluations
         if not (has_one_route and choice.peeled and any(route.column_sets)):

@@ -118,7 +118,8 @@ class Swapper:
             return work(self, clusters, advance)
         quick = [cluster for cluster in clusters if seconds[cluster] == 0]
         returned = work(self, quick, advance) if quick else []
-        execution = replace(self.evaluator.execution.as_worker, engine="callback")
+        engine = self.choice.routes[-1].predictor.engine_in_workers
+        execution = replace(self.evaluator.execution.as_worker, engine=engine)
         for_workers = replace(self, evaluator=replace(self.evaluator, execution=execution))
         shares = [each.tolist() for each in np.array_split(slow, min(len(slow), threads.n_workers))]
         done = share_out(_work_on_share, (for_workers, work), shares, threads.n_jobs)

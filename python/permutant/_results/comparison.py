@@ -8,6 +8,7 @@ import numpy as np
 from .._display.sheets import list_some
 from .._evaluate.evaluation import MetricUsed
 from .._metrics.scorers import is_scorer_name
+from .._models.members.hashing import is_same_model
 from .._stats.chance import count_moving_rows
 from .._stats.changes import Changes, error_on_other_rows
 from .answer import Answer
@@ -66,7 +67,7 @@ def compare_runs(before: list[Importance], after: list[Importance], fdr: float) 
         float(baselines.values[0, 0]),
         float(baselines.values[0, 1]),
         float(baselines.p_values()[0]),
-        None if None in hashes else hashes[0] == hashes[1],
+        is_same_model(*hashes),
     )
 
 

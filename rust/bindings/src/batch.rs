@@ -19,7 +19,7 @@ pub struct PyBatch<'py> {
     column_sets: Vec<Vec<u32>>,
 }
 
-fn batch_of(PyBatch { rows, donors, swaps, column_sets }: PyBatch) -> Batch {
+pub fn batch_of(PyBatch { rows, donors, swaps, column_sets }: PyBatch) -> Batch {
     let [rows, donors, swaps] = [rows, donors, swaps].map(|each| each.as_array().to_vec());
     Batch { rows, donors, swaps, column_sets }
 }

@@ -9,6 +9,8 @@ pub struct PyBudget;
 #[pymethods]
 impl PyBudget {
     #[classattr]
+    const MEMBER_COLUMNS: usize = budget::MEMBER_COLUMNS;
+    #[classattr]
     const PERMUTATIONS: usize = budget::PERMUTATIONS;
     #[classattr]
     const COLUMN_CHUNK: usize = budget::COLUMN_CHUNK;

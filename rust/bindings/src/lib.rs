@@ -10,6 +10,7 @@ mod context;
 mod dependence;
 mod ensemble;
 mod inference;
+mod members;
 mod metric;
 mod native;
 mod plan;
@@ -38,6 +39,8 @@ mod _core {
     use crate::inference::{
         bootstrap, bundle_sums, log_ratio_influence, rank_intervals, serial_scores,
     };
+    #[pymodule_export]
+    use crate::members::{apply_head, join_members, lent_columns, predict_batch};
     #[pymodule_export]
     use crate::metric::{PyAverage, PyCurve, PyLoss, PyMean, PyMetric, PyValueLoss};
     #[pymodule_export]

@@ -13,7 +13,7 @@ use pyo3::prelude::*;
 use crate::context::{PyContext, to_python};
 use crate::ensemble::PyEnsemble;
 use crate::metric::PyMetric;
-use crate::step::PyStep;
+use crate::step::{PyChain, head_of};
 
 #[derive(FromPyObject)]
 enum PyChunk<'py> {
@@ -35,7 +35,7 @@ enum PyChunk<'py> {
 struct Setup<'py> {
     n_rows: usize,
     chunks: Bound<'py, PyAny>,
-    head: Vec<Vec<Bound<'py, PyStep>>>,
+    head: Vec<PyChain<'py>>,
     keep_ties: bool,
     context: Bound<'py, PyContext>,
 }
@@ -66,9 +66,7 @@ impl Setup<'_> {
     }
 
     fn head(&self) -> Head {
-        let steps =
-            |chain: &Vec<Bound<PyStep>>| chain.iter().map(|step| step.get().0.clone()).collect();
-        Head(self.head.iter().map(steps).collect())
+        head_of(&self.head)
     }
 
     fn native<E: Engine + 'static>(
@@ -160,6 +158,10 @@ impl PyNative {
             channels[channel][row]
         });
         Ok(PyArray2::from_owned_array(py, values))
+    }
+
+    fn widths(&self) -> PyResult<Vec<usize>> {
+        self.0.widths().map_err(to_python)
     }
 
     fn read_columns(&self) -> Vec<usize> {

@@ -1,7 +1,19 @@
 //! The steps that turn a native engine's raw scores into a model's output.
 
-use permutant_core::engines::link::Step;
+use permutant_core::engines::link::{Head, Knots, Step};
 use pyo3::prelude::*;
+
+use crate::context::to_python;
+
+pub type PyChain<'py> = Vec<Bound<'py, PyStep>>;
+
+fn chain_of(chain: &PyChain) -> Vec<Step> {
+    chain.iter().map(|step| step.get().0.clone()).collect()
+}
+
+pub fn head_of(chains: &[PyChain]) -> Head {
+    Head(chains.iter().map(chain_of).collect())
+}
 
 #[pyclass(name = "Step", module = "permutant._core", frozen)]
 pub struct PyStep(pub Step);
@@ -81,5 +93,45 @@ impl PyStep {
     #[staticmethod]
     fn argmax(width: usize) -> Self {
         Self(Step::Argmax(width))
+    }
+
+    #[staticmethod]
+    fn exact_sigmoid() -> Self {
+        Self(Step::ExactSigmoid)
+    }
+
+    #[staticmethod]
+    fn ln() -> Self {
+        Self(Step::Ln)
+    }
+
+    #[staticmethod]
+    fn power(exponent: f64) -> Self {
+        Self(Step::Power(exponent))
+    }
+
+    #[staticmethod]
+    fn equals(value: f64) -> Self {
+        Self(Step::Equals(value))
+    }
+
+    #[staticmethod]
+    fn interpolate(inputs: Vec<f64>, values: Vec<f64>) -> PyResult<Self> {
+        Ok(Self(Step::Interpolate(Knots::new(inputs, &values).map_err(to_python)?)))
+    }
+
+    #[staticmethod]
+    fn sum(weights: Vec<f64>) -> Self {
+        Self(Step::Sum(weights))
+    }
+
+    #[staticmethod]
+    fn branches(branches: Vec<(usize, usize, PyChain)>) -> Self {
+        let branches = branches.iter().map(|(start, end, chain)| (*start..*end, chain_of(chain)));
+        Self(Step::Branches(branches.collect()))
+    }
+
+    fn __repr__(&self) -> String {
+        format!("{:?}", self.0)
     }
 }

@@ -23,6 +23,9 @@ pub(crate) const MOST_HELD_PASSES: usize = 128 * MB;
 /// Prepared columns that fits to partners share. No model runs meanwhile.
 pub(crate) const PARTNER_COLUMNS: usize = 64 * MB;
 
+/// The columns that the members of one model keep, beyond a copy of X. Their workers seldom need
+/// much of [`SCRATCH`], and more members than fit are left to the callback.
+pub const MEMBER_COLUMNS: usize = 128 * MB;
 /// The drop-in's permutations.
 pub const PERMUTATIONS: usize = 16 * MB;
 /// Columns on their way into a native engine, before any pass runs.

@@ -4,12 +4,13 @@ from typing import Any
 
 from ..classes import is_exactly
 from ..native import Reader, Unsupported
-from . import catboost, lightgbm, sklearn_linear, sklearn_trees, xgboost
+from . import catboost, imblearn, lightgbm, sklearn_linear, sklearn_trees, xgboost
 
 # The library, the name of the engine, and the reader of each class by its name.
 _READERS = (
     ("sklearn", "trees", sklearn_trees.READERS),
     ("sklearn", "linear", sklearn_linear.READERS),
+    ("imblearn", "trees", imblearn.READERS),
     ("lightgbm", "trees", lightgbm.READERS),
     ("xgboost", "trees", xgboost.READERS),
     ("catboost", "trees", catboost.READERS),
@@ -25,8 +26,6 @@ def find_reader(model: Any) -> tuple[str, Reader]:
     for library, engine, readers in _READERS:
         if is_exactly(model, library, readers):
             return engine, readers[name]
-    if is_exactly(model, "sklearn", ("Pipeline",)):
-        raise Unsupported("a step of the pipeline mixes the columns, or is not known")
     raise Unsupported(
         f"no native engine reads this {name}: they take only known, unchanged classes"
     )

@@ -4,11 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.linear_model import LinearRegression
 
 from ... import _core
+from ..._compat import PLS_SCALES_ITS_INPUT
 from ..._core import Step
 from ..._inputs.tables import Table
+from ..classes import is_exactly
 from ..native import (
     EXP,
     FLOAT32,
@@ -41,10 +45,35 @@ _NAMES = (
 )
 
 
-def _read(model: Any, table: Table, _: Sequence[Response]) -> NativeModel:
+def is_linear(model: Any) -> bool:
+    """Tell if its scores are `X @ coef_.T + intercept_`."""
+    return is_exactly(model, "sklearn", _NAMES)
+
+
+def coefficients_of(model: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return a row of coefficients and an intercept for each score."""
     coefficients = model.coef_.toarray() if sparse.issparse(model.coef_) else model.coef_
     coefficients = np.atleast_2d(coefficients)
-    intercepts = np.broadcast_to(np.ravel(model.intercept_), len(coefficients)).tolist()
+    return coefficients, np.broadcast_to(np.ravel(model.intercept_), len(coefficients))
+
+
+def regression(coefficients: NDArray[Any], intercepts: NDArray[Any]) -> LinearRegression:
+    """Return a model with these scores, as if it had been fitted."""
+    model = LinearRegression()
+    model.coef_, model.intercept_ = coefficients, intercepts
+    return model
+
+
+def _read_partial_least_squares(
+    model: Any, table: Table, responses: Sequence[Response]
+) -> NativeModel:
+    coefficients = model.coef_ / model._x_std if PLS_SCALES_ITS_INPUT else model.coef_
+    intercepts = model.intercept_ - coefficients @ model._x_mean
+    return _read(regression(coefficients, intercepts), table, responses)
+
+
+def _read(model: Any, table: Table, _: Sequence[Response]) -> NativeModel:
+    coefficients, intercepts = coefficients_of(model)
     float32 = table.is_float32 and coefficients.dtype == np.float32
     if hasattr(model, "classes_"):
         if len(coefficients) != (1 if len(model.classes_) == 2 else len(model.classes_)):
@@ -56,7 +85,7 @@ def _read(model: Any, table: Table, _: Sequence[Response]) -> NativeModel:
 
     def build(setup: Setup) -> _core.Native:
         exact = coefficients.astype(np.float64, copy=False)
-        return _core.Native.linear(exact, intercepts, table.is_float32, setup)
+        return _core.Native.linear(exact, intercepts.tolist(), table.is_float32, setup)
 
     return NativeModel(build, links, table.chunks(), float32)
 
@@ -95,4 +124,7 @@ def _multiclass_scheme(model: Any) -> str:
     return "ovr" if getattr(model, "solver", None) == "liblinear" else "auto"
 
 
-READERS: dict[str, Reader] = dict.fromkeys(_NAMES, _read)
+READERS: dict[str, Reader] = {
+    **dict.fromkeys(_NAMES, _read),
+    **dict.fromkeys(("PLSRegression", "PLSCanonical", "CCA"), _read_partial_least_squares),
+}

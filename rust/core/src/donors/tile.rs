@@ -25,6 +25,11 @@ impl Donors {
         Self { passes: vec![Lenders { rows, partner: None }], n_passes: 1 }
     }
 
+    /// All passes of one feature after another.
+    pub(crate) fn listed(donors: impl Iterator<Item = Rows>, n_passes: usize) -> Self {
+        Self { passes: donors.map(|rows| Lenders { rows, partner: None }).collect(), n_passes }
+    }
+
     pub(crate) fn fill(
         &mut self,
         plan: &Plan,

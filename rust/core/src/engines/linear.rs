@@ -178,6 +178,10 @@ impl<T: Float> Engine for Linear<T> {
         (CACHE_BYTES / (self.n_rows() * size_of::<T>())).max(8)
     }
 
+    fn largest_layer(&self, _bytes: usize) -> usize {
+        usize::MAX
+    }
+
     fn worker_bytes(&self) -> usize {
         budget::SUMMED_COLUMNS.min(size_of::<f64>() * self.n_rows() * self.n_outputs())
     }

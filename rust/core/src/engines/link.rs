@@ -1,11 +1,14 @@
 //! From raw scores to what a model's methods return.
 
+use std::ops::Range;
+
 use fearless_simd::{Simd, dispatch};
 use fearless_simd_macros::simd;
 
+use super::Pass;
 use crate::Result;
 use crate::error::require;
-use crate::lanes::{Lanes, Level, exp};
+use crate::lanes::{Lanes, Level, TILE, exp, ln};
 
 /// One step on the channels of a prediction. Each library's links are chains of these.
 #[derive(Clone, Debug)]
@@ -35,6 +38,63 @@ pub enum Step {
     Select(Vec<usize>),
     /// The index of the first maximum in each run of this many channels.
     Argmax(usize),
+    /// A slower sigmoid, with the C library's `exp` as `SciPy` has it. Its last bit decides whether
+    /// two scores that are one rounding step apart tie.
+    ExactSigmoid,
+    /// The natural logarithm of a positive number.
+    Ln,
+    Power(f64),
+    /// One where the value is this, else zero.
+    Equals(f64),
+    Interpolate(Knots),
+    /// Cuts the channels into one run for each of these weights, and adds the weighted runs.
+    Sum(Vec<f64>),
+    /// Takes each range of channels through a chain of its own. The results follow one another.
+    Branches(Vec<(Range<usize>, Vec<Step>)>),
+}
+
+/// Points that are joined by straight lines. Beyond the outer ones, the curve is flat.
+#[derive(Clone, Debug)]
+pub struct Knots {
+    /// Ascending, and filled with infinity up to a power of two.
+    inputs: Vec<f64>,
+    /// Each knot's value, and the slope towards the next.
+    lines: Vec<[f64; 2]>,
+}
+
+impl Knots {
+    pub fn new(mut inputs: Vec<f64>, values: &[f64]) -> Result<Self> {
+        require!(
+            !values.is_empty() && inputs.len() == values.len() && inputs.is_sorted_by(|a, b| a < b),
+            "knots must ascend, and each have a value"
+        );
+        let slope = |at: usize| match values.get(at + 1) {
+            Some(next) => (next - values[at]) / (inputs[at + 1] - inputs[at]),
+            None => 0.0,
+        };
+        let lines = (0..values.len()).map(|at| [values[at], slope(at)]).collect();
+        inputs.resize(values.len().next_power_of_two(), f64::INFINITY);
+        Ok(Self { inputs, lines })
+    }
+
+    #[inline(always)]
+    fn interpolate(&self, lanes: &mut Lanes) {
+        let (inputs, last) = (&self.inputs[..], self.inputs.len() - 1);
+        let (lowest, highest) = (inputs[0], inputs[self.lines.len() - 1]);
+        lanes.update(|_, x| x.clamp(lowest, highest));
+        // All lanes search in step and without branches, so their reads overlap.
+        let (mut below, mut stride) = (Lanes::<usize>::splat(0), inputs.len() / 2);
+        while stride > 0 {
+            below.update(|lane, at| {
+                at + stride * usize::from(inputs[(at + stride) & last] <= lanes[lane])
+            });
+            stride /= 2;
+        }
+        lanes.update(|lane, x| {
+            let [value, slope] = self.lines[below[lane]];
+            slope * (x - inputs[below[lane] & last]) + value
+        });
+    }
 }
 
 /// One chain of steps for each kind of prediction that the metrics need. Their channels follow
@@ -42,22 +102,13 @@ pub enum Step {
 pub struct Head(pub Vec<Vec<Step>>);
 
 impl Head {
+    /// How many channels each chain gives.
+    pub fn widths(&self, n_outputs: usize) -> Result<Vec<usize>> {
+        self.0.iter().map(|chain| width_after(chain, n_outputs)).collect()
+    }
+
     pub(crate) fn n_channels(&self, n_outputs: usize) -> Result<usize> {
-        let mut total = 0;
-        for chain in &self.0 {
-            let mut width = n_outputs;
-            for step in chain {
-                if let Step::Select(kept) = step {
-                    let fits = kept.last().is_some_and(|&last| last < width);
-                    require!(fits && kept.is_sorted_by(|a, b| a < b), "no such output: {kept:?}");
-                    width = kept.len();
-                } else if let Step::Argmax(run) = *step {
-                    require!(width.is_multiple_of(run), "{width} outputs are not runs of {run}");
-                    width /= run;
-                }
-            }
-            total += width;
-        }
+        let total = self.widths(n_outputs)?.iter().sum();
         require!(total > 0, "no prediction is asked for");
         Ok(total)
     }
@@ -70,24 +121,83 @@ impl Head {
         n_passes: usize,
         linked: &'a mut Vec<Lanes>,
     ) -> &'a [Lanes] {
-        let run = |chain: &[Step], values: &mut Vec<Lanes>, start: usize| {
-            for step in chain {
-                let kept =
-                    dispatch!(level, simd => take(simd, step, &mut values[start..], n_passes));
-                values.truncate(start + kept);
-            }
-        };
         if let [chain] = &self.0[..] {
-            run(chain, raw, 0);
+            follow(level, chain, raw, 0, n_passes);
             return raw;
         }
         linked.clear();
         for chain in &self.0 {
             let start = linked.len();
             linked.extend_from_slice(raw);
-            run(chain, linked, start);
+            follow(level, chain, linked, start, n_passes);
         }
         linked
+    }
+
+    /// Links scores that no engine here computed. Returns one channel of all rows after another.
+    pub fn apply_to_pass(&self, level: Level, scores: Pass) -> Result<Vec<f64>> {
+        let n_rows = scores.n_rows;
+        let mut channels = vec![0.0; self.n_channels(scores.n_channels())? * n_rows];
+        let (mut raw, mut linked) = (Vec::new(), Vec::new());
+        for start in (0..n_rows).step_by(TILE) {
+            raw.clear();
+            raw.extend(scores.values.chunks(n_rows).map(|output| Lanes::padded(&output[start..])));
+            let len = TILE.min(n_rows - start);
+            let tile = self.apply(level, &mut raw, 1, &mut linked);
+            for (channel, lanes) in channels.chunks_mut(n_rows).zip(tile) {
+                channel[start..start + len].copy_from_slice(&lanes[..len]);
+            }
+        }
+        Ok(channels)
+    }
+}
+
+fn width_after(chain: &[Step], mut width: usize) -> Result<usize> {
+    for step in chain {
+        match step {
+            Step::Select(kept) => {
+                let fits = kept.last().is_some_and(|&last| last < width);
+                require!(fits && kept.is_sorted_by(|a, b| a < b), "no such output: {kept:?}");
+                width = kept.len();
+            }
+            Step::Argmax(run) => {
+                require!(width.is_multiple_of(*run), "{width} outputs are not runs of {run}");
+                width /= run;
+            }
+            Step::Sum(weights) => {
+                let n_runs = weights.len();
+                require!(width.is_multiple_of(n_runs), "{width} outputs are not {n_runs} runs");
+                width /= n_runs;
+            }
+            Step::Branches(branches) => {
+                let fits = |(range, _): &(Range<usize>, _)| !range.is_empty() && range.end <= width;
+                require!(!branches.is_empty() && branches.iter().all(fits), "no such outputs");
+                let widths = branches.iter().map(|(range, chain)| width_after(chain, range.len()));
+                width = widths.sum::<Result<usize>>()?;
+            }
+            _ => {}
+        }
+    }
+    Ok(width)
+}
+
+/// Takes the values from `start` on through a chain.
+fn follow(level: Level, chain: &[Step], values: &mut Vec<Lanes>, start: usize, n_passes: usize) {
+    for step in chain {
+        if let Step::Branches(branches) = step {
+            let end = values.len();
+            for (range, chain) in branches {
+                let first = values.len();
+                values.extend_from_within(
+                    start + range.start * n_passes..start + range.end * n_passes,
+                );
+                follow(level, chain, values, first, n_passes);
+            }
+            values.drain(start..end);
+        } else {
+            let kept = dispatch!(level, simd => take(simd, step, &mut values[start..], n_passes));
+            values.truncate(start + kept);
+        }
     }
 }
 
@@ -128,6 +238,27 @@ fn take<S: Simd>(_: S, step: &Step, values: &mut [Lanes], n_passes: usize) -> us
             }
             return values.len() / run;
         }
+        Step::ExactSigmoid => each(values, |x| 1.0 / (1.0 + (-x).exp())),
+        Step::Ln => each(values, ln),
+        Step::Power(2.0) => each(values, |x| x * x),
+        Step::Power(exponent) => each(values, |x| x.powf(exponent)),
+        Step::Equals(value) => each(values, |x| f64::from(x == value)),
+        Step::Interpolate(ref knots) => {
+            for lanes in values.iter_mut() {
+                knots.interpolate(lanes);
+            }
+        }
+        Step::Sum(ref weights) => {
+            let (totals, others) = values.split_at_mut(values.len() / weights.len());
+            each(totals, |x| weights[0] * x);
+            for (run, weight) in others.chunks(totals.len()).zip(&weights[1..]) {
+                for (totals, terms) in totals.iter_mut().zip(run) {
+                    totals.update(|lane, total| total + weight * terms[lane]);
+                }
+            }
+            return totals.len();
+        }
+        Step::Branches(_) => unreachable!("branches need more room, so `follow` takes them"),
     }
     values.len()
 }

@@ -1,6 +1,8 @@
 //! Engines: what a model predicts when some columns of a row come from a donor.
 
+pub mod batches;
 pub mod callback;
+pub mod joined;
 pub mod linear;
 pub mod link;
 mod native;
@@ -31,6 +33,11 @@ pub trait Engine: Send + Sync {
     /// How many features a worker should take at once, within `bytes` of scratch space.
     fn layer_size(&self, bytes: usize) -> usize;
 
+    /// How many it can take, if that is more. Another member of the same model may want more.
+    fn largest_layer(&self, bytes: usize) -> usize {
+        self.layer_size(bytes)
+    }
+
     /// The scratch space that a worker needs whatever its layer.
     fn worker_bytes(&self) -> usize;
 
@@ -45,7 +52,7 @@ pub trait Engine: Send + Sync {
     /// A hash of the model as it was read.
     fn fingerprint(&self) -> u64;
 
-    /// A worker for a *layer*: at most [`Self::layer_size`] features that share no column.
+    /// A worker for a *layer*: at most [`Self::largest_layer`] features that share no column.
     fn worker<'a>(&'a self, layer: &[&[u32]]) -> Box<dyn Worker + 'a>;
 
     /// Like [`Self::worker`], without any preparation that only many rows would repay.

@@ -54,6 +54,11 @@ impl Native {
         Pass { values: &self.baseline, n_rows: self.engine.n_rows() }
     }
 
+    /// How many channels each chain of the head gives.
+    pub fn widths(&self) -> Result<Vec<usize>> {
+        self.head.widths(self.engine.n_outputs())
+    }
+
     pub(crate) fn level(&self) -> Level {
         self.level
     }
@@ -81,8 +86,7 @@ impl Native {
             "a sample holds rows of X, each with a donor"
         );
         self.check_columns(columns)?;
-        let worker = self.engine.worker_for_few_rows(&[columns]);
-        let mut predictor = Predictor { native: self, worker, linked: Vec::new() };
+        let mut predictor = self.predictor_for_few_rows(&[columns]);
         let mut channels = vec![Vec::new(); self.baseline().n_channels()];
         for (rows, donors) in rows.chunks(TILE).zip(donors.chunks(TILE)) {
             let donors = Donors::single(Rows::padded(donors));
@@ -106,6 +110,11 @@ impl Native {
 
     pub(crate) fn predictor(&self, layer: &[&[u32]]) -> Predictor<'_> {
         Predictor { native: self, worker: self.engine.worker(layer), linked: Vec::new() }
+    }
+
+    pub(crate) fn predictor_for_few_rows(&self, layer: &[&[u32]]) -> Predictor<'_> {
+        let worker = self.engine.worker_for_few_rows(layer);
+        Predictor { native: self, worker, linked: Vec::new() }
     }
 }
 

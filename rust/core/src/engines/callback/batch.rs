@@ -50,7 +50,7 @@ impl Batch {
         sorted
     }
 
-    pub(super) fn check(&self, n_rows: usize, n_columns: usize) -> Result<()> {
+    pub(crate) fn check(&self, n_rows: usize, n_columns: usize) -> Result<()> {
         let below = |values: &[u32], bound: usize| {
             values.iter().max().is_none_or(|&top| (top as usize) < bound)
         };

@@ -1,0 +1,1 @@
+"""A model as a small graph: steps, then members, then a head that joins their outputs."""
