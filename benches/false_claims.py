@@ -17,11 +17,12 @@ def main():
     options, _ = parser.parse_known_args()
     warnings.simplefilter("ignore", UserWarning)
     print("| Sentence | All tables | Worst table |\n|---|---|---|")
-    for design in claims.DESIGNS:
+    for design in (*claims.DESIGNS, claims.breakages):
         if options.designs and design.__name__ not in options.designs:
             continue
         outcomes = claims.outcomes(design, claims.TABLES, options.sets, options.seed)
         for sentence, shares in outcomes.groupby(level=0).mean().items():
+            shares = shares.dropna()
             worst = shares.idxmax() if sentence.startswith("false") else shares.idxmin()
             print(
                 f"| {sentence} | {shares.mean():.1%} | {shares[worst]:.0%}, {worst} |", flush=True

@@ -267,6 +267,80 @@ def samples_in_time(name, rng):
     return drift_outcomes("rows in time", outcomes)
 
 
+@cache
+def raw_table(name):
+    """Return columns in their own units, with their own text and gaps."""
+    if hasattr(datasets, f"load_{name}"):
+        return getattr(datasets, f"load_{name}")(as_frame=True).data
+    return real_data.load(name, n_rows=4000)[0].iloc[:, :80].reset_index(drop=True)
+
+
+BREAKAGE_WORDS = {
+    "a change of unit": "change of unit",
+    "another size": "typically about",
+    "a constant": "a constant fills",
+    "new levels": "absent or rare",
+    "renamed levels": "are renamed",
+}
+
+
+def broken_columns(X, rng):
+    """Yield what is done to a column, its new values, and the sentences that would be true."""
+    numbers = X.select_dtypes("number").loc[:, lambda each: each.nunique() > 10]
+    texts = X.select_dtypes(exclude="number").loc[:, lambda each: each.nunique() > 1]
+    for name in rng.permutation(numbers.columns)[:1]:
+        own = X[name].astype(float)
+        for factor in (1.609, 0.001):
+            yield f"times {factor}", own * factor, ["a change of unit"]
+        for share in (0.1, 0.3):
+            yield f"{share:.0%} set to 0", own.mask(rng.random(len(X)) < share, 0), ["a constant"]
+        yield "30% set to -999", own.mask(rng.random(len(X)) < 0.3, -999), ["a constant"]
+    for name in rng.permutation(texts.columns)[:1]:
+        own = X[name].astype(object)
+        is_top, renamed = own == own.mode()[0], ["renamed levels", "new levels"]
+        yield "all levels renamed", own + f" {rng.integers(999)}", renamed
+        yield "the top level renamed", own.mask(is_top, f"level {rng.integers(999)}"), renamed
+        is_hit = rng.random(len(X)) < 0.05
+        new = own.mask(is_hit, f"level {rng.integers(999)}")
+        yield "a new level in 5%", new, ["new levels", "a constant"]
+        yield (
+            "30% set to the top level",
+            own.mask(rng.random(len(X)) < 0.3, own.mode()[0]),
+            ["a constant"],
+        )
+
+
+def breakages(name, rng):
+    """Split a table's own columns in two at random, and break one column at a time."""
+    X = raw_table(name)
+    rows = rng.permutation(len(X))[:2000]
+    X = X.iloc[rows, rng.permutation(X.shape[1])[:20]].reset_index(drop=True)
+    signal = rng.normal(size=len(X))
+    X, y, cut = X.assign(signal=signal), signal + rng.normal(size=len(X)), len(X) // 2
+    model = LinearRegression().fit(X[["signal"]].to_numpy(), y)
+
+    def run(X, y):
+        def predict(X):
+            return model.predict(X[["signal"]].to_numpy())
+
+        return importance(predict, X, y, features=["signal"], groups=False, random_state=0)
+
+    def said(later, name=None):
+        causes = drift(before, run(later, y[cut:])).causes
+        text = str(causes if name is None else causes.get(name))
+        return {kind for kind, words in BREAKAGE_WORDS.items() if words in text}
+
+    before, later = run(X[:cut], y[:cut]), X[cut:]
+    unbroken = said(later)
+    outcomes = {f"false: {kind}, nothing broken": kind in unbroken for kind in BREAKAGE_WORDS}
+    for done, values, true in broken_columns(later.drop(columns="signal"), rng):
+        found = said(later.assign(**{values.name: values}), values.name)
+        outcomes[f"found: {true[0]}, {done}"] = true[0] in found
+        # A constant far from the other values does change their typical size.
+        outcomes[f"false: another breakage, {done}"] = bool(found - {*true, "another size"})
+    return {key: float(outcome) for key, outcome in outcomes.items()}
+
+
 DESIGNS = (
     *(no_signal, weak_signal, weighted_classes, decoys, decoys_under_labels),
     *(overfitted_forest, identifier, training_rows, difference, repeated_rows, stale_index),

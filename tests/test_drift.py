@@ -1,5 +1,7 @@
 """Changes between two runs, and their causes."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -37,7 +39,7 @@ def test_the_test_is_welchs_on_the_blocks():
     np.testing.assert_allclose(table.p_value, expected)
     np.testing.assert_allclose(table.adjusted_p_value, stats.false_discovery_control(expected))
     np.testing.assert_array_equal(table.rank_after, stats.rankdata(-after.importances_mean))
-    assert (found.changed, found.same_model, found.causes) == (["c"], True, {})
+    assert (found.changed, found.same_model, [*found.causes]) == (["c"], True, ["c"])
     assert found.baseline_after < found.baseline_before
     assert found.baseline_p_value < 0.01
 
@@ -62,8 +64,10 @@ def test_upper_cased_labels_are_flagged_and_named_as_the_cause(churn, method, tm
     before, broken = load(tmp_path / "old.json"), X_new.assign(contract=X_new.contract.str.upper())
     found = drift(before, method(model, broken, y_new, features=before.groups, random_state=0))
     assert found.changed[0] == "contract"
-    assert found.causes == {"contract": ["the model has stopped reacting to it"]}
-    assert "'contract': the model has stopped" in repr(found)
+    renamed = "levels that were absent or rare hold 100% of the rows and others have gone"
+    causes = [f"{renamed}, as when levels are renamed", "the model has stopped reacting to it"]
+    assert found.causes == {"contract": causes}
+    assert "'contract': levels that were absent" in repr(found)
 
 
 def test_changes_in_the_columns_are_named():
@@ -84,6 +88,7 @@ def test_changes_in_the_columns_are_named():
         "b": "its missing share went",
         "c": "its type went",
         "kind": "its number of levels went",
+        "name": "its most frequent level went",
     }
     assert found.same_model is None
 
@@ -111,6 +116,51 @@ def test_another_container_is_no_cause(convert):
     X = X.assign(b=X.b.astype("f4"), zoned=when.tz_localize("UTC"), age=when - when[0])
     X = X.assign(day=when.date, count=np.r_[np.nan, np.arange(799)])
     assert causes_between(X, convert(X)) == {}
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.Table.from_pandas])
+def test_the_usual_breakages_are_named_from_a_file(convert, tmp_path):
+    def run(X):
+        return importance(lambda X: np.asarray(X["a"]), convert(X), FIRST[1], random_state=0)
+
+    kinds = np.random.default_rng(0).permutation(np.repeat(["north", "south", "east", "west"], 200))
+    X = FIRST[0].assign(celsius=15 + 5 * FIRST[0].a, renamed=kinds, grown=kinds, filled=kinds)
+    is_hit = np.arange(800) % 4 == 0
+    broken = X.assign(
+        b=X.b * 1000,
+        c=X.c / 2.54,
+        d=X.d.mask(is_hit, -999),
+        celsius=X.celsius * 1.8 + 32,
+        renamed=X.renamed.replace("east", "East"),
+        grown=X.grown.mask(is_hit, "centre"),
+        filled=X.filled.mask(X.filled == "west", "north"),
+    )
+    run(X).save(tmp_path / "before.json")
+    found = drift(load(tmp_path / "before.json"), run(broken)).causes
+    new = "levels that were absent or rare hold 25% of the rows"
+    filled = "of the rows, as when a constant fills rows"
+    assert {name: causes[-1] for name, causes in found.items()} == {
+        "b": "its values are typically about 1,000 times larger, as after a change of unit",
+        "c": "its values are typically about 2.5 times smaller, as after a change of unit",
+        "d": f"its most frequent value other than zero went from 0.1% to 25.0% {filled}",
+        "celsius": "its values are typically about 4.1 times larger",
+        "renamed": f"{new} and others have gone, as when levels are renamed",
+        "grown": new,
+        "filled": f"its most frequent level went from 25.0% to 50.0% {filled}",
+    }
+
+
+def test_a_file_tells_neither_a_constant_nor_a_rare_value_nor_a_rare_level(tmp_path):
+    def saved(secret):
+        X = FIRST[0].assign(
+            constant=secret,
+            rare=np.r_[secret, np.zeros(799)],
+            name=[f"patient {secret}"] * 7 + ["other"] * 793,
+        )
+        importance(lambda X: X.a, X, FIRST[1], random_state=0).save(tmp_path / "run.json")
+        return json.loads((tmp_path / "run.json").read_text())["subject"]
+
+    assert saved(52_000.0) == saved(87_500.0)
 
 
 def test_one_missing_value_among_integers_is_no_cause_but_another_width_is():

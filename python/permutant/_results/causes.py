@@ -14,7 +14,9 @@ from .._stats import chance
 from .._stats.intervals import Floats
 from .._stats.odds import has_shift_changed
 from .answer import Answer
+from .breakages import Values, breakages
 from .notes import format_omegas
+from .scope import Scope
 from .type_names import are_one_type
 
 ODDS = "class odds"
@@ -22,6 +24,7 @@ ODDS = "class odds"
 
 # The test of the odds takes another 0.005.
 _CHANCE_FOR_MISSING_SHARES, _CHANCE_FOR_LEVELS, _CHANCE_FOR_REACTIONS = 0.005, 0.005, 0.03
+_CHANCE_FOR_EACH_BREAKAGE = 0.0015
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ class _Column:
     missing_share: float
     n_levels: int | None
     level_counts: tuple[int, ...]
+    values: Values
 
 
 def column_causes(before: Answer, after: Answer) -> dict[str, list[str]]:
@@ -63,6 +67,7 @@ def column_causes(before: Answer, after: Answer) -> dict[str, list[str]]:
     limits = (
         _CHANCE_FOR_MISSING_SHARES / max(1, n_with_gaps),
         _CHANCE_FOR_LEVELS / max(1, n_with_levels),
+        _CHANCE_FOR_EACH_BREAKAGE / max(1, len(pairs)),
     )
     for name, now in new.items():
         found = [*_differences(old[name], now, *limits)] if name in old else ["the column is new"]
@@ -111,13 +116,36 @@ def _columns_of(answer: Answer) -> dict[str, _Column]:
             profile.missing_shares[at],
             profile.n_levels[at],
             counts[at] or (),
+            _values_of(answer.scope, at, sample),
         )
         for at, name in enumerate(profile.names)
     }
 
 
+def _values_of(scope: Scope, at: int, sample: Sample) -> Values:
+    counts, marks, summary = scope.columns.level_counts, scope.columns.level_marks, scope.values
+    if counts and (own := counts[at]):
+        shares = tuple(count / sample.n_rows for count in own)
+        own_marks = marks[at] if marks else None
+        return Values(sample.n_independent, shares[0], level_shares=shares, level_marks=own_marks)
+    if summary is None:
+        return Values(sample.n_independent)
+    return Values(
+        min(sample.n_independent, summary.n_sampled),
+        summary.top_counts[at] / summary.n_sampled,
+        summary.n_zeros[at] / summary.n_sampled,
+        summary.n_nonzero[at] / summary.n_sampled,
+        summary.log_sizes[at],
+        summary.log_spreads[at],
+    )
+
+
 def _differences(
-    was: _Column, now: _Column, limit_for_shares: float, limit_for_levels: float
+    was: _Column,
+    now: _Column,
+    limit_for_shares: float,
+    limit_for_levels: float,
+    limit_for_breakages: float,
 ) -> Iterator[str]:
     shares = was.missing_share, now.missing_share
     if not are_one_type(was.type, now.type, has_missing_values=any(shares)):
@@ -130,6 +158,7 @@ def _differences(
         more, fewer = (was, now) if was.n_levels > now.n_levels else (now, was)
         if _chance_of_fewer_levels(more, fewer) <= limit_for_levels:
             yield f"its number of levels went from {was.n_levels:,} to {now.n_levels:,}"
+    yield from breakages(was.values, now.values, limit_for_breakages)
 
 
 def _chance_of_fewer_levels(more: _Column, fewer: _Column) -> float:

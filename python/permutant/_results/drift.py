@@ -44,8 +44,10 @@ class Drift(Result):
     >>> y = X.sum(axis=2)
     >>> X[1, :, 0] = 0
     >>> runs = [importance(lambda X: X.sum(axis=1), X[at], y[at], random_state=0) for at in (0, 1)]
-    >>> drift(*runs).causes
-    {'x0': ['the model has stopped reacting to it']}
+    >>> for cause in drift(*runs).causes["x0"]:
+    ...     print(cause)
+    zeros went from 0.0% to 100.0% of the rows, as when a constant fills rows
+    the model has stopped reacting to it
     """
 
     _schema: ClassVar[type[Document]] = schema.Drift

@@ -2,14 +2,16 @@
 
 from abc import abstractmethod
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from .._inputs.features import Features
 from .._inputs.tables import ColumnProfile, Table
+from .._inputs.value_summary import ValueSummary, summarize_values
 from .base import Result
 from .schema import common
-from .schema.common import restored, whole
+from .schema.common import as_fields, restored, whole
 
 
 @dataclass(frozen=True)
@@ -19,10 +21,11 @@ class Scope:
     n_rows: int
     columns: ColumnProfile
     random_state: int | None
+    values: ValueSummary | None = None
 
     @classmethod
     def of(cls, features: Features, table: Table, random_state: int | None) -> "Scope":
-        empty = cls((), (), table.n_rows, table.profile(), random_state)
+        empty = cls((), (), table.n_rows, table.profile(), random_state, summarize_values(table))
         return empty.with_features(features)
 
     def with_features(self, features: Features) -> "Scope":
@@ -44,7 +47,7 @@ class Scope:
         return groups
 
     def to_part(self) -> common.Subject:
-        profile, counts = self.columns, self.columns.level_counts
+        profile = self.columns
         return common.Subject(
             feature_names=list(self.feature_names),
             feature_columns=[list(each) for each in self.feature_columns],
@@ -54,24 +57,39 @@ class Scope:
                 types=list(profile.types),
                 missing_shares=list(profile.missing_shares),
                 n_levels=list(profile.n_levels),
-                level_counts=[list(each) if each else None for each in counts] if counts else None,
+                level_counts=_as_lists(profile.level_counts),
+                level_marks=_as_lists(profile.level_marks),
             ),
             random_state=self.random_state,
+            values=common.Values(**vars(self.values)) if self.values else None,
         )
 
     @classmethod
     def from_part(cls, part: common.Subject) -> "Scope":
-        counts = part.columns.level_counts
         profile = ColumnProfile(
             tuple(part.columns.names),
             tuple(part.columns.types),
             tuple(map(restored, part.columns.missing_shares)),
             tuple(map(whole, part.columns.n_levels)),
-            tuple(tuple(map(int, each)) if each else None for each in counts) if counts else None,
+            _as_tuples(part.columns.level_counts),
+            _as_tuples(part.columns.level_marks),
         )
         columns = tuple(tuple(map(int, each)) for each in part.feature_columns)
         names = tuple(part.feature_names)
-        return cls(names, columns, int(part.n_rows), profile, whole(part.random_state))
+        values = None
+        if saved := part.values:
+            values = ValueSummary(**{**as_fields(saved), "n_sampled": int(saved.n_sampled)})
+        return cls(names, columns, int(part.n_rows), profile, whole(part.random_state), values)
+
+
+def _as_lists(by_column: Sequence[Sequence[int] | None] | None) -> list[Any] | None:
+    return [None if each is None else list(each) for each in by_column] if by_column else None
+
+
+def _as_tuples(by_column: list[list[float] | None] | None) -> tuple[Any, ...] | None:
+    if not by_column:
+        return None
+    return tuple(None if each is None else tuple(map(int, each)) for each in by_column)
 
 
 class AboutFeatures(Result):

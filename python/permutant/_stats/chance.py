@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import gammaln, ndtr
+from scipy.special import gammaln, ndtr, stdtr
 
 from .intervals import Floats, Spread, ratio_or_zero
 
@@ -47,6 +47,17 @@ def chance_of_share_difference(shares: tuple[float, float], counts: tuple[int, i
     first, second = (round(share * count) for share, count in zip(shares, counts, strict=True))
     drawn = sum(counts), first + second, counts[0]
     return min(1.0, 2 * min(hypergeom.cdf(first, *drawn), hypergeom.sf(first - 1, *drawn)))
+
+
+def chance_of_mean_difference(
+    difference: float, spreads: tuple[float, float], counts: tuple[float, float]
+) -> float:
+    """Test that two samples have one mean, by Student's t with the larger spread for both.
+
+    A small sample that lacks a population's rare values has a spread that is too small.
+    """
+    error = max(spreads) * np.sqrt(1 / counts[0] + 1 / counts[1])
+    return float(2 * stdtr(min(counts) - 1, -abs(difference) / error))
 
 
 def chance_of_count_ratio(larger: float, smaller: float) -> float:

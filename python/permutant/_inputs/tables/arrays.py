@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ... import _core
 from ..._compat import cached_property
 from .base import Batch, ByteChunk, ColumnProfile, Rows, T, Table, is_missing, value_codes
+from .levels import Levels
 
 # Copying rows this wide for every call would cost as much as a fast model's prediction.
 _IN_PLACE_ROW_BYTES = 512
@@ -74,7 +75,7 @@ class ArrayTable(Table):
         shares = np.zeros(self.n_columns)
         if kind in "OmM" or (kind == "f" and np.isnan(data.min())):
             shares = is_missing(data).mean(axis=tuple(range(data.ndim - 1)))
-        levels: list[list[int] | None] = [None] * self.n_columns
+        levels: list[Levels | None] = [None] * self.n_columns
         if kind in "OSUT":
             levels = [_count_levels(data[..., column]) for column in range(self.n_columns)]
         types = (str(data.dtype),) * self.n_columns
@@ -158,10 +159,12 @@ def one_step_each(shape: Sequence[int]) -> tuple[NDArray[np.intp], ...]:
     return np.arange(shape[0]), *(rng.integers(size, size=shape[0]) for size in shape[1:-1])
 
 
-def _count_levels(values: NDArray[Any]) -> list[int] | None:
+def _count_levels(values: NDArray[Any]) -> Levels | None:
     present = values[~is_missing(values)].tolist()
-    is_text = all(isinstance(value, str | bytes) for value in present)
-    return list(Counter(present).values()) if is_text else None
+    if not all(isinstance(value, str | bytes) for value in present):
+        return None
+    counts = Counter(present)
+    return Levels(np.fromiter(counts.values(), np.intp), list(counts))
 
 
 class _Buffer:

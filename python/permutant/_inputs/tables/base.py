@@ -1,9 +1,8 @@
 """What every container offers."""
 
-import heapq
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from itertools import chain
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -12,12 +11,11 @@ from numpy.typing import NDArray
 
 from ... import _core
 from ..._compat import cached_property
+from .levels import Levels
 
 Rows = NDArray[np.uint32]
 LevelCounts = tuple[int, ...]
 T = TypeVar("T")
-
-_MOST_COUNTED_LEVELS = 64
 
 
 class Batch(NamedTuple):
@@ -88,6 +86,8 @@ class ColumnProfile:
     """None for a numeric column."""
     level_counts: tuple[LevelCounts | None, ...] | None = None
     """How often each column's most frequent levels occur, from the most frequent on."""
+    level_marks: tuple[tuple[int, ...] | None, ...] | None = None
+    """A byte for each common level among those, by which another run can tell that it is new."""
 
     @classmethod
     def of(
@@ -95,17 +95,16 @@ class ColumnProfile:
         names: Sequence[str],
         types: Sequence[str],
         missing_shares: Sequence[float],
-        levels: Sequence[Collection[int] | None],
+        levels: Sequence[Levels | None],
     ) -> "ColumnProfile":
-        """Take the number of rows in every level of each column, or None for a numeric one."""
-        n_levels = tuple(None if each is None else len(each) for each in levels)
-        counts = tuple(
-            None if each is None else tuple(heapq.nlargest(_MOST_COUNTED_LEVELS, each))
-            for each in levels
-        )
-        has_levels = any(each is not None for each in counts)
-        shares = tuple(missing_shares)
-        return cls(tuple(names), tuple(types), shares, n_levels, counts if has_levels else None)
+        """Take the levels of each column, or None for a numeric one."""
+        n_levels = tuple(None if each is None else len(each.counts) for each in levels)
+        profile = cls(tuple(names), tuple(types), tuple(missing_shares), n_levels)
+        if all(each is None for each in levels):
+            return profile
+        summaries = ((None, None) if each is None else each.summary() for each in levels)
+        counts, marks = zip(*summaries, strict=True)
+        return replace(profile, level_counts=counts, level_marks=marks)
 
     @classmethod
     def join(cls, parts: Sequence["ColumnProfile"]) -> "ColumnProfile":

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ..._compat import cached_property
 from .arrays import ArrayTable
 from .base import Batch, ColumnProfile, Rows, T, Table, value_codes
+from .levels import Levels
 
 # Above this size a frame is not copied into one array.
 _JOIN_BYTES = 64 << 20
@@ -273,14 +274,15 @@ def _positions(values: list[Any], levels: Sequence[Any] | None) -> NDArray[np.fl
     return np.array([position.get(value, np.nan) for value in values], dtype=np.float64)
 
 
-def _count_frame_levels(series: Any) -> list[int]:
-    return series.drop_nulls().alias("level").value_counts()["count"].to_list()
+def _count_frame_levels(series: Any) -> Levels:
+    counted = series.drop_nulls().alias("level").value_counts()
+    return Levels(counted["count"].to_numpy().astype(np.intp), counted["level"])
 
 
-def _count_levels(series: Any) -> list[int] | None:
+def _count_levels(series: Any) -> Levels | None:
     try:
-        codes = series.factorize()[0]
-        return np.bincount(codes[codes >= 0]).tolist()
+        codes, values = series.factorize()
+        return Levels(np.bincount(codes[codes >= 0]), values.array)
     except (TypeError, NotImplementedError):
         # Cells such as lists cannot be told apart.
         return None

@@ -54,10 +54,26 @@ class Columns(Part):
     missing_shares: list[Number]
     n_levels: list[Whole | None]
     level_counts: list[list[Whole] | None] | None = None
+    level_marks: list[list[Whole] | None] | None = None
 
     def __post_init__(self) -> None:
         check_shapes(self, types="n", missing_shares="n", n_levels="n", n=len(self.names))
-        check_shapes(self, level_counts="n", n=len(self.names))
+        check_shapes(self, level_counts="n", level_marks="n", n=len(self.names))
+
+
+class Values(Part):
+    n_sampled: Whole
+    n_zeros: Array
+    top_counts: Array
+    n_nonzero: Array
+    log_sizes: Array
+    log_spreads: Array
+
+    def __post_init__(self) -> None:
+        counts = np.concatenate([self.n_zeros, self.top_counts, self.n_nonzero], axis=None)
+        is_outside = (counts < 0) | (counts > self.n_sampled)
+        if self.n_sampled < 1 or is_outside.any() or (self.log_spreads <= 0).any():
+            raise ValueError("a count or a spread is out of range")
 
 
 class Subject(Part):
@@ -66,10 +82,14 @@ class Subject(Part):
     n_rows: Whole
     columns: Columns
     random_state: Whole | None
+    values: Values | None = None
 
     def __post_init__(self) -> None:
         check_shapes(self, feature_columns="n", n=len(self.feature_names))
         width = len(self.columns.names)
+        if self.values:
+            axes = dict.fromkeys(Values.__struct_fields__[1:], "n")
+            check_shapes(self.values, n=width, **axes)
         if not all(each and 0 <= min(each) <= max(each) < width for each in self.feature_columns):
             raise ValueError("a feature lies outside its columns")
         if self.n_rows < 2:
