@@ -80,6 +80,8 @@ def real_tables(seeds, settings):
             rows.append([ours.n_features_, *scores, scores[1] - scores[2]])
         kept, *scores = np.mean(rows, axis=0)
         cells = " | ".join(f"{score:.3f}" for score in scores)
+        if len(seeds) > 1:
+            cells += f" ± {np.std(rows, axis=0, ddof=1)[-1] / np.sqrt(len(seeds)):.3f}"
         print(f"| {table} | {scoring} | {X.shape[1]} | {kept:.0f} | {cells} |", flush=True)
 
 
