@@ -64,7 +64,10 @@ def test_binning_against_numpy(race):
 def test_partners_on_ames_against_plain_sklearn(race):
     workload = real("lightgbm", "ames", "category").using(n_repeats=5)
     result = race(
-        lambda: workload.call(conditional_importance), time_sklearn(workload)[2], 1, "scaled"
+        lambda: workload.call(conditional_importance),
+        time_sklearn(workload)[2],
+        1,
+        "scaled; the peer fits no partners",
     )
     assert "First_Flr_SF" in result.partners["Gr_Liv_Area"]
 

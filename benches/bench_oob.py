@@ -44,7 +44,7 @@ def test_out_of_bag(race, scoring):
     expected, seconds = best_time(lambda: loop_over_trees(forest, X, y, SCORES[scoring]), 0)
     settings = {"scoring": scoring, "n_repeats": N_REPEATS, "random_state": 0, "n_jobs": 1}
     result = race(
-        lambda: permutant.oob_importance(forest, X, y, engine="trees", **settings),
+        lambda: permutant.oob_importance(forest, X, y, **settings),
         seconds,
         TARGETS.get(scoring),
         vectorised=True,

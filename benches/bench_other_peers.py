@@ -69,7 +69,7 @@ def test_dropping_against_hidimstat(race):
         model = trees("lightgbm").fit(X[:2000], y[:2000])
         return hidimstat.LOCO(model).fit(X[:2000], y[:2000]).importance(X[2000:], y[2000:])
 
-    expected, seconds = best_time(with_hidimstat, 4)
+    expected, seconds = best_time(with_hidimstat)
     found = race(
         lambda: permutant.refit_importance(workload.model, X, y, cv=split, n_jobs=1), seconds, 1
     )

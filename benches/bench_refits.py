@@ -6,7 +6,7 @@ import permutant
 import pytest
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import RandomForestRegressor
-from timing import REMARKS, best_time
+from timing import REMARKS, best_time, mean_time
 
 X, Y = make_friedman1(2000, 8, noise=1.0, random_state=0)
 FOREST = RandomForestRegressor(max_features=1 / 3, random_state=0)
@@ -27,7 +27,7 @@ def test_time_outside_the_model(monkeypatch, method):
 
     for name in ("fit", "predict"):
         monkeypatch.setattr(RandomForestRegressor, name, timed(getattr(type(FOREST), name)))
-    seconds = best_time(lambda: permutant.refit_importance(FOREST, X, Y, method=method), 0)[1]
+    seconds = mean_time(lambda: permutant.refit_importance(FOREST, X, Y, method=method))[1]
     share = 100 * (1 - sum(inside) / seconds)
     verdict = "  MISSED" if share > 5 else ""
     REMARKS.append(f"refits by {method!r}, outside fit and predict: {share:.1f}% of 5%{verdict}")

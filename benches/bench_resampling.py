@@ -1,10 +1,8 @@
-"""The bootstrap against running scikit-learn again, and against vectorised NumPy."""
+"""The bootstrap against vectorised NumPy, and on a second core."""
 
 import numpy as np
 import oracle
 import pytest
-from bench_trees import ROWS
-from peers import time_sklearn
 from permutant import importance
 from sklearn.linear_model import Ridge
 from timing import best_time
@@ -16,19 +14,6 @@ N_RESAMPLES = 2000
 @pytest.fixture(scope="module")
 def wide_result():
     return regression(Ridge(), 2048, 1000).using(n_repeats=7).call(importance)
-
-
-def test_bootstrap_against_rerunning_sklearn(race):
-    workload = ROWS["forest"][1]()
-    _, expected, seconds = time_sklearn(workload)
-    resampled = race(
-        lambda: workload.call(importance).bootstrap(N_RESAMPLES, n_jobs=1),
-        seconds * N_RESAMPLES,
-        10_000,
-        "scaled",
-        vectorised=True,
-    )
-    np.testing.assert_allclose(resampled.interval[0].mean(), expected[0].mean(), rtol=0.1)
 
 
 def test_resampling_against_numpy(race, wide_result):

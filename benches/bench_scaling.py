@@ -27,7 +27,7 @@ NATIVE = {
 @pytest.mark.parametrize("name", LONG)
 def test_two_cores_against_one(race, name):
     workload = LONG[name]()
-    expected, seconds = best_time(lambda: workload.call(permutation_importance), 3)
+    expected, seconds = best_time(lambda: workload.call(permutation_importance))
     result = race(lambda: workload.call(permutation_importance, n_jobs=2), seconds, 1.8)
     np.testing.assert_array_equal(result.importances, expected.importances)
 

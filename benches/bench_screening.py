@@ -16,7 +16,7 @@ def test_screening_with_lightgbm(race):
         lambda: permutant.screen(*arguments, random_state=0, n_jobs=1),
         seconds,
         300,
-        "scaled",
+        "scaled; the peer does not cluster or test",
         vectorised=True,
     )
     assert result.engine == "trees"
@@ -24,9 +24,11 @@ def test_screening_with_lightgbm(race):
     assert result.support.sum() < 10
 
 
-def test_report_against_thirty_repeats(race):
+def test_report_against_plain_sklearn(race):
     model = real_data.one_hot(LogisticRegression(max_iter=1000))
-    workload = fitted(model, *real_data.load("wa_churn"), scoring="roc_auc", n_repeats=30)
+    workload = fitted(model, *real_data.load("wa_churn"), scoring="roc_auc", n_repeats=7)
     expected, seconds = best_time(lambda: workload.call(permutation_importance))
-    result = race(lambda: permutant.report(model, workload.X, workload.y, n_jobs=1), seconds, 1)
+    result = race(
+        lambda: workload.call(permutant.report), seconds, 1, "the peer only shuffles columns"
+    )
     assert result.columns.top(1) == [workload.X.columns[expected.importances_mean.argmax()]]

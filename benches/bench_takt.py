@@ -10,6 +10,7 @@ import subprocess
 import numpy as np
 import permutant
 import pytest
+from timing import N_TIMINGS
 from workloads import friedman, real
 
 # A fresh process for each timing, since the peer may cache between calls.
@@ -30,7 +31,7 @@ def test_against_lightgbm_takt(race, tmp_path, data):
     workload = friedman("lightgbm") if data == "friedman" else real("lightgbm", data)
     job = workload.call(lambda *arguments, **settings: pickle.dumps((*arguments, settings)))
     command, timings = [os.environ["TAKT_PYTHON"], "-c", PEER, tmp_path / "result"], []
-    for _ in range(2):
+    for _ in range(N_TIMINGS):
         subprocess.run(command, input=job, check=True, env={**os.environ, "OMP_NUM_THREADS": "1"})
         expected, seconds = pickle.loads((tmp_path / "result").read_bytes())
         timings.append(seconds)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pytest
 from permutant import _core
 from threadpoolctl import threadpool_limits
-from timing import REMARKS, best_time
+from timing import REMARKS, best_time, format_ratio
 
 
 @dataclass
@@ -24,8 +24,6 @@ LINES = []
 def pytest_configure(config):
     if _core.DEBUG_BUILD:
         raise pytest.UsageError("permutant is a debug build. Run `make bench`.")
-    # The table below says more than the plugin's own.
-    config.option.benchmark_quiet = True
 
 
 @pytest.fixture(autouse=True)
@@ -35,16 +33,15 @@ def one_thread():
 
 
 @pytest.fixture
-def race(benchmark, request):
-    """Time our side with pytest-benchmark, note it beside the peer's, and return its result."""
+def race(request):
+    """Time our side as `best_time` has timed the peer, note both, and return our result."""
 
     def run(ours, peer_seconds, target=None, remark="", *, vectorised=False):
-        seconds = best_time(ours, 0)[1]
-        result = benchmark.pedantic(ours, rounds=max(3, min(50, int(1 / seconds))))
+        result, seconds = best_time(ours)
         if target and vectorised and os.environ.get("PERMUTANT_SIMD") == "avx2":
             target /= 2
         name = request.node.name.removeprefix("test_")
-        LINES.append(Line(name, peer_seconds, benchmark.stats["min"], target, remark))
+        LINES.append(Line(name, peer_seconds, seconds, target, remark))
         return result
 
     return run
@@ -55,11 +52,11 @@ def pytest_terminal_summary(terminalreporter):
     write(f"\n{'workload':<58}{'peer ms':>10}{'ours ms':>9}{'ratio':>10}{'target':>9}")
     for line in LINES:
         ratio = line.peer / line.ours
-        target = "" if line.target is None else f"{line.target:,.4g}x".replace("1e+04", "10,000")
+        target = "" if line.target is None else f"{line.target:,.4g}x"
         missed = "MISSED " if line.target and ratio < line.target else ""
         write(
             f"{line.name:<58}{line.peer * 1e3:>10,.1f}{line.ours * 1e3:>9,.1f}"
-            f"{ratio:>9,.{0 if ratio >= 20 else 2}f}x{target:>9}  {missed}{line.remark}"
+            f"{format_ratio(ratio):>10}{target:>9}  {missed}{line.remark}"
         )
     for remark in REMARKS:
         write(remark)

@@ -1,9 +1,12 @@
-"""Times each function on each container, engine and kind of metric. Run `make matrix`."""
+"""Times each function on each container, engine and kind of metric. Run `make matrix`.
+
+`ARGS=--quick` takes a few minutes: the large inputs are smaller, and fewer cells are crossed.
+"""
 
 import argparse
 import itertools
 import re
-import time
+import sys
 import warnings
 from collections import defaultdict
 from dataclasses import dataclass
@@ -11,12 +14,14 @@ from dataclasses import dataclass
 import matrix_peers as peers
 import numpy as np
 import permutant
-from matrix_cells import CONTAINERS, ENGINES, METRICS, SHAPES, inputs, spherical
+from matrix_cells import CONTAINERS, ENGINES, METRICS, SHAPES, count_clusters, inputs
 from sklearn.ensemble import RandomForestClassifier
 from threadpoolctl import threadpool_limits
-from timing import best_time
+from timing import format_ratio
 
 SETTINGS = {"random_state": 0, "n_jobs": 1}
+SIZES = ("tiny", "real", "tall", "wide")
+QUICK_SIZES = ("tiny", "real", "tall-small", "wide-small")
 CORE = ("permutation_importance", "importance")
 # Each of these costs a fit or a call of the model, so only so many features are measured.
 SOME = 4
@@ -61,12 +66,33 @@ class Cell:
             return self.engine == "trees" and self.metric in ("loss", "ranks", "Python")
         return is_usual or (self.container == "C" and self.metric in ("labels", "ranks"))
 
-    def misses(self, peer, ours):
-        return ours > peer or (self.is_native and 1 < peer < 10 * ours)
+    @property
+    def is_in_quick_run(self):
+        """Tell if the cell differs from a C array with a loss in at most one of the two."""
+        if self.function in CORE:
+            return self.container == "C" or self.metric == "loss"
+        return self.metric == "loss" and self.container in ("C", "strings")
+
+
+@dataclass(frozen=True)
+class Timed:
+    cell: Cell
+    peer: peers.Time
+    ours: float
+    agrees: bool
+
+    @property
+    def ratio(self):
+        return self.peer.seconds / self.ours
+
+    def __str__(self):
+        times = f"{1e3 * self.peer.seconds:>13,.1f} ms{1e3 * self.ours:>10,.1f} ms"
+        remarks = "  scaled" * self.peer.is_scaled + "  DISAGREES" * (not self.agrees)
+        return f"{self.cell!s:<60}{times}{format_ratio(self.ratio):>10}{remarks}"
 
 
 def jobs(cell):
-    """Return, by function, our call and the peer's seconds."""
+    """Return, by function, our call and what times the peer."""
     given, scoring = inputs(cell.size, cell.container, cell.engine), METRICS[cell.metric]
     model, estimator, X, y, train = given.model, given.estimator, given.X, given.y, given.train
     keywords, few = {**SETTINGS, "scoring": scoring}, range(SOME)
@@ -74,18 +100,16 @@ def jobs(cell):
     in_python = cell.metric in ("Python", "scorer")
     # Where the time is in proportion to the features, large inputs measure some of them.
     count = X.shape[1]
-    if cell.size in ("tall", "wide") and (is_called or in_python):
-        count = (
-            SOME if cell.size == "tall" or cell.container not in ("C", "Fortran", "float32") else 25
-        )
+    is_large, is_array = cell.size not in ("tiny", "real"), isinstance(X, np.ndarray)
+    if is_large and (is_called or in_python or cell.function == "conditional_importance"):
+        count = 25 if cell.size.startswith("wide") and is_array else SOME
     part = {"features": range(count)} if count < X.shape[1] else {}
 
-    def shuffles(n_repeats):
-        return peers.shuffles(model, X, y, scoring, n_repeats, count)
+    def shuffles(n_repeats, n_columns=count):
+        return peers.shuffles(model, X, y, scoring, n_repeats, n_columns)
 
-    def intervals():
-        extra = peers.jackknife(model, X, y, spherical, 7 * count) if in_python else 0
-        return shuffles(7) + extra
+    def n_clusters():
+        return count_clusters(cell.size, cell.container)
 
     def out_of_bag():
         forest = RandomForestClassifier(30, random_state=0)
@@ -108,18 +132,21 @@ def jobs(cell):
             lambda: permutant.permutation_importance(model, X, y, **keywords, **part),
             lambda: shuffles(5),
         ),
-        "importance": (lambda: permutant.importance(model, X, y, **keywords, **part), intervals),
+        "importance": (
+            lambda: permutant.importance(model, X, y, **keywords, **part),
+            lambda: shuffles(7),
+        ),
         "conditional_importance": (
-            lambda: permutant.conditional_importance(model, X, y, given=[4], **keywords),
-            lambda: shuffles(6),
+            lambda: permutant.conditional_importance(model, X, y, **keywords, **part),
+            lambda: shuffles(7) + peers.partner_fits(X, count),
         ),
         "screen": (
             lambda: permutant.screen(model, X, y, **keywords),
-            lambda: shuffles(7) + peers.clustering(X),
+            lambda: shuffles(7, n_clusters()) + peers.clustering(X),
         ),
         "report": (
             lambda: permutant.report(model, X, y, **keywords),
-            lambda: shuffles(30) + peers.clustering(X),
+            lambda: shuffles(7) + peers.clustering(X),
         ),
         "reliance_range": (
             lambda: permutant.reliance_range([model] * 3, X, y, **keywords),
@@ -131,7 +158,7 @@ def jobs(cell):
         ),
         "PermutationSelector": (
             lambda: permutant.PermutationSelector(estimator, **keywords).fit(X, y),
-            lambda: peers.folds(estimator, X, y, scoring) + peers.clustering(X),
+            lambda: peers.folds(estimator, X, y, scoring, n_clusters()) + peers.clustering(X),
         ),
         "learner_importance": (
             lambda: permutant.learner_importance(estimator, *train, X, y, n_refits=3, **keywords),
@@ -158,57 +185,62 @@ FUNCTIONS = (
 
 
 def time_both(cell):
-    """Return the peer's best seconds and ours. A miss may be noise, so both sides run again."""
-    (ours, peer), rounds, deadline = jobs(cell), [], time.perf_counter() + 10
-    while True:
-        rounds.append((peer(), best_time(ours, 0.05)[1]))
-        best = np.min(rounds, axis=0)
-        if not cell.misses(*best) or len(rounds) == 4 or time.perf_counter() > deadline:
-            return best
+    """Time each side once over, whichever wins, and compare the drop-in's numbers."""
+    ours, time_peer = jobs(cell)
+    peer, (result, own), agrees = time_peer(), peers.timed(ours), True
+    expected = peer.last_importances
+    if cell.function == "permutation_importance" and expected is not None:
+        error = np.abs(result.importances[-1, : len(expected)] - expected).max()
+        agrees = error <= 1e-4 * np.abs(result.importances).max() + 1e-7
+    return Timed(cell, peer, own.seconds, agrees)
 
 
-def summarise(timed):
+def summarise(all_timed, sizes):
     by_kind = defaultdict(list)
-    for cell, (peer, ours) in timed.items():
-        by_kind[cell.function, cell.size].append(peer / ours)
-    print("\n| Function | " + " | ".join(SHAPES) + " |\n" + "|---" * 5 + "|")
+    for timed in all_timed:
+        by_kind[timed.cell.function, timed.cell.size].append(timed)
+    print("\nThe lowest, median and highest ratio. * marks peers of which some are scaled.\n")
+    shapes = ("{:,} x {:,}".format(*SHAPES[size]) + ", real" * (size == "real") for size in sizes)
+    print("| Function | " + " | ".join(shapes) + " |\n" + "|---" * (1 + len(sizes)) + "|")
     for function in FUNCTIONS:
-        spans = (
-            np.percentile(by_kind[function, size] or [np.nan], [0, 50, 100]) for size in SHAPES
-        )
-        cells = (
-            "" if np.isnan(each[0]) else " / ".join(f"{x:,.{int(x < 10)}f}" for x in each)
-            for each in spans
-        )
-        print(f"| `{function}` | " + " | ".join(cells) + " |")
-    slow = [cell for cell, (peer, ours) in timed.items() if ours > peer]
-    short = [cell for cell in timed if cell.misses(*timed[cell]) and cell not in slow]
-    print(f"\nOf {len(timed)} cells, {len(slow)} are slower than their peer.")
+        spans = (span(by_kind[function, size]) for size in sizes)
+        print(f"| `{function}` | " + " | ".join(spans) + " |")
+    slow = [each for each in all_timed if each.ratio < 1]
+    short = [
+        each
+        for each in all_timed
+        if each.cell.is_native and each.peer.seconds > 1 and 1 <= each.ratio < 10
+    ]
+    print(f"\nOf {len(all_timed)} cells, {len(slow)} are slower than their peer.")
     print(f"{len(short)} more are native and under 10x, where the peer takes over a second.")
-    for cell in sorted({*slow, *short}, key=lambda cell: timed[cell][0] / timed[cell][1]):
-        print_cell(cell, *timed[cell])
+    print(*sorted(slow + short, key=lambda timed: timed.ratio), sep="\n")
 
 
-def print_cell(cell, peer, ours):
-    print(
-        f"{cell!s:<60}{1e3 * peer:>13,.1f} ms{1e3 * ours:>10,.1f} ms{peer / ours:>11,.2f}x",
-        flush=True,
-    )
+def span(cells):
+    if not cells:
+        return ""
+    ratios = np.percentile([each.ratio for each in cells], [0, 50, 100] if cells[1:] else [50])
+    return " / ".join(map(format_ratio, ratios)) + "*" * any(each.peer.is_scaled for each in cells)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="a pattern for the cells' names")
-    only, timed = parser.parse_args().only, {}
+    parser.add_argument("--quick", action="store_true")
+    options, all_timed = parser.parse_args(), []
+    sizes = QUICK_SIZES if options.quick else SIZES
     # The models are fitted briefly, and some have nothing to find.
     warnings.simplefilter("ignore")
     for cell in itertools.starmap(
-        Cell, itertools.product(SHAPES, CONTAINERS, ENGINES, METRICS, FUNCTIONS)
+        Cell, itertools.product(sizes, CONTAINERS, ENGINES, METRICS, FUNCTIONS)
     ):
-        if cell.is_timed and re.search(only, str(cell)):
-            timed[cell] = time_both(cell)
-            print_cell(cell, *timed[cell])
-    summarise(timed)
+        is_wanted = cell.is_timed and (cell.is_in_quick_run or not options.quick)
+        if is_wanted and re.search(options.only, str(cell)):
+            all_timed.append(time_both(cell))
+            print(all_timed[-1], flush=True)
+    summarise(all_timed, sizes)
+    if wrong := [str(each.cell) for each in all_timed if not each.agrees]:
+        sys.exit(f"These cells disagree with scikit-learn: {wrong}")
 
 
 if __name__ == "__main__":

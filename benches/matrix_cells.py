@@ -1,4 +1,4 @@
-"""The inputs of `matrix.py`: every container, engine and kind of metric, at four sizes."""
+"""The inputs of `matrix.py`: every container, engine and kind of metric, at each size."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import real_data
 from lightgbm import LGBMClassifier
+from permutant import cluster_features
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
@@ -19,7 +20,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils import _safe_indexing
 
-SHAPES = {"tiny": (100, 5), "real": None, "tall": (1_000_000, 50), "wide": (200, 50_000)}
+SHAPES = {
+    "tiny": (100, 5),
+    "real": (3000, 30),
+    "tall": (1_000_000, 50),
+    "wide": (200, 50_000),
+    "tall-small": (20_000, 20),
+    "wide-small": (200, 1000),
+}
 MOST_TRAINING_ROWS = 5000
 N_TEXT = 3
 
@@ -75,7 +83,7 @@ class Inputs:
 @lru_cache(maxsize=1)
 def numbers(size):
     """Return X and y, whose first rows are for training."""
-    if SHAPES[size] is None:
+    if size == "real":
         X, y = real_data.load("loans_full_schema", "codes", n_rows=6000)
         X = X.drop(columns=["grade", "sub_grade"]).fillna(0).iloc[:, 2:32]
         return StandardScaler().fit_transform(X), (y > y.median()).to_numpy(int), 3000
@@ -95,6 +103,11 @@ def contained(size, container):
     if container == "Fortran":
         train, test = np.asfortranarray(train), np.asfortranarray(test)
     return (train, y[:n_train]), test, y[n_train:]
+
+
+@lru_cache(maxsize=1)
+def count_clusters(size, container):
+    return len(cluster_features(contained(size, container)[1]))
 
 
 @lru_cache(maxsize=1)

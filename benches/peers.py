@@ -8,7 +8,7 @@ from sklearn.metrics import get_scorer
 from timing import best_time
 
 # A longer run is timed on some of its columns, and scaled up.
-LONGEST_SECONDS = 2.0
+LONGEST_SECONDS = 0.7
 
 
 def time_sklearn(workload):
@@ -30,10 +30,13 @@ def time_sklearn(workload):
 
 
 def against_sklearn(race, workload, target, engine):
+    """Race the drop-in. It picks its own engine, as for a user, unless told to call back."""
     columns, expected, seconds = time_sklearn(workload)
     remark = "scaled" if len(columns) < workload.X.shape[1] else ""
     result = race(
-        lambda: workload.call(permutant.permutation_importance, engine=engine),
+        lambda: workload.call(
+            permutant.permutation_importance, engine=engine if engine == "callback" else "auto"
+        ),
         seconds,
         target,
         remark,
