@@ -36,6 +36,10 @@ def every_kind():
         .fit(X, y)
         .elimination_,
         "report": permutant.report(model, X, y, train=train, refits=True, **seeded),
+        "shapley": permutant.shapley_importance(model, X, y, **seeded),
+        "interactions": permutant.interactions(lambda X: X.prod(axis=1), X, **seeded),
+        "segments": permutant.segment_importance(model, X, y, by=HOSTILE[:3] * 32, **seeded),
+        "sensitivity": permutant.sensitivity(model, X, **seeded),
         "drift": permutant.drift(importance, permutant.importance(model, 2 * X, y, **seeded)),
     }
 
@@ -44,4 +48,4 @@ VERSION_1_KINDS = (
     *("importance", "ratio", "bootstrap", "conditional", "refit", "range"),
     *("screening", "selector", "report", "drift"),
 )
-KINDS = (*VERSION_1_KINDS, "elimination")
+KINDS = (*VERSION_1_KINDS, "elimination", "shapley", "interactions", "segments", "sensitivity")

@@ -34,6 +34,7 @@ __all__ = [
     "Step",
     "Sums",
     "Swaps",
+    "Totals",
     "ValueLoss",
     "apply_head",
     "average_linkage",
@@ -41,6 +42,7 @@ __all__ = [
     "bundle_sums",
     "centred_ranks",
     "components",
+    "interactions",
     "join_members",
     "lent_columns",
     "log_ratio_influence",
@@ -48,8 +50,11 @@ __all__ = [
     "predict_batch",
     "products_of_effects",
     "rank_intervals",
+    "row_changes",
     "run",
+    "segment_changes",
     "serial_scores",
+    "shapley",
     "share_off_support",
     "swap_entries",
 ]
@@ -452,6 +457,10 @@ class Metric:
     @property
     def is_linear(self) -> bool:
         """Whether the score falls in proportion to a sum of losses."""
+    def row_losses(self) -> _Floats | None:
+        """Return each row's loss, if the score is a constant less their weighted mean."""
+    def of_each_output(self, baseline: _Floats) -> list[Metric]:
+        """Return a metric for each output, or none unless this one is built on losses."""
 
 # Runs and their errors
 
@@ -523,6 +532,59 @@ def rank_intervals(
     share_bundles: bool,
     context: Context,
 ) -> NDArray[np.int64]: ...
+
+# Shapley values, interactions, rows and segments
+
+@type_check_only
+class _Job(Protocol):
+    @property
+    def plan(self) -> Plan: ...
+    @property
+    def features(self) -> Sequence[list[int]]: ...
+    @property
+    def weights(self) -> _Floats: ...
+    @property
+    def n_bundles(self) -> int: ...
+    @property
+    def source(self) -> Native | Callback: ...
+    @property
+    def context(self) -> Context: ...
+
+@final
+class Totals:
+    """Weighted sums of values of each swap. `totals.rs` explains them.
+
+    There is one row for each value, and a last one for the weights.
+    """
+
+    @property
+    def by_pass(self) -> _Floats: ...
+    @property
+    def by_bundle(self) -> _Floats: ...
+    @property
+    def by_label(self) -> _Floats: ...
+    @property
+    def row_products(self) -> _Floats: ...
+
+def shapley(job: _Job, metric: Metric, *, is_sage: bool, n_drawn: int, seed: int) -> Totals:
+    """Sum up each feature's rise of the loss, and then the sum of those rises."""
+
+def interactions(
+    job: _Job,
+    pairs: Sequence[Sequence[int]],
+    *,
+    takes_log: bool = False,
+    odds_margin: float | None = None,
+) -> Totals:
+    """Sum up each pair's index, of the predictions, their logarithms or their log odds."""
+
+def row_changes(job: _Job, metric: Metric) -> _Floats:
+    """Return each feature's change of each row's loss."""
+
+def segment_changes(
+    job: _Job, metric: Metric, segments: _Indices, n_segments: int, bundles: _Indices
+) -> list[Totals]:
+    """Sum up each feature's changes of loss, by the segment of the row that receives the swap."""
 
 # Dependence among columns
 

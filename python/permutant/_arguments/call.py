@@ -34,13 +34,16 @@ from .._metrics.scorers import (
     ScoringSpec,
     check_takes_weights,
     declines_weights,
+    is_several,
     parse_scoring,
+    squared_change,
 )
 from .._models.boosters import query_column
 from .._models.classes import takes_documents
 from .._models.column_order import check_column_order
 from .._models.learner import check_learner, with_known_task
 from .._models.model import Model, check_model
+from .._models.outputs import Response
 from .._models.readers import ENGINES
 from .._procedures.label_order import check_label_order
 from .._procedures.refits import Refitter
@@ -50,6 +53,7 @@ from .._threads import Threads
 T = TypeVar("T")
 
 DEFAULT_REPEATS = 7
+_MOST_REPEATS_IN_A_TILE = 15
 _MOST_IMPORTANCES = 100_000_000
 
 
@@ -106,6 +110,20 @@ class Arguments:
         call = self._check(Model(model), default_scorer, drops_weightless=has_weights)
         check_label_order(call.evaluator, call.draws.seed)
         return call
+
+    def for_losses_of_swaps(self, model: Any) -> Call:
+        """Check them for a fitted model and one metric, whose losses are kept apart by row."""
+        if is_several(self.scoring):
+            raise TypeError("scoring must be one metric here. Make one call for each.")
+        check_count("n_repeats", self.n_repeats, 1, _MOST_REPEATS_IN_A_TILE)
+        return self.for_model(model)
+
+    def for_output(self, model: Any, output_of: Callable[[Model], Response]) -> Call:
+        """Check them for a fitted model, one of whose outputs is compared with itself and no y."""
+        check_model(model, "model")
+        return self._check(
+            Model(model), lambda model, _: squared_change(output_of(model)), drops_weightless=True
+        )
 
     def for_forest(self, forest: Any) -> Call:
         """Check them for a fitted forest, whose bags count every one of its training rows."""
@@ -171,7 +189,8 @@ class Arguments:
         for scorer in scorers.values():
             if self.sample_weight is not None:
                 check_takes_weights(scorer)
-            if self.y is None and isinstance(scorer, MetricScorer):
+            needs_y = isinstance(scorer, MetricScorer) and not scorer.compared_with_itself
+            if self.y is None and needs_y:
                 raise ValueError(f"y is None, but the metric {scorer.name!r} needs true values.")
         seed = int(self.random_state) if isinstance(self.random_state, Integral) else None
         return Call(Evaluator(model, data, scorers, execution), features, draws, n_samples, seed)

@@ -12,6 +12,7 @@ from .._inputs.arguments import Seed
 from .._inputs.features import FeatureSpec
 from .._procedures.relearning import Removal
 from .._procedures.screening import Given
+from .._procedures.shapley import Game
 
 Partners = str | Sequence[Any] | Mapping[Any, Any]
 
@@ -40,6 +41,12 @@ class DropInOptions(Options, total=False):
 
 
 class ImportanceOptions(RepeatOptions, total=False):
+    max_samples: float | None
+
+
+class ShapleyOptions(RowOptions, total=False):
+    game: Game
+    n_orders: int
     max_samples: float | None
 
 

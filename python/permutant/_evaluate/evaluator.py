@@ -99,12 +99,12 @@ class Evaluator:
             settings = self.settings(donors, n_bundles, bar.advance)
             counted = self.counted(donors, len(column_sets))
             estimates, choice = _Run(self, list(column_sets), counted).estimate(settings)
-        return self._describe(estimates, choice)
+        return self.describe(estimates, choice)
 
     def score(self, seed: int) -> Evaluations:
         """Score the rows as they are. Each estimate's `baseline` has the score with its error."""
         donors, settings = self._for_a_score(seed)
-        return self._describe(*_Run(self, [[]], donors).estimate(settings))
+        return self.describe(*_Run(self, [[]], donors).estimate(settings))
 
     @cached_property
     def dependence(self) -> RowDependence:
@@ -133,6 +133,14 @@ class Evaluator:
         donors = RandomBlocks.of(self.data.n_rows, 1, seed)
         settings = self.settings(donors, count_bundles(1, donors), _ignore)
         return CountedDonors.of(donors, None, self.dependence, 1), settings
+
+    def scoring_only(self, is_scored: Any) -> "Evaluator":
+        """Return a copy that scores only the marked rows, and shares this one's engines."""
+        data = replace(self.data, is_scored=is_scored, dependence=self.dependence)
+        scoring = replace(self, data=data, checked_metrics=None)
+        if self.metric_scorers:
+            vars(scoring)["engines"] = self.engines
+        return scoring
 
     def on_rows(self, rows: Any) -> "Evaluator":
         return replace(self, data=self.data.take(rows), checked_metrics=None)
@@ -221,7 +229,7 @@ class Evaluator:
             for (key, scorer), response in pairs
         }
 
-    def _describe(self, estimates: Estimates, choice: Choice | None) -> Evaluations:
+    def describe(self, estimates: Estimates, choice: Choice | None) -> Evaluations:
         """Give each estimate its key, its metric and its engine, in the order of the scorers."""
         evaluations, order = Evaluations(), list(self.scorers)
         for key, own_key in sorted(estimates, key=lambda keys: order.index(keys[0])):

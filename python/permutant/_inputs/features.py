@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from numbers import Integral
 from typing import Any
 
@@ -11,6 +12,9 @@ import numpy as np
 from .tables import Table
 
 FeatureSpec = Iterable[Any] | Mapping[Any, Any] | None
+Pair = tuple[int, int]
+
+_MOST_PAIRS = 50_000
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,11 @@ class Features:
 
     def take(self, chosen: Sequence[int]) -> "Features":
         return Features([self.names[at] for at in chosen], [self.columns[at] for at in chosen])
+
+    def with_rest(self, n_columns: int) -> "Features":
+        """Add the columns that no feature has, if there are any, as one more."""
+        rest = sorted(set(range(n_columns)).difference(*self.columns))
+        return Features([*self.names, "other columns"], [*self.columns, rest]) if rest else self
 
     def without(self, column: int, *, keep_empty: bool) -> "Features":
         """Take out a column that must stay in place, and the features that then have none."""
@@ -122,3 +131,53 @@ def _position(column: Any, by_name: dict[Hashable, list[int]], table: Table, arg
     close = difflib.get_close_matches(str(column), table.names, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
     raise ValueError(f"{argument} names {column!r}, which is not a column of X.{hint}")
+
+
+def check_apart(features: Features, table: Table) -> None:
+    """Refuse features that share a column, where several are swapped together."""
+    owners: dict[int, str] = {}
+    for name, columns in zip(features.names, features.columns, strict=True):
+        for column in columns:
+            if column in owners:
+                raise ValueError(
+                    f"features has the column {table.names[column]!r} in both {owners[column]!r} "
+                    f"and {name!r}. Here each column can belong to only one."
+                )
+            owners[column] = name
+
+
+def resolve_pairs(pairs: Any, features: Features) -> list[Pair] | None:
+    """Return the places of each pair's features, or None if the user has named none."""
+    count = len(features.names)
+    if count < 2:
+        raise ValueError("A pair needs two features, but there is only one.")
+    if pairs is None:
+        return None
+    if isinstance(pairs, str) and pairs == "all":
+        _check_n_pairs(count * (count - 1) // 2)
+        return list(combinations(range(count), 2))
+    listed = list(pairs) if _is_collection(pairs) else [None]
+    if not all(_is_collection(each) and len(each) == 2 for each in listed) or not listed:
+        raise TypeError("pairs must be 'all', or a list of pairs such as [('age', 'income')].")
+    _check_n_pairs(len(listed))
+    places = {name: at for at, name in enumerate(features.names)}
+
+    def place(feature: Any) -> int:
+        if str(feature) in places:
+            return places[str(feature)]
+        if isinstance(feature, Integral) and 0 <= int(feature) < count:
+            return int(feature)
+        raise ValueError(f"pairs names {feature!r}, which is not one of the features.")
+
+    found = [(min(each), max(each)) for each in ([*map(place, pair)] for pair in listed)]
+    if alone := [first for first, second in found if first == second]:
+        raise ValueError(f"pairs has {features.names[alone[0]]!r} paired with itself.")
+    return list(dict.fromkeys(found))
+
+
+def _check_n_pairs(count: int) -> None:
+    if count > _MOST_PAIRS:
+        raise ValueError(
+            f"pairs asks for {count:,} pairs, but at most {_MOST_PAIRS:,} are taken. Leave it out "
+            "to pair the most sensitive features."
+        )

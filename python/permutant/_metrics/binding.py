@@ -15,7 +15,7 @@ from .._inputs.targets import Targets
 from .._models.model import Model
 from .._models.objectives import objective_of
 from .._models.outputs import Channels, Layout
-from .builders import Inputs, concordance, ndcg
+from .builders import Inputs, change_from_baseline, concordance, ndcg
 from .concordance import concordance_index
 from .default_brier import RustMetric, default_brier
 from .responses import classes_of, what_it_reads
@@ -37,6 +37,8 @@ def bind_metric(
 
     `checked` collects the cases that need no second check on the same targets.
     """
+    if scorer.compared_with_itself:
+        return RustMetric(change_from_baseline(layout, baseline, data.scored_weights))
     known = KNOWN_METRICS.get(scorer.function)
     if known is None or (scorer.sign < 0) != known.is_loss or _counts_unscored_rows(scorer, data):
         return None

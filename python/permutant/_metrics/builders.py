@@ -81,6 +81,14 @@ class OfValues:
         return inputs.of_losses(terms, self.mean)
 
 
+def change_from_baseline(layout: Layout, baseline: Channels, weights: Floats) -> _core.Metric:
+    """Build the mean squared change of the predictions, or the share of labels that change."""
+    loss = _core.Loss.of_values(_core.ValueLoss.SQUARED, [0.0] * layout.width)
+    loss = _core.Loss.mismatch() if layout.codebooks else loss
+    terms = [LossTerm(loss, layout.channels, baseline[layout.channels])]
+    return _core.Metric.of_losses(terms, _core.Mean.NEGATED, baseline=baseline, weights=weights)
+
+
 def accuracy(inputs: Inputs, **unknown: Any) -> _core.Metric | None:
     layout = inputs.layout
     if unknown or len(layout.codebooks) != inputs.y.shape[1]:

@@ -27,6 +27,8 @@ def needs_of(scorers: Collection[MetricScorer], model: Model, targets: Targets) 
 
 
 def what_it_reads(scorer: MetricScorer) -> str | None:
+    if scorer.compared_with_itself and scorer.compared_with_itself.is_labels:
+        return "labels"
     known = KNOWN_METRICS.get(scorer.function)
     return known.reads if known else None
 
@@ -38,6 +40,8 @@ def classes_of(model: Model, targets: Targets) -> Any:
 
 def response_of(scorer: MetricScorer, model: Model, targets: Targets) -> Response:
     """Return what scikit-learn's scorer would ask of the model."""
+    if scorer.compared_with_itself:
+        return scorer.compared_with_itself
     return replace(_response_of(scorer, model, targets), class_scores=scorer.class_scores)
 
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
-from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.metrics import get_scorer, get_scorer_names, mean_squared_error
 from sklearn.metrics._scorer import _PassthroughScorer, _Scorer
 
 from .._inputs.targets import Targets
 from .._models.fit_arguments import is_routing
 from .._models.modules.class_scores import ClassScores
-from .._models.outputs import Reading
+from .._models.outputs import Reading, Response
 from .concordance import concordance_index
 
 OneScoring = str | Callable[..., Any] | None
@@ -39,6 +39,8 @@ class MetricScorer:
     """The verdict on the odds, if more rows than the scored ones have given it."""
     declines_weights: bool = False
     """Whether metadata routing keeps `sample_weight` from it."""
+    compared_with_itself: Response | None = None
+    """For a metric without y: the output whose values on the untouched rows stand in for it."""
 
     def __call__(self, y: Any, predictions: Any, **weights: Any) -> float:
         return self.sign * self.function(y, predictions, **{**self.keywords, **weights})
@@ -58,6 +60,12 @@ CONCORDANCE = MetricScorer("concordance_index", concordance_index)
 Scorer = MetricScorer | OpaqueScorer
 MetricKey = str | None
 """The key of a metric's result, or None if the user gave a single scorer and gets no dict."""
+
+
+def squared_change(response: Response) -> MetricScorer:
+    """Return the metric of how far this output moves from its values on the untouched rows."""
+    name = "neg_share_of_changed_labels" if response.is_labels else "neg_mean_squared_change"
+    return MetricScorer(name, mean_squared_error, -1, compared_with_itself=response)
 
 
 def targets_for(scorer: Scorer, targets: Targets) -> Targets:

@@ -46,6 +46,7 @@ _NAMES = {
     "mean_gamma_deviance": "mean gamma deviance",
     "mean_pinball_loss": "pinball loss",
     "mean_poisson_deviance": "mean Poisson deviance",
+    "mean_squared_change": "mean squared change of the prediction",
     "mean_squared_error": "mean squared error",
     "mean_squared_log_error": "mean squared log error",
     "mean_tweedie_deviance": "mean Tweedie deviance",
@@ -63,6 +64,7 @@ _NAMES = {
     "root_mean_squared_error": "root mean squared error",
     "root_mean_squared_log_error": "root mean squared log error",
     "score": "model score",
+    "share_of_changed_labels": "share of changed labels",
     "top_k_accuracy": "top-k accuracy",
     "v_measure": "V-measure",
     "zero_one_loss": "error rate",
@@ -112,8 +114,15 @@ class Wording:
         return cls(name or bare.replace("<lambda>", "score"), is_loss, name is not None)
 
     @property
+    def has_baseline(self) -> bool:
+        """False for a change of the predictions, which is zero on the rows as they are."""
+        return self.name not in (_NAMES["mean_squared_change"], _NAMES["share_of_changed_labels"])
+
+    @property
     def worsening(self) -> str:
         """What an importance measures, such as "increase in mean squared error"."""
+        if not self.has_baseline:
+            return self.name
         return f"{'increase' if self.is_loss else 'decrease'} in {self.name}"
 
     @property

@@ -10,9 +10,15 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from .._inputs.tables import Table
-from .classes import final_step, is_exactly, is_instance
+from .classes import final_step, is_exactly, is_instance, unwrap
 
 Predict = Callable[[Any], NDArray[Any]]
+
+_BOOSTERS = (
+    *(("lightgbm", "Booster"), ("lightgbm", "LGBMModel")),
+    *(("xgboost", "Booster"), ("xgboost", "XGBModel")),
+    ("catboost", "CatBoost"),
+)
 
 
 class BoosterRegressor:
@@ -59,6 +65,24 @@ def is_classifier(model: Any) -> bool:
     return type(as_estimator(model)).__name__.endswith("Classifier")
 
 
+def is_booster(model: Any) -> bool:
+    """Tell if it is a model of LightGBM, XGBoost or CatBoost, bare or wrapped."""
+    return any(is_instance(model, *kind) for kind in _BOOSTERS)
+
+
+def raw_scores(model: Any, X: Any) -> NDArray[Any]:
+    """Return the scores, before the link, of a booster at the end of any pipelines and searches."""
+    model = unwrap(model)
+    if not is_booster(model):
+        return raw_scores(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+    if is_instance(model, "catboost", "CatBoost"):
+        return model.predict(X, prediction_type="RawFormulaVal")
+    if is_instance(model, "xgboost", "Booster"):
+        return _predict_xgboost(model, X, output_margin=True)
+    is_xgboost = is_instance(model, "xgboost", "XGBModel")
+    return model.predict(X, **{"output_margin" if is_xgboost else "raw_score": True})
+
+
 def query_column(model: Any, table: Table) -> int | None:
     """Return the column of X that an XGBoost ranker takes for query ids, and not for a feature."""
     is_ranker = is_instance(final_step(model), "xgboost", "XGBRanker")
@@ -77,17 +101,21 @@ def _wrap_lightgbm(booster: Any) -> Any:
     return BoosterRegressor(booster, booster.predict)
 
 
+def _predict_xgboost(booster: Any, X: Any, *, output_margin: bool) -> NDArray[Any]:
+    matrix = sys.modules["xgboost"].DMatrix(X, enable_categorical=True)
+    # An array has no names to check, and DMatrix would refuse it for that.
+    has_names = matrix.feature_names is not None
+    return booster.predict(matrix, output_margin=output_margin, validate_features=has_names)
+
+
 def _wrap_xgboost(booster: Any) -> Any:
     learner = json.loads(booster.save_config())["learner"]
     objective, sizes = learner["objective"]["name"], learner["learner_model_param"]
 
     def predict(X: Any) -> NDArray[Any]:
-        matrix = sys.modules["xgboost"].DMatrix(X, enable_categorical=True)
-        # An array has no names to check, and DMatrix would refuse it for that.
-        named = {"validate_features": matrix.feature_names is not None}
         if objective == "multi:softmax":
-            return softmax(booster.predict(matrix, output_margin=True, **named), axis=1)
-        return booster.predict(matrix, **named)
+            return softmax(_predict_xgboost(booster, X, output_margin=True), axis=1)
+        return _predict_xgboost(booster, X, output_margin=False)
 
     is_binary = objective == "binary:logistic" and int(sizes["num_target"]) == 1
     if is_binary or objective.startswith("multi:"):

@@ -1,6 +1,7 @@
 """One face for estimators, bare boosters and plain functions."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from .._compat import cached_property
-from .boosters import as_estimator
+from .boosters import as_estimator, raw_scores
 from .classes import library_of
 from .modules import adapted
 from .modules.batches import InBatches
@@ -56,6 +57,8 @@ class Model:
         return self.is_function or hasattr(self.estimator, method)
 
     def method(self, name: str) -> Callable[[Any], Any]:
+        if name == "margin":
+            return partial(raw_scores, self.given)
         return self.estimator if self.is_function else getattr(self.estimator, name)
 
 

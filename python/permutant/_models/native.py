@@ -71,6 +71,8 @@ class Links:
         return cls((*probabilities, label), probabilities, (), n_scores, float32)
 
     def __call__(self, response: Response) -> Chain:
+        if response.method == "margin":
+            return ()
         chain: Chain | None = getattr(self, response.method, None)
         if chain is None or response.is_labels != (
             self.n_scores > 0 and response.method == "predict"

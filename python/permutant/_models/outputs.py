@@ -26,6 +26,7 @@ class Response:
     """One kind of prediction."""
 
     method: str
+    """One of the model's, or "margin" for a booster's scores before its link."""
     positive: int | None = None
     """The class that a binary score is about, or -1 for the last class of each output."""
     is_labels: bool = False

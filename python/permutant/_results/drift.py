@@ -160,7 +160,9 @@ class Drift(Result):
             f"{100 * self.fdr:g}%.",
             None if passed.all() else "Others may have changed by less than these rows can show.",
             f"Baseline {wording.name} went from {before} to {after} "
-            f"(p-value {format_p_value(self.baseline_p_value)}).",
+            f"(p-value {format_p_value(self.baseline_p_value)})."
+            if wording.has_baseline
+            else None,
             "The two runs measured a different model." if self.same_model is False else None,
             f"Only one run has {list_some(self._unmatched)}." if self._unmatched else None,
             "One broken column can shift the others too. Look first at:" if causes else None,

@@ -237,6 +237,8 @@ class Importance(AboutFeatures):
         """
         if self._answer.is_ratio:
             raise ValueError("This result is a ratio already.")
+        if self._answer.provenance.method in ("sensitivity", "sage", "permutation_game"):
+            raise ValueError(f"{self._answer.provenance.title} has no ratio.")
         baseline, sign = self.baseline_score, self._answer.provenance.metric.sign
         is_loss = (sign or baseline) < 0
         if baseline == 0 or (baseline < 0) != is_loss:
@@ -320,12 +322,17 @@ class Importance(AboutFeatures):
         """Return the further cells of a feature's row, by their headings."""
         return {}
 
+    @property
+    def _effort(self) -> str:
+        return counted(self.n_repeats, "pass")
+
     def _notes(self) -> list[str | None]:
         answer = self._answer
+        run = f"{counted(self.n_rows, 'row')}, {self._effort}, {self.engine} engine"
+        wording = answer.provenance.metric.wording
+        baseline = f"Baseline {wording.name}: {answer.baseline_text}"
         return [
-            f"Baseline {answer.provenance.metric.wording.name}: {answer.baseline_text} "
-            f"({counted(self.n_rows, 'row')}, {counted(self.n_repeats, 'pass')}, "
-            f"{self.engine} engine).",
+            f"{baseline} ({run})." if wording.has_baseline else f"From {run}.",
             metric_note(answer.provenance.metric),
             all_zero_note(answer.estimate, answer.provenance.metric),
             answer.dependence_note,

@@ -10,17 +10,21 @@ from .drift import Drift
 from .elimination import Elimination
 from .files import FilePath, read_document
 from .importance import Importance
+from .interactions import Interactions
 from .refit import RefitImportance
 from .reliance import RelianceRange
 from .report import Report
 from .schema.common import Damaged
 from .screening import Screening
+from .segments import Segments
+from .shapley import ShapleyImportance
 
 KINDS: dict[str, type[Result]] = {
     kind.__name__: kind
     for kind in (
         *(Importance, ConditionalImportance, RefitImportance, Bootstrap),
         *(RelianceRange, Screening, Elimination, Report, Drift),
+        *(ShapleyImportance, Interactions, Segments),
     )
 }
 

@@ -6,8 +6,7 @@ from typing import Literal
 from .._evaluate.evaluation import MetricUsed
 from .._models.engines import EngineUsed
 from .._procedures.relearning import REMOVALS, Removal
-
-Method = Literal["importance", "conditional", "out_of_bag", "cross_validation", "learner", "refit"]
+from .schema.importance import Method
 
 # A plot's title, and the question. In it, {change} reads like "increase in log loss".
 _WORDS: dict[Method, tuple[str, str]] = {
@@ -41,6 +40,38 @@ _WORDS: dict[Method, tuple[str, str]] = {
         "What is lost without {each}? Importance is the {change} on held-out rows when the model "
         "is trained again {removal}.",
     ),
+    "sage": (
+        "Shapley importance (SAGE)",
+        "How does this fitted model's skill divide among the features? Importance is {one}'s fair "
+        "share of the model's gain in {metric} over its mean prediction.",
+    ),
+    "permutation_game": (
+        "Shapley importance (permutation game)",
+        "How does this fitted model's reliance divide among the features? Importance is {one}'s "
+        "fair share of the {change} when all features are shuffled together.",
+    ),
+    "sensitivity": (
+        "Sensitivity",
+        "How much does {each} move this fitted model's predictions? Sensitivity is the {metric} "
+        "when {one} is shuffled. It does not tell whether the model is right.",
+    ),
+    "segment": (
+        "Importance in a segment",
+        "How much does this fitted model rely on {each} in this segment? Importance is the "
+        "{change} on the segment's rows when {one} is shuffled among all rows.",
+    ),
+    "interactions": (
+        "Interactions",
+        "Which pairs of features act together in this fitted model? Strength is the variance of "
+        "the part of the model's output that needs both. It is zero where their effects add up.",
+    ),
+}
+
+# What an axis measures, where that is not the change of the metric.
+_QUANTITIES: dict[Method, str] = {
+    "sage": "share of the gain in {metric}",
+    "permutation_game": "share of the {change}",
+    "interactions": "strength of the interaction",
 }
 
 
@@ -60,7 +91,7 @@ class Provenance:
         removal = REMOVALS[self.removal].format("it") if self.removal else ""
         one, metric = each.replace("each", "the", 1), self.metric.wording.name
         asked = _WORDS[self.method][1].format(
-            each=each, one=one, metric=metric, change=self.quantity, removal=removal
+            each=each, one=one, metric=metric, change=self._change, removal=removal
         )
         return f"{asked} A ratio of 1 means no change." if self.is_ratio else asked
 
@@ -71,6 +102,11 @@ class Provenance:
     @property
     def quantity(self) -> str:
         """What the numbers measure, for the label of an axis."""
+        quantity = _QUANTITIES.get(self.method, "{change}")
+        return quantity.format(metric=self.metric.wording.name, change=self._change)
+
+    @property
+    def _change(self) -> str:
         wording = self.metric.wording
         return wording.worsening_factor if self.is_ratio else wording.worsening
 

@@ -50,6 +50,10 @@ class Spread:
         squares = variances * degrees / (degrees + 1)
         return cls(centres, np.column_stack([squares, skewness * squares**1.5]), degrees)
 
+    @classmethod
+    def join(cls, parts: list["Spread"]) -> "Spread":
+        return cls(*map(np.concatenate, zip(*(vars(each).values() for each in parts), strict=True)))
+
     @property
     def variances(self) -> Floats:
         """Centring the influences costs one block, which the usual factor n / (n - 1) restores."""
@@ -91,9 +95,19 @@ class Spread:
         """
         t = ratio_or_zero(self.centres, self.errors)
         if corrects_skewness:
-            skew = np.minimum(self.skewness, 0)
-            t = t + skew * t**2 / 3 + skew**2 * t**3 / 27 + skew / 6
+            t = _hall(t, np.minimum(self.skewness, 0))
         return stdtr(self.degrees, -t)
+
+    def two_sided_test(self) -> Floats:
+        """Return the p-values that are below 1 - level just where `interval` leaves out zero."""
+        t = ratio_or_zero(self.centres, self.errors)
+        transformed = _hall(t, np.multiply.outer(_SKEWNESS_FACTORS, self.skewness))
+        nearest = np.maximum(transformed.min(axis=0), -transformed.max(axis=0))
+        return np.minimum(2 * stdtr(self.degrees, -nearest), 1.0)
+
+
+def _hall(t: Floats, skew: Floats) -> Floats:
+    return t + skew * t**2 / 3 + skew**2 * t**3 / 27 + skew / 6
 
 
 @dataclass(frozen=True)

@@ -123,6 +123,10 @@ class LabelSums:
             return self
         old = np.arange(self.count)
         new = old % count if self.rule == "groups" else old * count // self.count
+        return self.joined(new, count)
+
+    def joined(self, new: NDArray[np.intp], count: int) -> "LabelSums":
+        """Give each label a new one, below `count`."""
         joins = np.equal.outer(new, np.arange(count)).astype(np.float64)
         return replace(self, **{name: getattr(self, name) @ joins for name in _BY_LABEL})
 

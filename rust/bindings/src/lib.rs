@@ -4,6 +4,7 @@
 #![allow(clippy::needless_pass_by_value)]
 
 mod association;
+mod attribution;
 mod batch;
 mod budget;
 mod context;
@@ -25,6 +26,8 @@ mod _core {
 
     #[pymodule_export]
     use crate::association::{average_linkage, centred_ranks, components, nominal_associations};
+    #[pymodule_export]
+    use crate::attribution::{PyTotals, interactions, row_changes, segment_changes, shapley};
     #[pymodule_export]
     use crate::batch::{PyStack, swap_entries};
     #[pymodule_export]

@@ -1,6 +1,6 @@
 //! Metrics, and the parts that they are made of.
 
-use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use permutant_core::engines::Pass;
 use permutant_core::metrics::{
     Average, Concordance, Counted, Curve, LabelMetric, Loss, LossTerm, Mean, Metric,
@@ -149,6 +149,16 @@ impl PyMetric {
     #[getter]
     fn is_linear(&self) -> bool {
         matches!(&self.metric, Metric::Rows(terms) if terms.iter().all(LossTerm::is_linear))
+    }
+
+    fn row_losses<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyArray1<f64>>> {
+        self.metric.row_losses().map(|losses| PyArray1::from_vec(py, losses))
+    }
+
+    fn of_each_output(&self, baseline: PyReadonlyArray2<f64>) -> PyResult<Vec<Self>> {
+        let baseline = pass_of(&baseline)?;
+        let metrics = self.metric.of_each_output(baseline).map_err(to_python)?;
+        Ok(metrics.into_iter().map(|metric| Self::new(metric, baseline)).collect())
     }
 
     #[staticmethod]

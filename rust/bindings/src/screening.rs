@@ -107,7 +107,7 @@ impl PySwaps {
     ) -> PyResult<T> {
         let (plan, source) = (&self.plan.get().0, self.source.extract::<PySource>(py)?);
         source.enter(self.context.bind(py), |source, workers| {
-            work(&Swaps::new(plan, &self.features, self.channels.clone())?, source, workers)
+            work(&screening::swaps(plan, &self.features, self.channels.clone())?, source, workers)
         })
     }
 }

@@ -19,6 +19,7 @@ pub mod parallel;
 mod random;
 pub mod run;
 pub mod screening;
+pub mod squares;
 mod unusual;
 
 pub use error::{Error, Result};

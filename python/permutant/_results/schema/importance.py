@@ -4,6 +4,20 @@ from typing import Literal
 
 from .common import Array, Document, Finite, Number, Part, Subject, Whole, check_shapes
 
+Method = Literal[
+    "importance",
+    "conditional",
+    "out_of_bag",
+    "cross_validation",
+    "learner",
+    "refit",
+    "sage",
+    "permutation_game",
+    "sensitivity",
+    "segment",
+    "interactions",
+]
+
 
 class Dependence(Part):
     rule: Literal["groups", "time", "order", "sorted order"]
@@ -48,9 +62,7 @@ class Measurement(Part):
 
 
 class Provenance(Part):
-    method: Literal[
-        "importance", "conditional", "out_of_bag", "cross_validation", "learner", "refit"
-    ]
+    method: Method
     removal: Literal["drop", "permute", "condition"] | None = None
     given: Literal["auto", "named"] | None = None
 

@@ -29,6 +29,13 @@ pub struct Labels {
 }
 
 impl Labels {
+    /// Whether each of this many rows has a label below their count.
+    pub(crate) fn fits(&self, n_rows: usize) -> bool {
+        self.of_rows.len() == n_rows
+            && self.count <= n_rows
+            && self.of_rows.iter().all(|&label| (label as usize) < self.count)
+    }
+
     /// Adds up one value for each row by label.
     pub fn sums(&self, values: &[f64]) -> Vec<f64> {
         let mut sums = vec![0.0; self.count];
@@ -78,12 +85,14 @@ impl Counting {
             "each row needs a group"
         );
         require!(
-            self.labels.as_ref().is_none_or(|Labels { of_rows, count }| of_rows.len() == n_rows
-                && *count <= n_rows
-                && of_rows.iter().all(|&label| (label as usize) < *count)),
+            self.labels.as_ref().is_none_or(|labels| labels.fits(n_rows)),
             "each row needs a label below the number of labels"
         );
         Ok(())
+    }
+
+    pub(crate) fn n_labels(&self) -> usize {
+        self.labels.as_ref().map_or(0, |labels| labels.count)
     }
 
     /// Whether a swap can count otherwise than its recipient does.

@@ -3,11 +3,13 @@
 mod bins;
 mod blocks;
 mod counting;
+mod square;
 mod tile;
 
 pub use bins::Similarity;
 pub use blocks::Blocks;
 pub use counting::{Counting, Labels, SwapWeights};
+pub use square::{SIDE, Square};
 pub use tile::Donors;
 pub(crate) use tile::{Lenders, partners};
 

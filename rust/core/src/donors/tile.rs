@@ -30,6 +30,13 @@ impl Donors {
         Self { passes: donors.map(|rows| Lenders { rows, partner: None }).collect(), n_passes }
     }
 
+    /// Any passes for these rows, shared by all features.
+    pub(crate) fn of_passes(rows: &Rows, passes: impl Iterator<Item = Rows>) -> Self {
+        let passes: Vec<_> =
+            (0..).zip(passes).map(|(pass, donors)| Lenders::new(rows, pass, &donors)).collect();
+        Self { n_passes: passes.len(), passes }
+    }
+
     pub(crate) fn fill(
         &mut self,
         plan: &Plan,
@@ -41,10 +48,8 @@ impl Donors {
         self.n_passes = passes.len();
         self.passes.clear();
         for &feature in distinct {
-            self.passes.extend(passes.clone().map(|pass| {
-                let (donors, flip) = (plan.donors(feature, pass, rows), (pass + 1) % TILE);
-                Lenders { partner: (donors == partners(rows, flip)).then_some(flip), rows: donors }
-            }));
+            let lenders = |pass| Lenders::new(rows, pass, &plan.donors(feature, pass, rows));
+            self.passes.extend(passes.clone().map(lenders));
         }
     }
 
@@ -60,6 +65,11 @@ impl Donors {
 }
 
 impl Lenders {
+    fn new(rows: &Rows, pass: usize, donors: &Rows) -> Self {
+        let flip = (pass + 1) % TILE;
+        Self { rows: *donors, partner: (*donors == partners(rows, flip)).then_some(flip) }
+    }
+
     pub(crate) fn rows(&self) -> &Rows {
         &self.rows
     }

@@ -113,6 +113,15 @@ impl Head {
         Ok(total)
     }
 
+    /// Whether it only shifts, scales, rounds and picks the raw scores.
+    pub(crate) fn is_affine(&self) -> bool {
+        use Step::{Add, Divide, Float32, Multiply, Select};
+        self.0
+            .iter()
+            .flatten()
+            .all(|step| matches!(step, Add(_) | Multiply(_) | Divide(_) | Float32 | Select(_)))
+    }
+
     /// Links raw scores that hold `n_passes` passes of one output after another.
     pub(crate) fn apply<'a>(
         &self,

@@ -6,10 +6,12 @@ pub mod joined;
 pub mod linear;
 pub mod link;
 mod native;
+mod sets;
 pub mod trees;
 
 pub use native::Native;
 pub(crate) use native::Predictor;
+pub use sets::{Sets, SquareWorker};
 
 pub use crate::metrics::Pass;
 
@@ -58,6 +60,18 @@ pub trait Engine: Send + Sync {
     /// Like [`Self::worker`], without any preparation that only many rows would repay.
     fn worker_for_few_rows<'a>(&'a self, layer: &[&[u32]]) -> Box<dyn Worker + 'a> {
         self.worker(layer)
+    }
+
+    /// A worker that answers for all these sets of columns at once, if the engine has a faster way
+    /// to do so than one set after another.
+    fn square_worker<'a>(&'a self, _sets: Sets<'a>) -> Option<Box<dyn SquareWorker + 'a>> {
+        None
+    }
+
+    /// For each pair of features: whether the effect of one on the scores can depend on the other.
+    fn joins(&self, features: &[Vec<u32>], pairs: &[[usize; 2]]) -> Vec<bool> {
+        let is_read = |&at: &usize| features[at].iter().any(|&column| self.reads(column as usize));
+        pairs.iter().map(|pair| pair.iter().all(is_read)).collect()
     }
 }
 

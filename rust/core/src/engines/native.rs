@@ -108,6 +108,11 @@ impl Native {
         Ok(())
     }
 
+    /// Whether a sum of raw scores gives a sum of predictions.
+    pub(crate) fn is_affine(&self) -> bool {
+        self.head.is_affine()
+    }
+
     pub(crate) fn predictor(&self, layer: &[&[u32]]) -> Predictor<'_> {
         Predictor { native: self, worker: self.engine.worker(layer), linked: Vec::new() }
     }

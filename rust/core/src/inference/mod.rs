@@ -8,6 +8,7 @@ mod products;
 mod ranks;
 mod serial;
 pub(crate) mod table;
+mod totals;
 
 pub use blocks::{Spread, bundle_sums, log_ratio_influence};
 pub use bootstrap::{Resampled, bootstrap};
@@ -15,3 +16,4 @@ pub use influence::Influence;
 pub use labels::LabelSpread;
 pub use ranks::rank_intervals;
 pub use serial::serial_scores;
+pub use totals::Totals;

@@ -143,6 +143,66 @@ impl LossTerm {
         !matches!(self.mean, Mean::NegatedRoot)
     }
 
+    /// Whether the score is a constant less the weighted mean of the losses.
+    pub(super) fn is_mean(&self) -> bool {
+        matches!(self.mean, Mean::Negated | Mean::OneMinus)
+    }
+
+    /// The loss of each untouched row.
+    pub(crate) fn row_losses(&self) -> &[f64] {
+        &self.baseline
+    }
+
+    pub(crate) fn truth(&self) -> &[Vec<f64>] {
+        &self.truth
+    }
+
+    /// The same term for each channel alone, unless its channels are the classes of one output.
+    pub(super) fn of_each_output(&self, baseline: Pass) -> Result<Vec<Self>> {
+        if self.truth.len() == 1 {
+            return Ok(vec![self.clone()]);
+        }
+        let alone = |(at, channel): (usize, usize)| {
+            let loss = match &self.loss {
+                Loss::Values(loss, parameters) => Loss::Values(*loss, vec![parameters[at]]),
+                other => other.clone(),
+            };
+            let (truth, weights) = (vec![self.truth[at].clone()], self.weights.clone());
+            Self::new(loss, self.mean, channel..channel + 1, truth, weights, baseline)
+        };
+        self.channels.clone().enumerate().map(alone).collect()
+    }
+
+    /// Undoes any shift of odds in `n_passes` passes of predictions.
+    #[inline(always)]
+    pub(crate) fn correct(&self, predictions: &mut [Lanes], n_passes: usize) {
+        let Loss::CorrectedBrier(odds) = &self.loss else { return };
+        let (mut corrected, any_classes) = (Vec::new(), Lanes::default());
+        for pass in 0..n_passes {
+            let at = |index: usize| (self.channels.start + index) * n_passes + pass;
+            let of_pass = odds.apply(|index| &predictions[at(index)], &any_classes);
+            corrected.clear();
+            for index in 0..odds.width() {
+                corrected.push(of_pass.probabilities(index));
+            }
+            for (index, lanes) in corrected.iter().enumerate() {
+                predictions[at(index)] = *lanes;
+            }
+        }
+    }
+
+    /// The same term, for predictions that have been through [`Self::correct`].
+    pub(crate) fn after_correction(&self) -> Self {
+        let loss = match &self.loss {
+            Loss::CorrectedBrier(odds) if odds.width() == 1 => {
+                Loss::Values(ValueLoss::Squared, vec![0.0])
+            }
+            Loss::CorrectedBrier(_) => Loss::Brier,
+            other => other.clone(),
+        };
+        Self { loss, ..self.clone() }
+    }
+
     /// Whether the term can read this many channels for this many rows.
     pub(crate) fn fits(&self, n_channels: usize, n_rows: usize) -> bool {
         self.channels.end <= n_channels && self.weights.len() == n_rows
@@ -260,8 +320,9 @@ impl LossTerm {
         changes
     }
 
+    /// The loss of each row in one of `n_passes` passes.
     #[inline(always)]
-    fn losses(
+    pub(crate) fn losses(
         &self,
         truth: &[Lanes],
         predictions: &[Lanes],

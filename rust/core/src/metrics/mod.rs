@@ -92,6 +92,30 @@ impl Metric {
         }
     }
 
+    /// The terms, if the score is a constant less the weighted mean of one loss for each row.
+    pub(crate) fn mean_terms(&self) -> Result<&[LossTerm]> {
+        let terms = self.terms();
+        require!(
+            !terms.is_empty() && terms.iter().all(LossTerm::is_mean),
+            "the metric is not a mean of one loss for each row"
+        );
+        Ok(terms)
+    }
+
+    /// That loss for each untouched row.
+    pub fn row_losses(&self) -> Option<Vec<f64>> {
+        let terms = self.mean_terms().ok()?;
+        let loss = |row| terms.iter().map(|term| term.row_losses()[row]).sum::<f64>();
+        Some((0..terms[0].weights().len()).map(|row| loss(row) / terms.len() as f64).collect())
+    }
+
+    /// A metric for each output, if this one is built on losses.
+    pub fn of_each_output(&self, baseline: Pass) -> Result<Vec<Self>> {
+        let terms = self.terms().iter().map(|term| term.of_each_output(baseline));
+        let terms = terms.collect::<Result<Vec<_>>>()?;
+        Ok(terms.into_iter().flatten().map(|term| Self::Rows(vec![term])).collect())
+    }
+
     /// The score of the untouched rows.
     pub fn baseline_score(&self, baseline: Pass) -> f64 {
         match self {

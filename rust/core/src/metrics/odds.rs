@@ -94,7 +94,7 @@ pub(super) struct Corrected<'a, C> {
 
 impl<'a, C: Fn(usize) -> &'a Lanes> Corrected<'a, C> {
     #[inline(always)]
-    fn probabilities(&self, index: usize) -> Lanes {
+    pub(super) fn probabilities(&self, index: usize) -> Lanes {
         let (given, factor) = ((self.channel)(index), self.factors[index]);
         Lanes::from_fn(|lane| factor * given[lane] * self.scale[lane])
     }

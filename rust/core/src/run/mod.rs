@@ -8,6 +8,8 @@ mod moves;
 mod predictions;
 mod reference;
 mod streamed;
+pub mod swap_losses;
+pub(crate) mod sweep;
 mod tally;
 mod tile_swaps;
 mod units;
@@ -38,6 +40,16 @@ pub struct Job<'a> {
 pub enum Source<'a> {
     Native(&'a Native),
     Callback(Callback<'a>),
+}
+
+impl<'a> Source<'a> {
+    /// The predictions for the untouched rows.
+    pub(crate) fn baseline(&self) -> Pass<'a> {
+        match self {
+            Self::Native(native) => native.baseline(),
+            Self::Callback(callback) => callback.baseline,
+        }
+    }
 }
 
 /// Shown, on the calling thread, each feature's passes that differ from the baseline.

@@ -15,12 +15,13 @@ use std::sync::LazyLock;
 use fearless_simd::{Simd, dispatch};
 use fearless_simd_macros::simd;
 
-use super::sweep::{BLOCK, Reducer, Swaps, Tile, sweep};
+use super::BLOCK;
 use crate::Result;
 use crate::error::require;
 use crate::lanes::{Lanes, Level, TILE};
 use crate::parallel::Workers;
 use crate::run::Source;
+use crate::run::sweep::{Reducer, Swaps, Tile, sweep};
 
 pub(super) const N_PASSES: usize = BLOCK - 1;
 /// No block holds this many rows.
@@ -196,9 +197,9 @@ static SOLUTIONS: LazyLock<[[f64; BLOCK_LIMIT]; BLOCK_LIMIT]> = LazyLock::new(||
 
 #[cfg(test)]
 mod tests {
-    use super::super::sweep::each_tile;
     use super::*;
     use crate::donors::{Blocks, Plan};
+    use crate::run::sweep::each_tile;
 
     /// If a prediction is a term for the row plus a term for the donor, the main effect is the
     /// second, centred in its block, and nothing is joint.

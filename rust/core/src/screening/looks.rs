@@ -4,13 +4,14 @@ use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f64x8};
 use fearless_simd_macros::simd;
 
-use super::sweep::{BLOCK, Reducer, Swaps, Tile, sweep};
+use super::BLOCK;
 use crate::Result;
 use crate::error::require;
 use crate::inference::table;
 use crate::lanes::{Lanes, Level, TILE, load};
 use crate::parallel::Workers;
 use crate::run::Source;
+use crate::run::sweep::{Reducer, Swaps, Tile, sweep};
 
 /// Returns, for each feature, the sum of the squared changes of all predictions.
 pub fn squared_changes(swaps: &Swaps, source: Source, workers: &Workers) -> Result<Vec<f64>> {

@@ -11,9 +11,33 @@
 mod effects;
 mod looks;
 mod products;
-mod sweep;
 
 pub use effects::{Effects, effects};
 pub use looks::{first_changes, look, squared_changes};
 pub use products::{Basis, EffectSums, Products, products, products_of_effects};
-pub use sweep::Swaps;
+
+use std::ops::Range;
+
+use crate::donors::{Blocks, Plan};
+pub use crate::run::sweep::Swaps;
+use crate::{Error, Result};
+
+/// The rows in a regular block.
+const BLOCK: usize = 8;
+
+/// The swaps of `features` in a plan with one set of blocks of eight rows, and the `channels` of
+/// the predictions to read.
+pub fn swaps<'a>(
+    plan: &'a Plan,
+    features: &'a [Vec<u32>],
+    channels: Range<usize>,
+) -> Result<Swaps<'a>> {
+    blocks_of_eight(plan)?;
+    Swaps::new(plan, features, channels)
+}
+
+fn blocks_of_eight(plan: &Plan) -> Result<&Blocks> {
+    plan.shared_blocks()
+        .filter(|blocks| blocks.size() == BLOCK)
+        .ok_or_else(|| Error::Invalid("screening needs one set of blocks of eight rows".into()))
+}

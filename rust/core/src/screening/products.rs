@@ -4,13 +4,14 @@ use fearless_simd::{Simd, dispatch};
 use fearless_simd_macros::simd;
 
 use super::effects::{BLOCK_LIMIT, Effects, FEWEST_ROWS, N_PASSES, split};
-use super::sweep::{BLOCK, Reducer, Swaps, Tile, blocks_of_eight, each_tile, sweep};
+use super::{BLOCK, blocks_of_eight};
 use crate::Result;
 use crate::donors::Plan;
 use crate::error::require;
 use crate::lanes::{Lanes, Level, TILE};
 use crate::parallel::Workers;
 use crate::run::Source;
+use crate::run::sweep::{Reducer, Swaps, Tile, each_tile, sweep};
 
 /// What effects are multiplied with. Outputs lie one after another, each with all of its rows.
 #[derive(Clone, Copy)]

@@ -2,6 +2,7 @@
 
 mod batch;
 mod sparse;
+mod squares;
 mod stack;
 
 pub use batch::Batch;

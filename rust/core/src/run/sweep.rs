@@ -5,19 +5,16 @@ use std::ops::Range;
 use fearless_simd::{Simd, dispatch};
 use fearless_simd_macros::simd;
 
+use super::Source;
+use super::layers::{even_ranges, layer_size, layers};
 use crate::Result;
 use crate::budget;
 use crate::donors::{Blocks, Donors, Plan};
 use crate::engines::callback::Callback;
-use crate::engines::{Native, Pass};
+use crate::engines::{Native, Pass, TILE_PASSES};
 use crate::error::{Error, require};
 use crate::lanes::{Lanes, Level, Rows, TILE};
 use crate::parallel::{Progress, Workers};
-use crate::run::Source;
-use crate::run::layers::{even_ranges, layer_size, layers};
-
-/// The rows in a regular block.
-pub(super) const BLOCK: usize = 8;
 
 /// Which swaps to make, and which part of the predictions to read.
 #[derive(Clone)]
@@ -29,43 +26,45 @@ pub struct Swaps<'a> {
 }
 
 impl<'a> Swaps<'a> {
-    /// The plan must have one set of blocks of eight rows. `features` holds the columns, ascending,
-    /// that each feature moves together. The `channels` of the predictions are the *outputs*.
-    pub fn new(plan: &'a Plan, features: &'a [Vec<u32>], channels: Range<usize>) -> Result<Self> {
-        require!(!channels.is_empty(), "screening needs at least one output");
-        Ok(Self { plan, blocks: blocks_of_eight(plan)?, features, channels })
+    /// The plan must have one set of small blocks. `features` holds the columns, ascending, that
+    /// each feature moves together. The `channels` of the predictions are the *outputs*.
+    pub(crate) fn new(
+        plan: &'a Plan,
+        features: &'a [Vec<u32>],
+        channels: Range<usize>,
+    ) -> Result<Self> {
+        require!(!channels.is_empty(), "the model has no output");
+        let blocks = plan.shared_blocks().filter(|blocks| blocks.size() <= TILE_PASSES);
+        let blocks = blocks.ok_or_else(|| Error::Invalid("the blocks do not fit a tile".into()))?;
+        Ok(Self { plan, blocks, features, channels })
     }
 
-    pub(super) fn n_outputs(&self) -> usize {
+    pub(crate) fn n_outputs(&self) -> usize {
         self.channels.len()
     }
 
-    pub(super) fn n_rows(&self) -> usize {
+    pub(crate) fn n_rows(&self) -> usize {
         self.plan.n_rows()
     }
 
-    pub(super) fn n_passes(&self) -> usize {
+    pub(crate) fn n_passes(&self) -> usize {
         self.plan.n_passes()
     }
 }
 
-pub(super) fn blocks_of_eight(plan: &Plan) -> Result<&Blocks> {
-    plan.shared_blocks()
-        .filter(|blocks| blocks.size() == BLOCK)
-        .ok_or_else(|| Error::Invalid("screening needs one set of blocks of eight rows".into()))
-}
-
 /// Up to a tile of rows that make up whole blocks, the regular ones first.
 #[derive(Default)]
-pub(super) struct Tile {
-    pub(super) rows: Rows,
-    pub(super) len: usize,
+pub(crate) struct Tile {
+    pub(crate) rows: Rows,
+    /// Where those stand in the order of the blocks.
+    pub(crate) positions: Lanes<u32>,
+    pub(crate) len: usize,
     /// How many of the rows lie in regular blocks.
-    pub(super) n_regular: usize,
+    pub(crate) n_regular: usize,
     /// The lanes of each other block.
-    pub(super) irregular: Vec<Range<usize>>,
+    pub(crate) irregular: Vec<Range<usize>>,
     /// The rows' values in each of [`Reducer::series`], and zero past the last row.
-    pub(super) series: Vec<Lanes>,
+    pub(crate) series: Vec<Lanes>,
 }
 
 impl Tile {
@@ -83,7 +82,8 @@ impl Tile {
             self.irregular.push(self.len..end);
             self.len = end;
         }
-        self.rows = Rows::gather(blocks.order(), &Lanes::padded(&fitting[..self.len]));
+        self.positions = Lanes::padded(&fitting[..self.len]);
+        self.rows = Rows::gather(blocks.order(), &self.positions);
         self.series.clear();
         for values in series {
             let mut lanes = Lanes::gather(values, &self.rows);
@@ -94,8 +94,11 @@ impl Tile {
 }
 
 /// What is made of one feature's swaps.
-pub(super) trait Reducer: Sync {
+pub(crate) trait Reducer: Sync {
     type Sums: Send;
+
+    /// Whether [`Self::add`] gets the swapped predictions themselves in place of their changes.
+    const READS_PREDICTIONS: bool = false;
 
     /// Values for each row, which every tile is to come with.
     fn series(&self) -> Vec<&[f64]> {
@@ -111,16 +114,13 @@ pub(super) trait Reducer: Sync {
 }
 
 /// Returns each feature's sums. Tiles that a feature cannot change may be left out.
-pub(super) fn sweep<R: Reducer>(
+pub(crate) fn sweep<R: Reducer>(
     swaps: &Swaps,
     source: Source,
     reducer: &R,
     workers: &Workers,
 ) -> Result<Vec<R::Sums>> {
-    let baseline = match &source {
-        Source::Native(native) => native.baseline(),
-        Source::Callback(callback) => callback.baseline,
-    };
+    let baseline = source.baseline();
     require!(baseline.n_rows == swaps.n_rows(), "the plan and X differ in length");
     require!(swaps.channels.end <= baseline.n_channels(), "the model has no such output");
     let sweep =
@@ -236,14 +236,18 @@ impl<R: Reducer> Sweep<'_, R> {
         Ok(sums)
     }
 
+    /// What is taken from each output's swapped predictions.
     fn own_predictions(&self, tile: &Tile) -> Vec<Lanes> {
+        if R::READS_PREDICTIONS {
+            return vec![Lanes::default(); self.swaps.n_outputs()];
+        }
         let gather = |channel| Lanes::gather(self.baseline.channel(channel), &tile.rows);
         self.swaps.channels.clone().map(gather).collect()
     }
 }
 
 /// Cuts ascending `positions`, which make up whole blocks, into tiles.
-pub(super) fn each_tile(
+pub(crate) fn each_tile(
     blocks: &Blocks,
     mut positions: &[u32],
     series: &[&[f64]],
