@@ -97,8 +97,8 @@ def glossary_of(report: ReportParts) -> dict[str, str]:
         "intervals. The most important has rank 1.",
         "Best constant": "The best that can be done without any column, by giving every row the "
         "same answer, such as the average.",
-        "Held-out rows": "Rows that were kept out of the model's training. This report scores it "
-        "on such rows.",
+        "Held-out rows": "Rows that were kept out of the model's training. Only such rows show "
+        "how it does on new data.",
     }
     if report.has_clusters:
         glossary["Cluster"] = (
