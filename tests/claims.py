@@ -21,6 +21,11 @@ TABLES = (
     *("credit_data", "wa_churn", "ames", "loans_full_schema", "pd_speech"),
 )
 EFFECTS = np.array([1.0, 0.7, 0.5])
+_RIGHT_DIRECTIONS = (
+    "'x0' matters more for 'a'",
+    "'x0' matters less for 'b'",
+    "'x0' matters less for 'c'",
+)
 
 
 @cache
@@ -169,6 +174,63 @@ def difference(name, rng):
     features = {"pair": list(X.columns)}
     said = summary_of(LinearRegression(), X, y, len(X) // 2, rng, features=features)
     return {"false: a driver adds nothing to its cluster": says(said, "add nothing")}
+
+
+def equal_drivers(name, rng):
+    """Two columns play the same part, also in training, so neither has the larger share."""
+    X = draw(name, rng, 600, 3).clip(-3, 3)
+    X["x1"] = rng.permutation(X.x0)
+    noise, half = rng.normal(size=len(X)), len(X) // 2
+
+    def said(y, train):
+        model = Ridge().fit(train, np.resize(y[:half], len(train)))
+        return report(model, X[half:], y[half:], features=None, random_state=rng, n_jobs=1).summary
+
+    mirrored = pd.concat([X[:half], X[:half].rename(columns={"x0": "x1", "x1": "x0"})])
+    alike, unlike = said(X.x0 + X.x1 + noise, mirrored), said(2 * X.x0 + X.x1 + noise, X[:half])
+    return {
+        "false: the largest part comes from one of two equals": says(alike, "largest part"),
+        "false: the largest part comes from a weaker column": says(
+            unlike, "largest part", "'x1'", "'x2'"
+        ),
+        "found: the largest part": says(unlike, "largest part", "'x0'"),
+    }
+
+
+def acting_together(name, rng):
+    """Fit a model that can only add effects, and then trees, to a y with a product in it."""
+    X = draw(name, rng, 600, 5).clip(-3, 3)
+    X["x1"] = rng.permutation(X.x1)
+    y = signal(X) + 2 * np.sign(X.x0 - X.x0.mean()) * np.sign(X.x1 - X.x1.mean())
+    y, half = y + rng.normal(size=len(X)), len(X) // 2
+    stumps = HistGradientBoostingRegressor(max_iter=25, max_depth=1)
+    additive, target = [(Ridge(), y), (stumps, y), (LogisticRegression(), y > 0)][rng.integers(3)]
+    trees = HistGradientBoostingRegressor(max_iter=25, max_leaf_nodes=8)
+    return {
+        "false: columns act together": says(
+            summary_of(additive, X, target, half, rng), "act together"
+        ),
+        "found: columns act together": says(
+            summary_of(trees, X, y, half, rng), "'x0' and 'x1' act together"
+        ),
+    }
+
+
+def segments(name, rng):
+    """Three segments first differ only in their noise. Then x0 drives y in just one of them."""
+    X = draw(name, rng, 1200, 5).clip(-3, 3)
+    by, half = rng.choice(["a", "b", "c"], len(X), p=[0.5, 0.3, 0.2]), len(X) // 2
+    noise = rng.normal(size=len(X))
+    keywords = {"by": by[half:], "features": None}
+    y = signal(X) + noise * np.where(by == "c", 3, 1)
+    alike = summary_of(any_model(rng), X, y, half, rng, **keywords)
+    unlike = summary_of(Ridge(), X, 2 * X.x0 * (by == "a") + noise, half, rng, **keywords)
+    is_right = says(unlike, "'x0' matters", *_RIGHT_DIRECTIONS)
+    return {
+        "false: segments differ": says(alike, "differs between"),
+        "false: a segment differs the other way": says(unlike, "'x0' matters") and not is_right,
+        "found: a segment differs": is_right,
+    }
 
 
 def repeated_rows(name, rng):
@@ -344,6 +406,7 @@ def breakages(name, rng):
 DESIGNS = (
     *(no_signal, weak_signal, weighted_classes, decoys, decoys_under_labels),
     *(overfitted_forest, identifier, training_rows, difference, repeated_rows, stale_index),
+    *(equal_drivers, acting_together, segments),
     *(equal_samples, unequal_samples, grouped_samples, samples_in_time),
 )
 

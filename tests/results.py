@@ -35,7 +35,9 @@ def every_kind():
         "elimination": permutant.PermutationEliminator(model, cv=2, **seeded)
         .fit(X, y)
         .elimination_,
-        "report": permutant.report(model, X, y, train=train, refits=True, **seeded),
+        "report": permutant.report(
+            model, X, y, train=train, refits=True, by=np.resize(HOSTILE[:2], len(y)), **seeded
+        ),
         "shapley": permutant.shapley_importance(model, X, y, **seeded),
         "interactions": permutant.interactions(lambda X: X.prod(axis=1), X, **seeded),
         "segments": permutant.segment_importance(model, X, y, by=HOSTILE[:3] * 32, **seeded),

@@ -15,7 +15,15 @@ import real_data
 import sensors
 from checks import assert_close, friedman, halves
 from lightgbm import LGBMClassifier
-from permutant import conditional_importance, importance, load, report
+from permutant import (
+    conditional_importance,
+    importance,
+    interactions,
+    load,
+    report,
+    segment_importance,
+    shapley_importance,
+)
 from results import HOSTILE, every_kind, sample
 from scipy import sparse
 from sklearn import metrics
@@ -49,6 +57,60 @@ def test_its_parts_are_those_of_the_single_methods():
     assert result.top(1) == ["x0 + x1"]
     assert says(result, "beats a constant")
     assert claims.says(result.summary, "add nothing clear", "of its importance: 'x1'.")
+
+
+def test_shares_interactions_and_segments_are_those_of_their_methods():
+    model, by = RandomForestRegressor(10, random_state=0).fit(X_TRAIN, Y_TRAIN), X[:, 0] > 0.5
+    seeded = {"features": None, "random_state": 0}
+    result = report(model, X, Y, by=by, **seeded)
+    for found, expected in [
+        (result.shares, shapley_importance(model, X, Y, **seeded)),
+        (result.interactions, interactions(model, X, **seeded)),
+        (result.segments, segment_importance(model, X, Y, by=by, **seeded)),
+    ]:
+        pd.testing.assert_frame_equal(found.to_frame(), expected.to_frame())
+    assert says(result, "'x0' and 'x1' act together")
+    assert says(result, "The largest part of the model's skill comes from 'x3'")
+
+
+def test_shares_of_many_columns_add_up_to_the_gain():
+    X, y = sample(0, [f"c{at}" for at in range(40)], 2000)
+    model = Ridge().fit(X, y)
+    shares = report(model, X, y, random_state=0).shares
+    assert (len(shares.feature_names), shares.feature_names[-1]) == (13, "other columns")
+    assert shares.total == pytest.approx(y.var() * model.score(X, y), rel=0.03)
+
+
+def test_segments_keep_their_rows_in_a_sample_with_weights():
+    X, y = sample(0, ["a", "twin", "b"], 3000)
+    is_driven, weights = X.b > 0, np.arange(3000) % 5
+    arguments = lambda X: X.a * 1.0, X, np.where(is_driven, X.a, X.a / 2 + y / 100)
+    by = pd.Series(np.where(is_driven, "driven", "other"), name="kind")
+    result = report(*arguments, by=by, sample_weight=weights, max_samples=1000, random_state=0)
+    assert sum(each.n_rows for each in result.segments.values()) == 1000
+    assert result.segments["driven"].baseline_score == 0
+    assert says(result, "differs between the segments of 'kind'")
+
+
+def test_a_segment_that_a_finding_names_is_in_the_table():
+    X = np.random.default_rng(0).normal(size=(4000, 2))
+    by = np.r_[np.full(100, 20), np.arange(3900) % 20]
+    y = X[:, 0] * np.where(by == 20, -3, 1)
+    result = report(lambda X: X[:, 0], X, y, by=by, random_state=0)
+    assert says(result, "'x0' matters less for 20")
+    assert any(re.fullmatch(r"20 -\S+ \S+ to \S+ less", line) for line in facts(result))
+    assert "This shows 8 of the 21 segments." in facts(result)
+
+
+def test_a_model_of_labels_gets_no_interactions_and_no_complaint():
+    result = report(
+        lambda X: np.where(X[:, 3] > 0.5, "a", "b"),
+        X,
+        np.where(Y > 14, "a", "b"),
+        scoring="accuracy",
+    )
+    assert result.interactions is None
+    assert not says(result, "could not run")
 
 
 def test_an_identifier_is_exposed():
@@ -252,7 +314,7 @@ def test_the_page_in_a_browser(tmp_path, n_features, width):
     measure = (
         "const page = this.contentDocument, root = page.documentElement;"
         "document.title = [root.scrollWidth <= root.clientWidth, page.scripts.length,"
-        "page.querySelector('circle').getBoundingClientRect().width,"
+        "Math.round(page.querySelector('circle').getBoundingClientRect().width),"
         "page.body.innerText.includes('<script>alert(1)</script>'),"
         "page.querySelectorAll('details tbody tr').length]"
     )

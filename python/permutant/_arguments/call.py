@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._dependence.clusters import DEFAULT_THRESHOLD, find_clusters, name_clusters
-from .._evaluate.donors import Draws
+from .._evaluate.donors import MOST_REPEATS_IN_A_TILE, Draws
 from .._evaluate.evaluator import Evaluator, Execution
 from .._evaluate.progress import Progress
 from .._inputs.arguments import (
@@ -53,7 +53,6 @@ from .._threads import Threads
 T = TypeVar("T")
 
 DEFAULT_REPEATS = 7
-_MOST_REPEATS_IN_A_TILE = 15
 _MOST_IMPORTANCES = 100_000_000
 
 
@@ -115,7 +114,7 @@ class Arguments:
         """Check them for a fitted model and one metric, whose losses are kept apart by row."""
         if is_several(self.scoring):
             raise TypeError("scoring must be one metric here. Make one call for each.")
-        check_count("n_repeats", self.n_repeats, 1, _MOST_REPEATS_IN_A_TILE)
+        check_count("n_repeats", self.n_repeats, 1, MOST_REPEATS_IN_A_TILE)
         return self.for_model(model)
 
     def for_output(self, model: Any, output_of: Callable[[Model], Response]) -> Call:

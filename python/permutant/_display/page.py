@@ -74,6 +74,8 @@ def render_text(page: Page) -> str:
         lines = [section.heading, "-" * len(section.heading), *terms]
         if section.sheet.rows:
             lines += [""] * bool(terms) + [section.sheet.text()]
+        elif not terms:
+            lines.append(paragraph(section.sheet.title))
         parts.append("\n".join(lines))
     return "\n\n".join(parts)
 

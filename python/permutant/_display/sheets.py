@@ -4,8 +4,8 @@ import html
 import re
 import textwrap
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 MOST_ROWS = 30
 FIGURE_SPACE = "\N{FIGURE SPACE}"
@@ -28,6 +28,12 @@ class Sheet:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     notes: Sequence[str | None]
+
+    def with_columns(self, headings: Mapping[str, str]) -> "Sheet":
+        """Keep those of these columns that it has, in this order and under new headings."""
+        kept = [self.header.index(each) for each in headings if each in self.header]
+        header = [headings[self.header[at]] for at in kept]
+        return replace(self, header=header, rows=[[row[at] for at in kept] for row in self.rows])
 
     def text(self) -> str:
         columns = []
@@ -93,6 +99,10 @@ def more_note(n_features: int) -> str | None:
     if n_features <= MOST_ROWS:
         return None
     return f"These are the first {MOST_ROWS} of {n_features:,}. to_frame() has them all."
+
+
+def top_note(n_shown: int, count: int, plural: str) -> str | None:
+    return f"This shows {n_shown} of the {count:,} {plural}." if count > n_shown else None
 
 
 def list_some(names: Sequence[str]) -> str:

@@ -19,6 +19,9 @@ _MOST_PLANNED_ROWS = 8_000_000
 _FEWEST_TO_SHARE = 16
 _MOST_SHUFFLES_AT_ONCE = 256
 
+MOST_REPEATS_IN_A_TILE = 15
+"""The most donors that a row can have where its losses are kept apart from other rows'."""
+
 
 @dataclass(frozen=True)
 class Draws:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.metrics import ndcg_score
 
 from .. import _core
@@ -146,18 +147,19 @@ class Evaluator:
         return replace(self, data=self.data.take(rows), checked_metrics=None)
 
     def subsample(self, count: int, seed: int) -> "Evaluator":
-        """Keep this many random rows, in their order, or whole groups if a metric may read them."""
-        if count == self.data.n_rows:
-            return self
+        """Keep the `sampled_rows`, or all rows if there are no more than this."""
+        return self if count >= self.data.n_rows else self.on_rows(self.sampled_rows(count, seed))
+
+    def sampled_rows(self, count: int, seed: int) -> NDArray[np.intp]:
+        """Draw this many random rows, in their order, or whole groups if a metric may read them."""
         if (groups := self.data.groups) is not None and any(
             map(_may_read_groups, self.scorers.values())
         ):
             sizes = np.bincount(groups)
             order = np.random.RandomState(seed).permutation(len(sizes))
             kept = order[: max(np.searchsorted(sizes[order].cumsum(), count) + 1, FEWEST_LABELS)]
-            return self.on_rows(np.flatnonzero(np.isin(groups, kept)))
-        drawn = np.random.RandomState(seed).permutation(self.data.n_rows)[:count]
-        return self.on_rows(np.sort(drawn))
+            return np.flatnonzero(np.isin(groups, kept))
+        return np.sort(np.random.RandomState(seed).permutation(self.data.n_rows)[:count])
 
     def for_own_thread(self) -> "Evaluator":
         """Return a copy that shares no buffer with this evaluator."""

@@ -16,6 +16,9 @@ Pair = tuple[int, int]
 
 _MOST_PAIRS = 50_000
 
+REST = "other columns"
+"""The name of the feature that holds the columns which no other has."""
+
 
 @dataclass(frozen=True)
 class Features:
@@ -29,7 +32,7 @@ class Features:
     def with_rest(self, n_columns: int) -> "Features":
         """Add the columns that no feature has, if there are any, as one more."""
         rest = sorted(set(range(n_columns)).difference(*self.columns))
-        return Features([*self.names, "other columns"], [*self.columns, rest]) if rest else self
+        return Features([*self.names, REST], [*self.columns, rest]) if rest else self
 
     def without(self, column: int, *, keep_empty: bool) -> "Features":
         """Take out a column that must stay in place, and the features that then have none."""

@@ -1,6 +1,6 @@
 """The argument `by`, which splits the rows into segments, or y into its outputs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from numbers import Integral
 from typing import Any, Literal
@@ -37,6 +37,15 @@ class Split:
         # Single bytes are sorted by counting.
         rows = np.argsort(self.codes.astype(np.uint8), kind="stable")
         return np.split(rows, np.cumsum(self.sizes)[:-1])
+
+    def take(self, rows: NDArray[np.intp]) -> "Split":
+        """Keep these rows, and the segments that hold one of them."""
+        if self.codes is None:
+            return replace(self, sizes=[len(rows)] * len(self.labels))
+        kept, codes, sizes = np.unique(self.codes[rows], return_inverse=True, return_counts=True)
+        _check_count(len(kept))
+        labels = [self.labels[at] for at in kept]
+        return Split(self.kind, labels, sizes.tolist(), codes.astype(np.uint32))
 
 
 def check_split(by: Any, data: Data, sample_weight: Any = None) -> Split:

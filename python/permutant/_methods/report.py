@@ -13,6 +13,7 @@ from .._evaluate.progress import Progress
 from .._inputs.arguments import Seed, check_choice, draw_seed
 from .._inputs.data import Data, check_train, with_training_dependence
 from .._inputs.features import FeatureSpec
+from .._inputs.segments import Split, check_split
 from .._inputs.tables import Table
 from .._metrics.scorers import ScoringSpec
 from .._models.fit_arguments import Params, check_params
@@ -25,10 +26,13 @@ from .._procedures.training_variation import vary_training
 from .._results.answer import Answer
 from .._results.conditional import ConditionalImportance
 from .._results.importance import Importance, answer_of
+from .._results.interactions import Interactions, interactions_result
 from .._results.refit import refit_result
 from .._results.report import Report
 from .._results.report_parts import ReportParts, TrainingParts
 from .._results.scope import Scope
+from .._results.segments import Segments, segments_result
+from .._results.shapley import ShapleyImportance, shapley_result
 
 # Conditional importance and off-support shares each cost a fit to other columns.
 _MOST_EXAMINED = MOST_ROWS
@@ -41,6 +45,7 @@ def report(
     X: Any,
     y: Any,
     *,
+    by: Any = None,
     title: str | None = None,
     train: Any = None,
     train_groups: Any = None,
@@ -63,13 +68,16 @@ def report(
 
     It measures clusters and single columns with intervals and ranks. For the 30 most important
     columns it adds what each gives beyond its cluster, and how many shuffled rows are unrealistic.
-    It also holds the model against the best constant prediction. The rows should be new to the
-    model.
+    It also gives familiar scores beside those of the best constant prediction, the clusters' shares
+    of the model's skill, and the strongest interactions. The rows should be new to the model.
 
     Parameters
     ----------
     model, X, y
         As in `importance`.
+    by : array-like of shape (n_rows,), str or int, optional
+        Segments to compare, as in `segment_importance`: a label for each row, a column of X,
+        "class" or "output".
     title : str, optional
         The heading of the page.
     train : tuple (X, y) or (X, y, sample_weight), optional
@@ -134,12 +142,15 @@ def report(
     )
     whole = arguments.for_model(model)
     training_rows = None if train is None else check_train(train, whole.table)
+    split = None if by is None else _split_of(by, whole, sample_weight)
     call = whole.subsampled()
     review, scope = Review(call.evaluator, call.features, call.draws), call.scope()
     of_clusters, of_columns = review.clusters_and_columns()
     clusters = Importance(Answer.of(of_clusters, scope, "importance"))
     columns = Importance(Answer.of(of_columns, scope.with_features(review.singles), "importance"))
     examined = answer_of(columns).order[:_MOST_EXAMINED].tolist()
+    leading = answer_of(clusters).order[:_MOST_EXAMINED].tolist()
+    segments = split and _segments(review, leading, split, scope)
     training = None
     if training_rows is not None:
         held_out, labels = call.evaluator.data, None if train_groups is False else train_groups
@@ -168,6 +179,10 @@ def report(
         training=training,
         target_columns=tuple(call.evaluator.data.target_columns),
         is_training_set=_is_training_set(review, whole),
+        shares=_shares(review, leading, scope),
+        interactions=_interactions(review, examined, scope),
+        segments=segments,
+        segmented_by=by if isinstance(by, str) else _name_of(by),
         title=title,
         overview=review.overview(_name_of(y)),
         failed_parts=tuple(review.optional.failed),
@@ -175,10 +190,37 @@ def report(
     return Report(parts)
 
 
-def _name_of(y: Any) -> str | None:
+def _name_of(series: Any) -> str | None:
     """Return the name of a pandas or polars series."""
-    name = getattr(y, "name", None)
+    name = getattr(series, "name", None)
     return name if isinstance(name, str) and name else None
+
+
+def _split_of(by: Any, whole: Call, sample_weight: Any) -> Split:
+    """Return the segments of the rows that `max_samples` keeps."""
+    split = check_split(by, whole.evaluator.data, sample_weight)
+    if whole.n_samples == whole.table.n_rows:
+        return split
+    return split.take(whole.evaluator.sampled_rows(whole.n_samples, whole.draws.seed))
+
+
+def _segments(review: Review, order: list[int], split: Split, scope: Scope) -> Segments:
+    features, found = review.segments(order, split)
+    return segments_result(found, split, scope.with_features(features))
+
+
+def _shares(review: Review, order: list[int], scope: Scope) -> ShapleyImportance | None:
+    if (found := review.shares(order)) is None:
+        return None
+    features, shares, n_rows = found
+    return shapley_result(shares, replace(scope.with_features(features), n_rows=n_rows))
+
+
+def _interactions(review: Review, order: list[int], scope: Scope) -> Interactions | None:
+    if (found := review.interactions(order)) is None:
+        return None
+    features, strengths, n_rows = found
+    return interactions_result(strengths, replace(scope.with_features(features), n_rows=n_rows))
 
 
 def _is_training_set(review: Review, call: Call) -> bool:

@@ -5,22 +5,28 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._dependence.support import FEWEST_ROWS, shares_off_support
-from .._evaluate.donors import Draws
+from .._evaluate.donors import MOST_REPEATS_IN_A_TILE, Draws
 from .._evaluate.evaluation import Evaluation, Evaluations
 from .._evaluate.evaluator import Evaluator
 from .._inputs.data import Data
 from .._inputs.features import Features
 from .._inputs.overlap import find_overlap
+from .._inputs.segments import Split
 from .._inputs.tables import Table
 from .._inputs.variation import are_like_identifiers, variation_ratios
+from .._metrics.responses import what_it_reads
 from .._models.impurity import impurity_shares
+from .._models.margins import margin_of
 from .._stats.chance import chance_of_shared_rows
 from .._stats.intervals import Floats
 from .conditional import Conditioning, conditional, find_similarities
+from .interactions import Strengths, pair_strengths
 from .joint import joint_importances
 from .marginal import marginal
 from .optional import OptionalParts
 from .overview import Overview, Target, describe_target, familiar_scores, name_of_model
+from .segments import BySegment, by_segment
+from .shapley import Shares, shapley
 
 _MOST_PARTNERS = 50
 _MOST_NEIGHBOURING = 200
@@ -28,6 +34,9 @@ _SUPPORT_ROWS = 1000
 # As many rows as were held out, or this many, show a gap to the training rows as well as all would.
 _TRAINING_ROWS = 5000
 _MOST_COMPARED = 200
+# These limits keep shares and interactions from costing much more than the importances.
+_MOST_SHARING, _SHARING_ROWS = 12, 10_000
+_MOST_PAIRED, _PAIRING_ROWS = 8, 2000
 
 
 @dataclass(frozen=True)
@@ -91,6 +100,35 @@ class Review:
         is_weighted = evaluator.data.targets.weights is not None
         return Overview(name_of_model(evaluator.model), target, scores or (), is_weighted)
 
+    def shares(self, order: list[int]) -> tuple[Features, Shares, int] | None:
+        """Divide the skill among the first clusters in this order and the rest. Count the rows."""
+        columns = [column for each in self._clusters.columns for column in each]
+        players = self._clusters.take(sorted(order[:_MOST_SHARING]))
+        players = players.with_rest(self._evaluator.data.table.n_columns)
+        if len(players.names) < 2 or len(columns) > len(set(columns)):
+            return None
+        evaluator, seed = self._sample(_SHARING_ROWS), self._draws.seed
+        found = self.optional.attempt(
+            "the shares", lambda: shapley(evaluator, players.columns, "sage", 2, seed)[None]
+        )
+        return found and (players, found, evaluator.data.n_rows)
+
+    def interactions(self, order: list[int]) -> tuple[Features, Strengths, int] | None:
+        """Pair the first single columns in this order. Count the rows."""
+        paired, seed = self.singles.take(sorted(order[:_MOST_PAIRED])), self._draws.seed
+        if len(paired.names) < 2 or not self._has_steady_numbers():
+            return None
+        evaluator = self._sample(_PAIRING_ROWS)
+        found = self.optional.attempt(
+            "the interactions", lambda: pair_strengths(evaluator, paired.columns, None, seed)
+        )
+        return found and (paired, found, evaluator.data.n_rows)
+
+    def segments(self, order: list[int], split: Split) -> tuple[Features, BySegment]:
+        features = self._clusters.take(sorted(order))
+        draws = replace(self._draws, n_repeats=min(self._draws.n_repeats, MOST_REPEATS_IN_A_TILE))
+        return features, by_segment(self._evaluator, features.columns, split, draws)
+
     def within_clusters(
         self, examined: list[int]
     ) -> tuple[Features, Evaluation, Conditioning, Floats | None] | None:
@@ -133,7 +171,7 @@ class Review:
 
     def on_training_rows(self, train: Data) -> tuple[Evaluation, Data]:
         """Evaluate the single columns on a sample of the training rows. Return that sample too."""
-        count = min(train.n_rows, max(self._evaluator.data.n_rows, _TRAINING_ROWS))
+        count = max(self._evaluator.data.n_rows, _TRAINING_ROWS)
         evaluator = replace(self._evaluator, data=train).subsample(count, self._draws.seed)
         return _only(marginal(evaluator, self.singles.columns, self._draws)), evaluator.data
 
@@ -151,6 +189,23 @@ class Review:
     def impurities(self) -> Floats | None:
         shares = impurity_shares(self._evaluator.model, self._evaluator.data.table)
         return None if shares is None else shares[np.ravel(self.singles.columns)]
+
+    def _sample(self, most_rows: int) -> Evaluator:
+        if self._evaluator.data.n_rows <= most_rows:
+            return self._evaluator
+        return self._evaluator.with_checked_order().subsample(most_rows, self._draws.seed)
+
+    def _has_steady_numbers(self) -> bool:
+        """Tell if the model gives scores, not labels, that depend on nothing but their row."""
+        evaluator = self._evaluator
+        if not (scorer := evaluator.metric_scorers.get(None)):
+            return False
+        if evaluator.model.is_function:
+            gives_labels = what_it_reads(scorer) == "labels"
+        else:
+            gives_labels = margin_of(evaluator.model)[0].is_labels
+        routes = evaluator.choose(self.singles.columns[:1]).routes
+        return not gives_labels and routes[0].predictor.is_stacked
 
     def _mates(self, examined: list[int]) -> dict[int, list[int]]:
         """Return, for each examined column, other columns of its cluster."""

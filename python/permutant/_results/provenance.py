@@ -69,8 +69,8 @@ _WORDS: dict[Method, tuple[str, str]] = {
 
 # What an axis measures, where that is not the change of the metric.
 _QUANTITIES: dict[Method, str] = {
-    "sage": "share of the gain in {metric}",
-    "permutation_game": "share of the {change}",
+    "sage": "part of the gain in {metric}",
+    "permutation_game": "part of the {change}",
     "interactions": "strength of the interaction",
 }
 

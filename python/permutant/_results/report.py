@@ -14,10 +14,13 @@ from .base import Result, chart_of, document_of, result_of
 from .conditional import ConditionalImportance
 from .files import FilePath, check_metadata, write_atomically
 from .importance import Importance
+from .interactions import Interactions
 from .refit import RefitImportance
 from .report_parts import ReportParts, TrainingParts
 from .schema import report as schema
 from .schema.common import Document, Record, restored, stored
+from .segments import Segments
+from .shapley import ShapleyImportance
 from .verdicts import assumptions, findings
 
 
@@ -53,6 +56,21 @@ class Report(Result):
     def conditional(self) -> ConditionalImportance | None:
         """What the most important columns add to the rest of their clusters, if they have any."""
         return self._parts.conditional
+
+    @property
+    def shares(self) -> ShapleyImportance | None:
+        """How the model's skill divides among the most important clusters and the rest."""
+        return self._parts.shares
+
+    @property
+    def interactions(self) -> Interactions | None:
+        """Those among the most important columns, unless the model gives only labels."""
+        return self._parts.interactions
+
+    @property
+    def segments(self) -> Segments | None:
+        """With `by`, the importance of the most important clusters in each segment."""
+        return self._parts.segments
 
     @property
     def question(self) -> str:
@@ -145,6 +163,10 @@ class Report(Result):
             target_columns=parts.target_columns,
             is_training_set=parts.is_training_set,
             failed_parts=parts.failed_parts,
+            shares=document_of(parts.shares) if parts.shares else None,
+            interactions=document_of(parts.interactions) if parts.interactions else None,
+            segments=document_of(parts.segments) if parts.segments else None,
+            segmented_by=parts.segmented_by,
             title=parts.title,
             overview=_part_of_overview(parts.overview) if parts.overview else None,
         )
@@ -163,6 +185,10 @@ class Report(Result):
             tuple(map(int, document.target_columns)),
             document.is_training_set,
             document.failed_parts,
+            result_of(ShapleyImportance, document.shares) if document.shares else None,
+            result_of(Interactions, document.interactions) if document.interactions else None,
+            result_of(Segments, document.segments) if document.segments else None,
+            document.segmented_by,
             document.title,
             _overview_of(document.overview) if document.overview else None,
         )

@@ -12,7 +12,10 @@ from .._stats.intervals import Floats
 from .base import columns_of
 from .conditional import ConditionalImportance
 from .importance import Importance, answer_of
+from .interactions import Interactions
 from .refit import RefitImportance
+from .segments import Segments
+from .shapley import ShapleyImportance
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +46,11 @@ class ReportParts:
     is_training_set: bool
     """Whether the model shows that it was fitted on the very rows that were scored."""
     failed_parts: tuple[str, ...]
+    shares: ShapleyImportance | None
+    interactions: Interactions | None
+    segments: Segments | None
+    segmented_by: str | None
+    """The name of the column that made the segments."""
     title: str | None
     overview: Overview | None
     """A version 1 file has none."""

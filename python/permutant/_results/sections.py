@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from itertools import compress
 
 import numpy as np
 
 from .._display.numbers import Scale, format_ranks, format_share
 from .._display.page import Section
-from .._display.sheets import MOST_ROWS, Sheet
-from .base import Result, chart_of, sheet_of
+from .._display.sheets import MOST_ROWS, Sheet, top_note
+from .base import chart_of, sheet_of
 from .importance import Importance, answer_of
+from .report_attribution import attribution_sections
 from .report_facts import model_section
 from .report_parts import ReportParts, TrainingParts
 
@@ -31,6 +31,8 @@ def sections_of(report: ReportParts) -> Iterator[Section]:
     yield _reliance_section(report)
     if report.has_clusters:
         yield from _members_section(report.clusters)
+    yield from attribution_sections(report)
+    if report.has_clusters:
         yield _columns_section(report)
     if report.conditional:
         yield _conditional_section(report.conditional)
@@ -40,30 +42,26 @@ def sections_of(report: ReportParts) -> Iterator[Section]:
             yield from _refit_sections(report.noun, training.dropped, training.varied)
 
 
-def section_of(
-    result: Result,
+def _section(
+    result: Importance,
     key: str,
     heading: str,
     question: str,
-    *notes: str | None,
+    note: str | None,
     noun: str,
     cells: Cells | None = None,
-    top: int = MOST_ROWS,
 ) -> Section:
     """Show a result's own table and chart under the report's words."""
     sheet, chart, cells = sheet_of(result), chart_of(result), cells or {}
-    kept = [heading not in _LEFT_OUT for heading in sheet.header]
+    kept = {each: each for each in sheet.header if each not in _LEFT_OUT}
+    sheet = sheet.with_columns(kept | {"feature": noun})
     rows = [
-        [*compress(row, kept), *(cell(at) for cell in cells.values())]
-        for row, at in zip(sheet.rows, chart.order[:top], strict=False)
+        [*row, *(cell(at) for cell in cells.values())]
+        for row, at in zip(sheet.rows, chart.order, strict=False)
     ]
-    header = [noun, *compress(sheet.header[1:], kept[1:]), *cells]
-    sheet = Sheet(question, header, rows, [*notes, top_note(top, len(chart.names))])
-    return Section(key, heading, sheet, chart.top(top))
-
-
-def top_note(shown: int, count: int) -> str | None:
-    return f"These are the top {shown} of {count:,}." if count > shown else None
+    notes = [note, top_note(MOST_ROWS, len(chart.names), f"{noun}s")]
+    sheet = Sheet(question, [*sheet.header, *cells], rows, notes)
+    return Section(key, heading, sheet, chart.top(MOST_ROWS))
 
 
 def _reliance_section(report: ReportParts) -> Section:
@@ -81,7 +79,7 @@ def _reliance_section(report: ReportParts) -> Section:
     )
     note = _UNREALISTIC if shares else None
     heading = "What the model relies on"
-    return section_of(
+    return _section(
         report.clusters, "reliance", heading, question, note, noun=noun, cells=cells | shares
     )
 
@@ -114,7 +112,7 @@ def _columns_section(report: ReportParts) -> Section:
     )
     cells = _off_support_cells(report, report.rows_of(report.columns))
     note = _UNREALISTIC if cells else None
-    return section_of(
+    return _section(
         report.columns, "columns", "Single columns", question, note, noun="column", cells=cells
     )
 
@@ -128,7 +126,7 @@ def _conditional_section(conditional: Importance) -> Section:
         "These intervals are approximate. Where added information was not shown, the interval says "
         "how much the column may still add."
     )
-    return section_of(conditional, "within", "Within clusters", question, note, noun="column")
+    return _section(conditional, "within", "Within clusters", question, note, noun="column")
 
 
 def _training_section(held_out: Importance, training: TrainingParts) -> Section:
@@ -153,7 +151,7 @@ def _training_section(held_out: Importance, training: TrainingParts) -> Section:
         f"rows and {new.baseline_text} on held-out rows.",
         _shared_rows_note(training),
         None if impurities is None else own_share,
-        top_note(MOST_ROWS, len(chart.names)),
+        top_note(MOST_ROWS, len(chart.names), "columns"),
     ]
     question = (
         "Which columns matter more on the rows that the model was trained on? One that matters "
@@ -183,12 +181,12 @@ def _refit_sections(noun: str, dropped: Importance, varied: Importance) -> Itera
         f"What is lost if the model is trained again without a {noun}? This can be small for one "
         "that the model relies on, if others can take its place."
     )
-    yield section_of(dropped, "without", f"Without each {noun}", question, note, noun=noun)
+    yield _section(dropped, "without", f"Without each {noun}", question, note, noun=noun)
     question = (
         f"Would a model trained on other rows rely on each {noun} as much? The model was trained "
         "again on resampled rows, and each copy was measured."
     )
-    yield section_of(varied, "variation", "Training variation", question, note, noun=noun)
+    yield _section(varied, "variation", "Training variation", question, note, noun=noun)
 
 
 def all_columns(report: ReportParts) -> Sheet:

@@ -296,6 +296,10 @@ class Segments(Result, Mapping[Any, Importance]):
         )
 
 
+def kind_of(result: Segments) -> SplitKind:
+    return result._kind
+
+
 def segments_result(found: BySegment, split: Split, scope: Scope) -> Segments:
     made, importances = Made.now(), {}
     for label, n_rows, evaluation in zip(split.labels, split.sizes, found.evaluations, strict=True):

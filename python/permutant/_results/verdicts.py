@@ -19,6 +19,7 @@ from .answer import HOW_TO_SETTLE, Answer
 from .conditional import worth_of
 from .importance import answer_of
 from .notes import all_zero_note, format_score
+from .report_attribution import attribution_findings
 from .report_facts import written_scores
 from .report_parts import ReportParts, TrainingParts
 
@@ -54,6 +55,7 @@ def _findings(report: ReportParts) -> Iterator[Finding]:
     yield from _nothing_to_show(clusters)
     if not clusters.why_no_interval and not report.is_training_set:
         yield _reliance(clusters, report.noun)
+        yield from attribution_findings(report)
         if report.training:
             yield from _only_in_training(report, report.training)
         yield from _within_clusters(report)

@@ -1,5 +1,6 @@
 """The keys of a saved report."""
 
+from .attribution import Interactions, Segments, ShapleyImportance
 from .common import Array, Document, Finite, Number, Part, Whole, check_shapes
 from .importance import ConditionalImportance, Importance, RefitImportance
 
@@ -63,6 +64,10 @@ class Report(Document):
     target_columns: tuple[Whole, ...] = ()
     is_training_set: bool = False
     failed_parts: tuple[str, ...] = ()
+    shares: ShapleyImportance | None = None
+    interactions: Interactions | None = None
+    segments: Segments | None = None
+    segmented_by: str | None = None
     title: str | None = None
     overview: Overview | None = None
 
