@@ -88,7 +88,7 @@ def test_segments_keep_their_rows_in_a_sample_with_weights():
     by = pd.Series(np.where(is_driven, "driven", "other"), name="kind")
     result = report(*arguments, by=by, sample_weight=weights, max_samples=1000, random_state=0)
     assert sum(each.n_rows for each in result.segments.values()) == 1000
-    assert result.segments["driven"].baseline_score == 0
+    assert result.segments["driven"].baseline_score == pytest.approx(0, abs=1e-12)
     assert says(result, "differs between the segments of 'kind'")
 
 
