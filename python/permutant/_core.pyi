@@ -595,15 +595,17 @@ class Matcher:
         table: _Floats,
         is_nominal: NDArray[np.bool_],
         rows: NDArray[np.uint32],
+        related: tuple[NDArray[np.uint32], bool] | None,
         n_matched: int,
         seed: int,
         context: Context,
-    ) -> Matcher: ...
+    ) -> Matcher:
+        """`related` has a code for each of the `rows`, and tells if those are times or groups."""
     def standardise(self, columns: Sequence[int], with_spread: bool) -> _Floats: ...
     def fit(
-        self, requests: Sequence[tuple[_Floats, NDArray[np.uint32]]]
+        self, requests: Sequence[tuple[_Floats, Sequence[int], Sequence[int] | None]]
     ) -> list[tuple[list[int], _Floats]]:
-        """From targets and candidates to partners and fitted values."""
+        """From targets, their own columns and any named candidates to partners and fits."""
 
 def share_off_support(real: _Floats, shuffled: _Floats, context: Context) -> float: ...
 def centred_ranks(values: _Floats, context: Context) -> NDArray[np.float32]: ...

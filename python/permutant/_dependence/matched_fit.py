@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._inputs.numbers import Numbers
+from .._inputs.row_dependence import RowDependence
 
 Floats = NDArray[np.float64]
 Wanted = tuple[Sequence[int], Sequence[int] | None]
@@ -16,7 +17,7 @@ Wanted = tuple[Sequence[int], Sequence[int] | None]
 _MOST_FIT_ROWS = 20_000
 _MOST_FIT_CELLS = 4_000_000
 _MOST_TARGETS = 4
-# Features are fitted together, on all threads, as far as their rows and candidates are this few.
+# Features are fitted together, on all threads, as far as their rows are this few in all.
 _CELLS_AT_ONCE = 1_000_000
 # A direction with less of the fit's variance than this would only blur the others.
 _LEAST_SHARE = 0.02
@@ -40,19 +41,29 @@ class Match:
 
 
 class Matcher:
-    """Fits on the rows from `n_matched` on if there are any, and else on the rows to match."""
+    """Fits on the rows from `n_matched` on if there are any, and else on the rows to match.
+
+    `dependence` is that of the rows that it fits on.
+    """
 
     def __init__(
-        self, numbers: Numbers, n_matched: int, rng: np.random.Generator, context: _core.Context
+        self,
+        numbers: Numbers,
+        n_matched: int,
+        dependence: RowDependence,
+        rng: np.random.Generator,
+        context: _core.Context,
     ) -> None:
-        (n_rows, self._n_columns), self._n_matched = numbers.values.shape, n_matched
+        (n_rows, n_columns), self._n_matched = numbers.values.shape, n_matched
         rows = np.arange(n_matched if n_rows > n_matched else 0, n_rows, dtype=np.uint32)
-        most = min(_MOST_FIT_ROWS, max(1000, _MOST_FIT_CELLS // self._n_columns))
+        most = min(_MOST_FIT_ROWS, max(1000, _MOST_FIT_CELLS // n_columns))
         self._rows = rows if len(rows) <= most else np.sort(rng.choice(rows, most, replace=False))
-        self._features_at_once = max(2, _CELLS_AT_ONCE // (n_rows + self._n_columns))
+        self._features_at_once = max(2, _CELLS_AT_ONCE // n_rows)
+        codes = dependence.take(self._rows - rows[0]).codes
+        related = None if codes is None else (codes, dependence.rule != "groups")
         seed = int(rng.integers(2**31))
         self._core = _core.Matcher(
-            numbers.values, numbers.is_nominal, self._rows, n_matched, seed, context
+            numbers.values, numbers.is_nominal, self._rows, related, n_matched, seed, context
         )
 
     def match(self, wanted: Sequence[Wanted], *, with_spread: bool = False) -> Iterator[Match]:
@@ -61,16 +72,11 @@ class Matcher:
             together = wanted[start : start + self._features_at_once]
             targets = [self._targets(columns, with_spread) for columns, _ in together]
             requests = [
-                (own.take(self._rows, axis=0), self._candidates(*each))
+                (own.take(self._rows, axis=0), *each)
                 for own, each in zip(targets, together, strict=True)
             ]
             for own, (partners, fitted) in zip(targets, self._core.fit(requests), strict=True):
                 yield Match(partners, fitted, own[: self._n_matched])
-
-    def _candidates(self, own: Sequence[int], named: Sequence[int] | None) -> NDArray[np.uint32]:
-        if named is None:
-            return np.delete(np.arange(self._n_columns, dtype=np.uint32), own)
-        return np.array(sorted(set(named)), dtype=np.uint32)
 
     def _targets(self, columns: Sequence[int], with_spread: bool) -> Floats:
         """Return the main directions of the columns, centred, for all rows."""

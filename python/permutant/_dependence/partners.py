@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from .. import _core
 from .._compat import cached_property
 from .._inputs.numbers import Numbers, read_numbers
+from .._inputs.row_dependence import RowDependence
 from .._inputs.tables import Table
 from .matched_fit import Floats, Match, Matcher
 
@@ -28,11 +29,21 @@ class Similarity:
 
 
 class Partners:
-    """Finds similarities among the columns `needed`. A fit is made on `train` if that is given."""
+    """Finds similarities among the columns `needed`. A fit is made on `train` if that is given.
 
-    def __init__(self, table: Table, train: Table | None, needed: list[int], seed: int) -> None:
+    `dependence` is that of the rows of the fit.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        train: Table | None,
+        dependence: RowDependence,
+        needed: list[int],
+        seed: int,
+    ) -> None:
         self._tables, self._needed = [table, train] if train else [table], needed
-        self._n_rows, self._seed = table.n_rows, seed
+        self._n_rows, self._dependence, self._seed = table.n_rows, dependence, seed
         # Features with the same partners then share one similarity, and so one plan.
         self._exact = cache(self._match_exactly)
         self._position = {column: at for at, column in enumerate(needed)}
@@ -55,8 +66,8 @@ class Partners:
                 (self._positions(features[at]), self._positions(named[at] or ()) or None)
                 for at in unmatched
             ]
-            matches = Matcher(self._numbers, self._n_rows, rng, context).match(wanted)
-            for at, match in zip(unmatched, matches, strict=True):
+            matcher = Matcher(self._numbers, self._n_rows, self._dependence, rng, context)
+            for at, match in zip(unmatched, matcher.match(wanted), strict=True):
                 found[at] = self._match_on_fit(match, named[at])
         return [similarity for similarity in found if similarity]
 

@@ -9,6 +9,7 @@ import numpy as np
 from .. import _core
 from .._inputs.features import Features
 from .._inputs.numbers import read_numbers
+from .._inputs.row_dependence import RowDependence
 from .._inputs.tables import Table
 from .._threads import Threads
 from .matched_fit import Floats, Match, Matcher
@@ -19,6 +20,7 @@ _MOST_DIRECTIONS = 2
 
 def shares_off_support(
     table: Table,
+    dependence: RowDependence,
     features: Features,
     candidates: Sequence[int],
     most_rows: int,
@@ -28,8 +30,9 @@ def shares_off_support(
     """Look for the support among the `candidates`, which ascend and include the features' own."""
     rng, context = np.random.default_rng(seed), threads.for_rust()
     if table.n_rows > most_rows:
-        table = table.take(np.sort(rng.choice(table.n_rows, most_rows, replace=False)))
-    matcher = Matcher(read_numbers([table], candidates), table.n_rows, rng, context)
+        rows = np.sort(rng.choice(table.n_rows, most_rows, replace=False))
+        table, dependence = table.take(rows), dependence.take(rows)
+    matcher = Matcher(read_numbers([table], candidates), table.n_rows, dependence, rng, context)
     donors = rng.permutation(table.n_rows)
     # Less than half a rank of noise mixes tied points, real or not.
     jitter = 0.4 * rng.random((2, 2 * _MOST_DIRECTIONS, table.n_rows))

@@ -18,6 +18,7 @@ from .._inputs.row_dependence import INDEPENDENT, RowDependence
 from .._inputs.tables import Table
 from .._inputs.tables.base import value_codes
 from .._inputs.tables.sparse import SparseTable
+from .._inputs.targets import Targets
 from .._stats.intervals import Floats
 from .._stats.serial import excess_over_chance
 from .._threads import ONE_THREAD
@@ -46,6 +47,11 @@ def checked_dependence(data: Data) -> RowDependence:
         if excess > strongest:
             strongest, found = excess, RowDependence.of_order(order, is_sorted=is_sorted)
     return found
+
+
+def dependence_of_rows(table: Table, declared: RowDependence | None = None) -> RowDependence:
+    """Do the same for rows without a y."""
+    return checked_dependence(Data(table, Targets(None, None), dependence=declared))
 
 
 def _orders(table: Table) -> list[Rows]:

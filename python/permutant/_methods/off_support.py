@@ -4,8 +4,10 @@ from typing import Any
 
 from .._arguments.call import check_features
 from .._dependence.support import FEWEST_ROWS, shares_off_support
+from .._evaluate.order_check import dependence_of_rows
 from .._inputs.arguments import Seed, draw_seed
 from .._inputs.features import FeatureSpec
+from .._inputs.row_dependence import check_dependence
 from .._inputs.tables import as_table
 from .._threads import Threads
 
@@ -13,7 +15,12 @@ _MOST_ROWS = 10_000
 
 
 def off_support(
-    X: Any, *, features: FeatureSpec = None, random_state: Seed = None
+    X: Any,
+    *,
+    features: FeatureSpec = None,
+    groups: Any = None,
+    time: Any = None,
+    random_state: Seed = None,
 ) -> dict[str, float]:
     """Measure the share of shuffled rows that lie where real rows do not.
 
@@ -27,6 +34,9 @@ def off_support(
         At least 20 rows. Of more than 10,000, a sample is used.
     features : list, dict or "clusters", optional
         The columns to measure, or a dict of name to columns that move together.
+    groups, time : array of shape (n_rows,), optional
+        As in `importance`. Columns that follow groups or time then need more evidence before they
+        count as related. Without either, the order of the rows is checked.
     random_state : int, RandomState or Generator, optional
 
     Returns
@@ -50,5 +60,8 @@ def off_support(
     resolved = check_features(features, table, threads)
     if len(set(resolved.names)) < len(resolved.names):
         raise ValueError("X repeats a column name. Pass features as a dict of name to positions.")
-    shares = shares_off_support(table, resolved, range(table.n_columns), _MOST_ROWS, seed, threads)
+    dependence = dependence_of_rows(table, check_dependence(groups, time, table.n_rows))
+    shares = shares_off_support(
+        table, dependence, resolved, range(table.n_columns), _MOST_ROWS, seed, threads
+    )
     return dict(zip(resolved.names, shares, strict=True))

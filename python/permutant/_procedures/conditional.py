@@ -10,6 +10,8 @@ from .._dependence.partners import Partners, Similarity
 from .._evaluate.donors import Draws, SimilarRows
 from .._evaluate.evaluation import Evaluation, for_each_metric
 from .._evaluate.evaluator import Evaluator
+from .._evaluate.order_check import dependence_of_rows
+from .._inputs.row_dependence import INDEPENDENT, RowDependence
 from .._inputs.tables import Table
 from .._metrics.scorers import MetricKey
 from .._stats.intervals import Floats
@@ -49,9 +51,27 @@ def find_similarities(
         named = [each if own else [] for own, each in zip(column_sets, named, strict=True)]
     for columns, partners in zip(column_sets, named, strict=True):
         needed.update([*columns, *partners] if partners and len(partners) > 1 else partners or ())
-    finder = Partners(table, train, sorted(needed), seed)
+    dependence = evaluator.dependence if train is None else _dependence_of_train(evaluator, train)
+    finder = Partners(table, train, dependence, sorted(needed), seed)
     with threads.for_python():
         return finder.similarities(column_sets, named, threads.for_rust())
+
+
+def _dependence_of_train(evaluator: Evaluator, train: Table) -> RowDependence:
+    """Find the groups of other rows from the columns that are constant in each group of X."""
+    table, groups = evaluator.data.table, evaluator.data.groups
+    if groups is not None and table.n_axes == 2:
+        first_of_group, keys = np.unique(groups, return_index=True)[1][groups], []
+        for column in range(table.n_columns):
+            own = table.codes(column)
+            if own is not None and own.min() < own.max() and (own == own[first_of_group]).all():
+                keys.append(train.codes(column))
+        if keys := [each for each in keys if each is not None]:
+            found = np.unique(np.transpose(keys), axis=0, return_inverse=True)[1]
+            return RowDependence("groups", found.ravel().astype(np.uint32))
+    return dependence_of_rows(
+        train, INDEPENDENT if evaluator.data.dependence is INDEPENDENT else None
+    )
 
 
 def conditional(

@@ -163,7 +163,13 @@ class Review:
             found = self.optional.attempt(
                 "the off-support shares",
                 lambda: shares_off_support(
-                    table, features, candidates, _SUPPORT_ROWS, seed, threads
+                    table,
+                    self._evaluator.dependence,
+                    features,
+                    candidates,
+                    _SUPPORT_ROWS,
+                    seed,
+                    threads,
                 ),
             )
         shares[list(mates)] = np.nan if found is None else found

@@ -1,7 +1,10 @@
 //! Fits to partners, and the support.
 
-use numpy::{IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
-use permutant_core::dependence::{self, Matcher, Request};
+use numpy::{
+    IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2,
+    PyUntypedArrayMethods,
+};
+use permutant_core::dependence::{self, Candidates, Kinship, Matcher, Request};
 use pyo3::prelude::*;
 
 use crate::context::PyContext;
@@ -22,15 +25,19 @@ impl PyMatcher {
         table: Floats,
         is_nominal: PyReadonlyArray1<bool>,
         rows: PyReadonlyArray1<u32>,
+        related: Option<(PyReadonlyArray1<u32>, bool)>,
         n_matched: usize,
         seed: u64,
         context: Py<PyContext>,
     ) -> PyResult<Self> {
         let (is_nominal, rows) = (is_nominal.as_array().to_vec(), rows.as_array().to_vec());
+        let kinship = related.map_or_else(Kinship::default, |(codes, are_times)| {
+            Kinship::new(codes.as_array().to_vec(), are_times)
+        });
         let borrowed = table.try_readonly()?;
         let values = borrowed.as_array();
         let matcher = context.get().enter(table.py(), |workers| {
-            Matcher::new(&values, is_nominal, (rows, n_matched), seed, workers)
+            Matcher::new(&values, is_nominal, (rows, n_matched), kinship, seed, workers)
         })?;
         Ok(Self { matcher, table: table.unbind(), context })
     }
@@ -52,13 +59,16 @@ impl PyMatcher {
     fn fit<'py>(
         &self,
         py: Python<'py>,
-        requests: Vec<(PyReadonlyArray2<f64>, PyReadonlyArray1<u32>)>,
+        requests: Vec<(PyReadonlyArray2<f64>, Vec<usize>, Option<Vec<usize>>)>,
     ) -> PyResult<Vec<(Vec<usize>, Floats<'py>)>> {
+        let n_columns = self.table.bind(py).shape()[1];
         let requests: Vec<_> = requests
             .iter()
-            .map(|(targets, candidates)| Request {
+            .map(|(targets, own, named)| Request {
                 targets: targets.as_array(),
-                candidates: candidates.as_array().iter().map(|&at| at as usize).collect(),
+                candidates: named
+                    .clone()
+                    .map_or_else(|| Candidates::all_but(own.clone(), n_columns), Candidates::only),
             })
             .collect();
         let borrowed = self.table.bind(py).try_readonly()?;

@@ -1,8 +1,7 @@
 //! What random trees find in the residuals of a selection, where that holds on unseen rows.
 
-use fearless_simd::Level;
-
 use super::random_trees::{Grower, Inputs, MOST_TARGETS, Outputs, Tree};
+use super::sample::Sample;
 use super::vectors::Vectors;
 use crate::Result;
 use crate::parallel::Progress;
@@ -20,12 +19,13 @@ pub(super) struct Correction {
 }
 
 impl Correction {
-    /// Grows trees on the `columns` and the fit so far, each on half the rows.
+    /// Grows trees on the `columns` and the fit so far, each on half the rows. Related rows stay
+    /// in one half, or trees would only have to recognise a row's group or time.
     pub(super) fn find(
         columns: &[Vec<f64>],
         fitted: &Vectors,
         residuals: &Vectors,
-        (seed, level): (u64, Level),
+        (seed, Sample { kinship, level, .. }): (u64, Sample),
         progress: &Progress,
     ) -> Result<Option<Self>> {
         let (n_rows, inputs) = (fitted.n_rows(), inputs_of(columns, fitted));
@@ -38,8 +38,8 @@ impl Correction {
         let (mut random, mut rows) = (Random::new(seed, 0), all_rows(n_rows));
         let (mut trees, mut held_out) = (Vec::new(), vec![[0.0; MOST_TARGETS]; n_rows]);
         for _ in 0..TREE_PAIRS {
-            random.shuffle(&mut rows);
-            let (mut grown_on, mut unseen) = rows.split_at_mut(n_rows / 2);
+            let middle = kinship.halve(&mut rows, &mut random);
+            let (mut grown_on, mut unseen) = rows.split_at_mut(middle);
             for _ in 0..2 {
                 let tree = grower.grow(grown_on, &mut random);
                 tree.predict(&inputs, unseen, &mut held_out);
@@ -55,7 +55,12 @@ impl Correction {
         let agreement = inner(&held_out, &targets);
         let weight = agreement / inner(&held_out, &held_out);
         let gain = weight * agreement / inner(&targets, &targets);
-        let holds = agreement > 0.0 && gain >= LEAST_GAIN.max(25.0 / n_rows as f64);
+        let mut left = residuals.scaled(|_| 1.0);
+        add(&mut left, -weight, &held_out);
+        let steps = residuals.all().into_iter().zip(left.all());
+        let inflation =
+            steps.map(|(old, new)| kinship.inflation_of_step(old, new)).fold(1.0, f64::max);
+        let holds = agreement > 0.0 && gain >= LEAST_GAIN.max(25.0 * inflation / n_rows as f64);
         Ok(holds.then_some(Self { trees, held_out, weight }))
     }
 

@@ -3,13 +3,16 @@
 use fearless_simd::Level;
 use ndarray::{Array2, ArrayView2, s};
 
+use super::candidates::Candidates;
 use super::correction::Correction;
 use super::encoding::Encoding;
+use super::kinship::Kinship;
 use super::prediction::Predictor;
 use super::random_trees::MOST_TARGETS;
 use super::sample::{Sample, Shelf};
 use super::screen::Screen;
 use super::selection::Selection;
+use super::sieve;
 use super::terms::Source;
 use super::vectors::Vectors;
 use crate::error::require;
@@ -20,6 +23,8 @@ const MOST_TARGET_LEVELS: usize = 8;
 /// Among this few columns, trees may find dependence that no pair of them shows.
 const MOST_FOR_TREES: usize = 12;
 const PREDICTED_AT_ONCE: usize = 4096;
+/// Features that look at very many columns together have about this many rows in all.
+const ROWS_TOGETHER: usize = 48_000;
 
 /// Fits on a sample of a table's rows, and predicts its first `n_matched`.
 ///
@@ -28,6 +33,7 @@ pub struct Matcher {
     shape: (usize, usize),
     is_nominal: Vec<bool>,
     rows: Vec<u32>,
+    kinship: Kinship,
     n_matched: usize,
     seed: u64,
     shelf: Shelf,
@@ -38,7 +44,7 @@ pub struct Matcher {
 pub struct Request<'a> {
     /// Up to four centred columns, with an entry for each row of the sample.
     pub targets: ArrayView2<'a, f64>,
-    pub candidates: Vec<usize>,
+    pub candidates: Candidates,
 }
 
 pub struct Match {
@@ -49,11 +55,12 @@ pub struct Match {
 }
 
 impl Matcher {
-    /// The `rows` of the sample ascend.
+    /// The `rows` of the sample ascend, and the `kinship` is theirs.
     pub fn new(
         table: &ArrayView2<f64>,
         is_nominal: Vec<bool>,
         (rows, n_matched): (Vec<u32>, usize),
+        kinship: Kinship,
         seed: u64,
         workers: &Workers,
     ) -> Result<Self> {
@@ -67,16 +74,18 @@ impl Matcher {
                 && rows.last().is_some_and(|&last| (last as usize) < shape.0),
             "the sample's rows must ascend within the table"
         );
+        require!(kinship.fits(rows.len()), "the groups are for other rows");
         let (shelf, level) = (Shelf::new(shape.1), workers.level());
         let sample = Sample {
             table: table.view(),
             rows: &rows,
             is_nominal: &is_nominal,
+            kinship: &kinship,
             shelf: &shelf,
             level,
         };
         let screen = Screen::new(sample, workers)?;
-        Ok(Self { shape, is_nominal, rows, n_matched, seed, shelf, screen })
+        Ok(Self { shape, is_nominal, rows, kinship, n_matched, seed, shelf, screen })
     }
 
     fn sample<'a>(
@@ -91,6 +100,7 @@ impl Matcher {
             table: table.view(),
             rows: &self.rows,
             is_nominal: &self.is_nominal,
+            kinship: &self.kinship,
             shelf: &self.shelf,
             level,
         })
@@ -139,17 +149,43 @@ impl Matcher {
         requests: &[Request],
         workers: &Workers,
     ) -> Result<Vec<Match>> {
-        let level = workers.level();
-        // The span, the pairs and the curves of one fit are a few hundred vectors.
-        workers.needing(200 * size_of::<f64>() * self.rows.len(), || {
-            workers.map(requests.len(), |at, progress| {
-                let request = &requests[at];
-                self.fit_one(self.sample(table, level, &request.candidates)?, request, progress)
-            })
-        })
+        let listed: Vec<_> =
+            requests.iter().flat_map(|each| each.candidates.listed()).copied().collect();
+        let (sample, n_rows) = (self.sample(table, workers.level(), &listed)?, self.rows.len());
+        let are_many = requests.iter().any(|each| each.candidates.are_many());
+        let n_together = if are_many { ROWS_TOGETHER.div_ceil(n_rows) } else { 1 };
+        let tasks: Vec<_> = requests.chunks(n_together).collect();
+        // The span, the pairs and the curves of one fit are a few hundred vectors. A fit that waits
+        // for others keeps a few dozen.
+        let matches =
+            workers.needing((160 + 40 * n_together) * size_of::<f64>() * n_rows, || {
+                workers
+                    .map(tasks.len(), |at, progress| self.fit_together(sample, tasks[at], progress))
+            })?;
+        Ok(matches.into_iter().flatten().collect())
     }
 
-    fn fit_one(&self, sample: Sample, request: &Request, progress: &Progress) -> Result<Match> {
+    fn fit_together(
+        &self,
+        sample: Sample,
+        requests: &[Request],
+        progress: &Progress,
+    ) -> Result<Vec<Match>> {
+        let start = |request: &Request| Ok(Selection::new(sample, self.targets(request)?));
+        let mut selections = requests.iter().map(start).collect::<Result<Vec<_>>>()?;
+        let all_candidates = || requests.iter().map(|each| &each.candidates);
+        let (of_many, of_few): (Vec<_>, Vec<_>) =
+            selections.iter_mut().zip(all_candidates()).partition(|(_, own)| own.are_many());
+        sieve::grow_together(of_many, sample, &self.screen, progress)?;
+        for (selection, own) in of_few {
+            selection
+                .grow(self.screen.among(&own.to_vec(), own.count(), sample.level), progress)?;
+        }
+        let finish = |(selection, own)| self.finish(sample, &selection, own, progress);
+        selections.into_iter().zip(all_candidates()).map(finish).collect()
+    }
+
+    fn targets(&self, request: &Request) -> Result<Vectors> {
         let (n_rows, n_targets) = request.targets.dim();
         require!(
             n_rows == self.rows.len() && n_targets <= MOST_TARGETS,
@@ -159,11 +195,23 @@ impl Matcher {
         for column in request.targets.columns() {
             targets.push_entries(column.iter().copied());
         }
-        let candidates = &request.candidates;
-        let selection = Selection::new(sample, &self.screen, targets, candidates, progress)?;
+        Ok(targets)
+    }
+
+    /// Lets trees add to the chosen terms, and predicts the rows to match.
+    fn finish(
+        &self,
+        sample: Sample,
+        selection: &Selection,
+        candidates: &Candidates,
+        progress: &Progress,
+    ) -> Result<Match> {
         let (mut partners, mut in_sample) = (selection.partners.clone(), selection.fitted());
-        let searched =
-            if candidates.len() <= MOST_FOR_TREES { candidates } else { &selection.partners };
+        let searched = if candidates.count() <= MOST_FOR_TREES {
+            candidates.to_vec()
+        } else {
+            partners.clone()
+        };
         let for_trees = |values_of: &dyn Fn(usize) -> Vec<f64>| -> Vec<_> {
             let rescaled = |&column: &usize| {
                 let mut values = values_of(column);
@@ -175,7 +223,7 @@ impl Matcher {
         let mut correction = None;
         if searched.len() > 1 && !selection.is_exact() {
             let columns = for_trees(&|column| sample.values(column));
-            let settings = (self.seed, sample.level);
+            let settings = (self.seed, sample);
             correction =
                 Correction::find(&columns, &in_sample, &selection.residuals, settings, progress)?;
         }
@@ -188,15 +236,15 @@ impl Matcher {
             }
         }
 
-        let mut fitted = Array2::zeros((self.n_matched, n_targets));
+        let mut fitted = Array2::zeros((self.n_matched, in_sample.len()));
         let matched =
             &self.rows[..self.rows.partition_point(|&row| (row as usize) < self.n_matched)];
         if matched.len() < self.n_matched && !partners.is_empty() {
-            let predictor = Predictor::new(&selection);
+            let predictor = Predictor::new(selection);
             for start in (0..self.n_matched).step_by(PREDICTED_AT_ONCE) {
                 let piece = start..self.n_matched.min(start + PREDICTED_AT_ONCE);
                 let rows = sample.table.slice(s![piece.clone(), ..]);
-                let mut found = predictor.predict(&selection, &rows);
+                let mut found = predictor.predict(selection, &rows);
                 if let Some(correction) = &correction {
                     let columns = for_trees(&|column| rows.column(column).to_vec());
                     correction.add_on_other_rows(&columns, &mut found);
@@ -242,8 +290,10 @@ mod tests {
         let workers = Workers::new(threads, level, &|_| Ok(()));
         let rows = ((N_ROWS as u32..2 * N_ROWS as u32).collect(), N_ROWS);
         let is_nominal = (0..8).map(|column| column == 7).collect();
-        let matcher = Matcher::new(&table.view(), is_nominal, rows, 0, &workers).unwrap();
-        let requests = [(); 3].map(|()| Request { targets, candidates: (0..8).collect() });
+        let matcher =
+            Matcher::new(&table.view(), is_nominal, rows, Kinship::default(), 0, &workers).unwrap();
+        let requests =
+            [(); 3].map(|()| Request { targets, candidates: Candidates::all_but(vec![], 8) });
         let mut found = matcher.fit(&table.view(), &requests, &workers).unwrap().remove(2);
         found.partners.sort_unstable();
         let errors = &found.fitted.column(0) - &truth.slice(s![..N_ROWS]);

@@ -7,6 +7,7 @@ use fearless_simd::Level;
 use ndarray::ArrayView2;
 
 use super::encoding::Encoding;
+use super::kinship::Kinship;
 use super::terms::{Column, Family, FitTerm};
 use super::vectors::Vectors;
 
@@ -30,6 +31,7 @@ pub(super) struct Sample<'a> {
     pub(super) table: ArrayView2<'a, f64>,
     pub(super) rows: &'a [u32],
     pub(super) is_nominal: &'a [bool],
+    pub(super) kinship: &'a Kinship,
     pub(super) shelf: &'a Shelf,
     pub(super) level: Level,
 }

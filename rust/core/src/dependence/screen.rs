@@ -4,16 +4,19 @@ use std::ops::Range;
 
 use fearless_simd::Level;
 
+use super::coarse::{Coarse, correlations};
 use super::encoding::Encoding;
+use super::kinship::Likeness;
 use super::sample::{MOST_LEVELS, Sample};
-use super::vectors::{DEPENDENT, Vectors, products, products_and_squares, squares};
+use super::shortlist::Shortlist;
+use super::vectors::{DEPENDENT, Vectors, products_and_squares};
 use crate::parallel::Workers;
 use crate::{Error, Result};
 
 const BAND_CELLS: usize = 1 << 15;
-/// Among more columns than this, one of a product's two must be a partner already.
-const MOST_PAIRED: usize = 300;
 const SHORTLIST: usize = 2;
+/// Rounding hides how much of a regressor is new, if that is less than this share.
+const LEAST_OUTSIDE: f64 = 1e-4;
 
 /// Orthonormal regressors of each column: its cubic, or its levels.
 pub(super) struct Screen {
@@ -21,101 +24,130 @@ pub(super) struct Screen {
     bands: Vec<Band>,
 }
 
-struct Band {
-    regressors: Vectors<f32>,
-    /// Each column's regressors, and whether the first is a line.
-    columns: Vec<(Range<usize>, bool)>,
+/// Some neighbouring columns.
+pub(super) struct Band {
+    pub(super) regressors: Coarse,
+    /// The first regressor of each numeric column again, for products of two columns.
+    lines: Vectors<f32>,
+    pub(super) entries: Vec<Entry>,
+}
+
+/// Where one column lies in its band.
+pub(super) struct Entry {
+    pub(super) column: usize,
+    pub(super) regressors: Range<usize>,
+    line: Option<usize>,
+    /// That of its first regressor.
+    pub(super) likeness: Likeness,
+}
+
+impl Band {
+    fn new(sample: Sample, columns: Range<usize>) -> Self {
+        let (n_rows, level) = (sample.rows.len(), sample.level);
+        let (mut raw, mut basis) = (Vectors::new(n_rows, 4), Vectors::new(n_rows, 4));
+        let mut regressors = Coarse::new(n_rows, 3 * columns.len());
+        let (mut lines, mut entries) = (Vectors::new(n_rows, columns.len()), Vec::new());
+        for column in columns {
+            let (values, first, mut line) = (sample.values(column), regressors.len(), None);
+            let encoding = sample.encode(column, &values, 0, MOST_LEVELS);
+            raw.truncate(0);
+            basis.truncate(0);
+            encoding.expand(level, &values, usize::MAX, &mut raw);
+            for at in 0..raw.len() {
+                if basis.push_direction(level, raw.get(at), DEPENDENT) {
+                    regressors.push_unit(level, basis.get(basis.len() - 1));
+                    if at == 0 && matches!(encoding, Encoding::Spline(..)) {
+                        line = Some(lines.len());
+                        lines.push(basis.get(0), |entry| entry as f32);
+                    }
+                }
+            }
+            let likeness = basis.all().first().map(|own| sample.kinship.likeness(own));
+            let likeness = likeness.unwrap_or_default();
+            entries.push(Entry { column, regressors: first..regressors.len(), line, likeness });
+        }
+        Self { regressors, lines, entries }
+    }
 }
 
 impl Screen {
     pub(super) fn new(sample: Sample, workers: &Workers) -> Result<Self> {
-        let (n_rows, n_columns, level) = (sample.rows.len(), sample.is_nominal.len(), sample.level);
+        let (n_rows, n_columns) = (sample.rows.len(), sample.is_nominal.len());
         // A refusal must come here, since that of a band would abort.
-        let bytes = 4 * size_of::<f32>() * n_rows * n_columns;
+        let bytes = (4 * size_of::<i16>() + size_of::<f32>()) * n_rows * n_columns;
         let mut room = Vec::<u8>::new();
         room.try_reserve_exact(bytes).map_err(|_| Error::Memory(bytes / 1_000_000))?;
         drop(std::hint::black_box(room));
         let width = (BAND_CELLS / n_rows).max(1);
-        let scratch = || (Vectors::new(n_rows, 4), Vectors::new(n_rows, 4));
-        let bands =
-            workers.map_with(n_columns.div_ceil(width), scratch, |(raw, basis), band, _| {
-                let own = band * width..n_columns.min((band + 1) * width);
-                let mut band =
-                    Band { regressors: Vectors::new(n_rows, 3 * own.len()), columns: vec![] };
-                for column in own {
-                    let (values, first) = (sample.values(column), band.regressors.len());
-                    let encoding = sample.encode(column, &values, 0, MOST_LEVELS);
-                    raw.truncate(0);
-                    basis.truncate(0);
-                    encoding.expand(level, &values, usize::MAX, raw);
-                    let mut has_line = false;
-                    for at in 0..raw.len() {
-                        if basis.push_direction(level, raw.get(at), DEPENDENT) {
-                            band.regressors.push(basis.get(basis.len() - 1), |entry| entry as f32);
-                            has_line |= at == 0 && matches!(encoding, Encoding::Spline(..));
-                        }
-                    }
-                    band.columns.push((first..band.regressors.len(), has_line));
-                }
-                Ok(band)
-            })?;
+        let bands = workers.map(n_columns.div_ceil(width), |band, _| {
+            Ok(Band::new(sample, band * width..n_columns.min((band + 1) * width)))
+        })?;
         Ok(Self { width, bands })
     }
 
-    /// Starts one feature's search among these columns.
-    pub(super) fn among(&self, candidates: &[usize], level: Level) -> Search<'_> {
-        let mut search =
-            Search { level, regressors: vec![], columns: vec![], lines: vec![], outside: vec![] };
-        for &column in candidates {
+    pub(super) fn bands(&self) -> &[Band] {
+        &self.bands
+    }
+
+    /// Starts one feature's search among these columns, which were picked from `n_candidates`.
+    pub(super) fn among(&self, columns: &[usize], n_candidates: usize, level: Level) -> Search<'_> {
+        let (mut regressors, mut entries, mut lines) = (Vec::new(), Vec::new(), Vec::new());
+        for &column in columns {
             let band = &self.bands[column / self.width];
-            let (own, has_line) = band.columns[column % self.width].clone();
-            if has_line {
-                search.lines.push((column, band.regressors.get(own.start)));
-            }
-            search.columns.push((column, own.len()));
-            search.regressors.extend(own.map(|at| band.regressors.get(at)));
+            let entry = &band.entries[column % self.width];
+            lines.extend(entry.line.map(|at| (column, band.lines.get(at))));
+            regressors.extend(entry.regressors.clone().map(|at| band.regressors.get(at)));
+            entries.push(entry);
         }
-        search.outside = vec![1.0; search.regressors.len()];
-        search
+        let outside = vec![1.0; regressors.len()];
+        Search { level, n_candidates, regressors, entries, lines, outside }
     }
 }
 
 pub(super) struct Search<'a> {
     level: Level,
-    regressors: Vec<&'a [f32]>,
-    /// Each candidate, with its number of regressors.
-    columns: Vec<(usize, usize)>,
+    pub(super) n_candidates: usize,
+    regressors: Vec<&'a [i16]>,
+    entries: Vec<&'a Entry>,
     lines: Vec<(usize, &'a [f32])>,
     /// How much of each regressor lies outside the span of the chosen terms.
     outside: Vec<f64>,
 }
 
 impl Search<'_> {
-    /// The columns that best follow the residuals, of variance one, now that the span has grown by
-    /// the `added` directions.
-    pub(super) fn shortlist(&mut self, residuals: &Vectors, added: &[&[f64]]) -> Vec<usize> {
-        let (n_targets, mut probes) = (residuals.len(), Vectors::new(residuals.n_rows(), 8));
+    /// The columns that best follow the residuals, now that the span has grown by the `added`
+    /// directions.
+    pub(super) fn shortlist(
+        &mut self,
+        residuals: &Vectors,
+        likeness: Likeness,
+        added: &[&[f64]],
+    ) -> Vec<usize> {
+        let (n_targets, n_rows) = (residuals.len(), residuals.n_rows());
+        let mut probes = Coarse::new(n_rows, n_targets + added.len());
         for vector in residuals.all().iter().chain(added) {
-            probes.push(vector, |entry| entry as f32);
+            probes.push_unit(self.level, vector);
         }
-        let found = products(self.level, &self.regressors, &probes.all());
+        let found = correlations(self.level, &self.regressors, &probes.all());
+        let squares = |own: &[f32]| own.iter().map(|&each| f64::from(each * each)).sum::<f64>();
         let mut excesses =
             found.chunks(probes.len()).zip(&mut self.outside).map(|(own, outside)| {
                 *outside -= squares(&own[n_targets..]);
-                (squares(&own[..n_targets]) / outside.max(1e-6) - n_targets as f64).max(0.0)
+                let explained = squares(&own[..n_targets]) / outside.max(LEAST_OUTSIDE);
+                (n_rows as f64 * explained - n_targets as f64).max(0.0)
             });
-        let mut best: Vec<(f64, usize)> = Vec::new();
-        for &(column, count) in &self.columns {
-            let excess = excesses.by_ref().take(count).sum();
-            best.insert(best.partition_point(|&(other, _)| other >= excess), (excess, column));
-            best.truncate(SHORTLIST);
+        let mut best = Shortlist::new(SHORTLIST, likeness);
+        for entry in &self.entries {
+            let excess = excesses.by_ref().take(entry.regressors.len()).sum();
+            best.offer(entry.column, excess, &entry.likeness);
         }
-        best.into_iter().map(|(_, column)| column).collect()
+        best.columns()
     }
 
     /// The two columns whose product most surely follows a residual of variance one.
     pub(super) fn best_product(&self, residual: &[f64], partners: &[usize]) -> Option<[usize; 2]> {
-        let pairs_all = self.lines.len() <= MOST_PAIRED;
+        // In a pool, one of a product's two columns must be a partner already.
+        let pairs_all = self.entries.len() == self.n_candidates;
         let firsts: Vec<usize> = (0..self.lines.len())
             .filter(|&at| pairs_all || partners.contains(&self.lines[at].0))
             .collect();

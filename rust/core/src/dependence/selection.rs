@@ -8,9 +8,10 @@ use std::sync::Arc;
 
 use fearless_simd::Level;
 
-use super::chance::holds_widely;
+use super::chance::{self, holds_widely};
+use super::kinship::Likeness;
 use super::sample::Sample;
-use super::screen::{Screen, Search};
+use super::screen::Search;
 use super::terms::{Column, Family, FitTerm, Join, Link, Source};
 use super::vectors::{Vectors, add_scaled, dot, inner, products, squares};
 use crate::Result;
@@ -48,20 +49,14 @@ struct Trial<'f> {
 }
 
 impl<'a> Selection<'a> {
-    pub(super) fn new(
-        sample: Sample<'a>,
-        screen: &Screen,
-        targets: Vectors,
-        candidates: &[usize],
-        progress: &Progress,
-    ) -> Result<Self> {
-        let mut selection = Self {
+    pub(super) fn new(sample: Sample<'a>, targets: Vectors) -> Self {
+        Self {
             sample,
             residuals: targets.scaled(|_| 1.0),
             chosen: Vec::new(),
             partners: Vec::new(),
             link: None,
-            span: Vectors::new(targets.n_rows(), 32),
+            span: Vectors::new(targets.n_rows(), 16),
             floors: targets
                 .all()
                 .iter()
@@ -70,17 +65,61 @@ impl<'a> Selection<'a> {
             columns: RefCell::default(),
             pairs: RefCell::default(),
             targets,
-        };
-        let (mut search, mut n_screened) = (screen.among(candidates, sample.level), 0);
-        while selection.chosen.len() < MOST_TERMS && !selection.is_exact() {
-            let before = std::mem::replace(&mut n_screened, selection.span.len());
-            selection.add_best(&mut search, before, candidates.len() as f64);
-            if selection.span.len() == n_screened {
+        }
+    }
+
+    /// Adds terms for as long as the search finds any.
+    pub(super) fn grow(&mut self, mut search: Search, progress: &Progress) -> Result<()> {
+        let mut n_screened = 0;
+        while !self.is_complete() {
+            let before = std::mem::replace(&mut n_screened, self.span.len());
+            self.add_best(&mut search, before);
+            if self.span.len() == n_screened {
                 break;
             }
             progress.advance(0)?;
         }
-        Ok(selection)
+        Ok(())
+    }
+
+    /// Frees what was prepared for terms that were not chosen.
+    pub(super) fn forget_rejected(&mut self) {
+        self.columns.get_mut().retain(|column, _| self.partners.contains(column));
+        self.pairs.get_mut().clear();
+    }
+
+    /// What a further partner would correlate with: at first the targets. Later the largest
+    /// residual, and its product with the partners, which shows a column that they interact with.
+    pub(super) fn probes(&self) -> Vectors {
+        if self.partners.is_empty() {
+            return self.residuals.scaled(|_| 1.0);
+        }
+        let (residual, mut probes) = (self.leading_residual(), Vectors::new(self.span.n_rows(), 2));
+        let mut partners = vec![0.0; residual.len()];
+        for &column in &self.partners {
+            add_scaled(self.level(), &mut partners, 1.0, self.column(column).terms.basis.get(0));
+        }
+        probes.push(residual, |entry| entry);
+        probes.push_entries(residual.iter().zip(partners).map(|(own, other)| own * other));
+        probes
+    }
+
+    pub(super) fn likeness(&self) -> Likeness {
+        self.sample.kinship.likeness(self.leading_residual())
+    }
+
+    /// The residuals of the targets whose fit is not exact. The others hold only rounding.
+    fn open_residuals(&self) -> Vectors {
+        let left = self.unexplained();
+        self.residuals.scaled(|at| f64::from(left[at] > self.floors[at]))
+    }
+
+    fn leading_residual(&self) -> &[f64] {
+        self.residuals.get(position_of_largest(&self.unexplained()))
+    }
+
+    pub(super) fn is_complete(&self) -> bool {
+        self.chosen.len() >= MOST_TERMS || self.is_exact()
     }
 
     pub(super) fn is_exact(&self) -> bool {
@@ -100,11 +139,16 @@ impl<'a> Selection<'a> {
     }
 
     /// Tries promising terms, each against the number of rivals that it was picked from.
-    fn add_best(&mut self, search: &mut Search, n_screened: usize, n_candidates: f64) {
+    fn add_best(&mut self, search: &mut Search, n_screened: usize) {
+        let n_candidates = search.n_candidates as f64;
         let (left, n_rows) = (self.unexplained(), self.targets.n_rows() as f64);
         let scaled =
             self.residuals.scaled(|at| (left[at] / n_rows + self.floors[at]).sqrt().recip());
-        let shortlist = search.shortlist(&scaled, &self.span.all()[n_screened..]);
+        let shortlist = search.shortlist(
+            &self.open_residuals(),
+            self.likeness(),
+            &self.span.all()[n_screened..],
+        );
         let shortlist: Vec<_> = shortlist.into_iter().map(|column| self.column(column)).collect();
         let leading = scaled.get(position_of_largest(&left));
         let product = search.best_product(leading, &self.partners).map(|[first, second]| {
@@ -141,7 +185,8 @@ impl<'a> Selection<'a> {
         }
     }
 
-    /// Adds a term, unless it brings in a column only for the sake of a few rows.
+    /// Adds a term, unless it brings in a column only for the sake of a few rows, or of a few groups
+    /// or stretches of time.
     fn add(&mut self, trial: &Trial) -> bool {
         let (level, before) = (self.level(), self.span.len());
         let unexplained = self.residuals.scaled(|_| 1.0);
@@ -157,11 +202,20 @@ impl<'a> Selection<'a> {
         let mut columns = trial.term.columns();
         columns.retain(|column| !self.partners.contains(column));
         columns.sort_unstable();
+        let n_new = self.span.len() - before;
+        // The names of the groups decide every column that is constant in them, and not by chance.
+        let inflation = if self.is_exact() && columns.iter().any(|&at| self.sample.is_nominal[at]) {
+            1.0
+        } else {
+            chance::inflation(self.sample.kinship, &unexplained, &self.residuals, n_new)
+        };
         // Each new direction can fit a row of its own.
-        let n_few = 2 + (self.span.len() - before).min(4);
-        let holds = self.span.len() > before
+        let n_few = 2 + n_new.min(4);
+        let penalty = trial.penalty * inflation;
+        let holds = n_new > 0
+            && trial.merit + trial.penalty > penalty
             && (columns.is_empty()
-                || holds_widely(&unexplained, &self.residuals, n_few, trial.penalty));
+                || holds_widely(&unexplained, &self.residuals, n_few, inflation, penalty));
         if holds {
             self.chosen.push(trial.term.clone());
             self.partners.extend(columns);

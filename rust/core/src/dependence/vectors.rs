@@ -30,11 +30,14 @@ pub(super) struct Vectors<T = f64> {
     values: Vec<T>,
 }
 
-impl<T: Real> Vectors<T> {
+impl<T: Copy + Default> Vectors<T> {
+    /// Sixteen-bit numbers need twice as many entries to fill a register.
+    const PADDING: usize = if size_of::<T>() < 4 { 2 * PADDING } else { PADDING };
+
     pub(super) fn new(n_rows: usize, capacity: usize) -> Self {
         let mut values: Vec<T> =
-            Vec::with_capacity(capacity * n_rows.next_multiple_of(PADDING) + PADDING);
-        let start = values.as_ptr().align_offset(ALIGNMENT).min(PADDING);
+            Vec::with_capacity(capacity * n_rows.next_multiple_of(Self::PADDING) + Self::PADDING);
+        let start = values.as_ptr().align_offset(ALIGNMENT).min(Self::PADDING);
         values.resize(start, T::default());
         Self { n_rows, start, values }
     }
@@ -44,7 +47,7 @@ impl<T: Real> Vectors<T> {
     }
 
     fn stride(&self) -> usize {
-        self.n_rows.next_multiple_of(PADDING)
+        self.n_rows.next_multiple_of(Self::PADDING)
     }
 
     pub(super) fn len(&self) -> usize {
@@ -67,20 +70,31 @@ impl<T: Real> Vectors<T> {
     /// Appends the function of each row's value.
     #[inline(always)]
     pub(super) fn push<U: Copy>(&mut self, values: &[U], function: impl Fn(U) -> T) {
-        self.push_entries(values[..self.n_rows].iter().map(|&value| function(value)));
+        // A plain loop is compiled for the caller's instruction set, which `extend` is not.
+        let n_rows = self.n_rows;
+        for (entry, &value) in self.push_zeros().iter_mut().zip(&values[..n_rows]) {
+            *entry = function(value);
+        }
     }
 
     #[inline(always)]
     pub(super) fn push_entries(&mut self, entries: impl Iterator<Item = T>) {
+        for (entry, value) in self.push_zeros().iter_mut().zip(entries) {
+            *entry = value;
+        }
+    }
+
+    /// Appends a vector, and returns its entries without the padding.
+    fn push_zeros(&mut self) -> &mut [T] {
         let stride = self.stride();
         if self.values.capacity() - self.values.len() < stride {
             let mut larger = Self::new(self.n_rows, 2 * self.len() + 1);
             larger.values.extend_from_slice(&self.values[self.start..]);
             *self = larger;
         }
-        let end = self.values.len() + stride;
-        self.values.extend(entries.take(self.n_rows));
-        self.values.resize(end, T::default());
+        let first = self.values.len();
+        self.values.resize(first + stride, T::default());
+        &mut self.values[first..][..self.n_rows]
     }
 
     pub(super) fn truncate(&mut self, len: usize) {
@@ -111,9 +125,7 @@ impl Vectors {
         let mean = sum_with(simd, vector) / self.n_rows as f64;
         self.push(vector, |value| value - mean);
         let (earlier, new) = self.values[self.start..].split_at_mut(count * stride);
-        let length =
-            |new: &[f64]| block::<S, f64, 1, 1, false>(simd, &[new], &[new])[0][0][0].sqrt();
-        let whole = length(new);
+        let whole = length(simd, new);
         let mut left = whole;
         // After heavy cancellation, a second round removes what rounding left behind.
         for _ in 0..2 * count.min(1) {
@@ -121,10 +133,12 @@ impl Vectors {
                 if group.len() == 4 * stride {
                     project_out::<S, 4>(simd, group, new);
                 } else {
-                    group.chunks(stride).for_each(|one| project_out::<S, 1>(simd, one, new));
+                    for one in group.chunks(stride) {
+                        project_out::<S, 1>(simd, one, new);
+                    }
                 }
             }
-            let before = std::mem::replace(&mut left, length(new));
+            let before = std::mem::replace(&mut left, length(simd, new));
             if left > 0.01 * before {
                 break;
             }
@@ -140,6 +154,11 @@ impl Vectors {
         }
         self.len() > count
     }
+}
+
+#[inline(always)]
+fn length<S: Simd>(simd: S, vector: &[f64]) -> f64 {
+    block::<S, f64, 1, 1, false>(simd, &[vector], &[vector])[0][0][0].sqrt()
 }
 
 #[inline(always)]
@@ -166,7 +185,11 @@ fn sum_with<S: Simd>(simd: S, padded: &[f64]) -> f64 {
 
 /// Adds `factor` times `vector` to `total`.
 pub(super) fn add_scaled(level: Level, total: &mut [f64], factor: f64, vector: &[f64]) {
-    dispatch!(level, _ => total.iter_mut().zip(vector).for_each(|(sum, entry)| *sum += factor * entry));
+    dispatch!(level, _ => {
+        for (sum, entry) in total.iter_mut().zip(vector) {
+            *sum += factor * entry;
+        }
+    });
 }
 
 pub(super) fn dot(level: Level, first: &[f64], second: &[f64]) -> f64 {
@@ -183,10 +206,10 @@ pub(super) fn squares(values: &[f64]) -> f64 {
 }
 
 /// For each padded vector of `left` in turn, its dot products with those of `right`.
-pub(super) fn products<T: Real>(level: Level, left: &[&[T]], right: &[&[T]]) -> Vec<f64> {
+pub(super) fn products(level: Level, left: &[&[f64]], right: &[&[f64]]) -> Vec<f64> {
     let mut found = vec![0.0; left.len() * right.len()];
     let keep = |first, second, [sum, _]: [f64; 2]| found[first * right.len() + second] = sum;
-    dispatch!(level, simd => each_pair::<_, T, false>(simd, left, right, keep));
+    dispatch!(level, simd => each_pair::<_, f64, false>(simd, left, right, keep));
     found
 }
 
