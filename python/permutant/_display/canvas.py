@@ -102,7 +102,7 @@ def add_legend(ax: Any, handles: Sequence[Any], labels: Sequence[str]) -> None:
         bbox_to_anchor=(1, 1),
         frameon=False,
         fontsize="small",
-        handletextpad=0.2,
+        handletextpad=0.5,
     )
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set(text=_wrapped(printable(label), 20), **plain_text(label))

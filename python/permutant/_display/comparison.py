@@ -23,14 +23,18 @@ def draw_comparison(charts: Mapping[str, Chart], ax: Any, top: int, title: str) 
     in_order = (chart.names[row] for chart in charts.values() for row in chart.order)
     names = [name for name in dict.fromkeys(in_order) if name in chosen]
     quantities = " / ".join(dict.fromkeys(chart.quantity for chart in charts.values()))
+    spreads = " / ".join(dict.fromkeys(chart.interval_name for chart in charts.values()))
     ax = named_rows(
         ax,
         names,
         _caption_of(charts),
-        f"{quantities} (with intervals)",
+        f"{quantities} ({spreads})",
         depth=max(1, 0.6 * len(charts)),
         title=title + some_of(len(names), len(everyone)),
     )
+    # Stripes show which points belong to one name.
+    for row in range(1, len(names), 2):
+        ax.axhspan(row - 0.5, row + 0.5, color="0.96", linewidth=0, zorder=0)
     height, handles = {name: at for at, name in enumerate(names)}, []
     for at, (chart, marker) in enumerate(zip(charts.values(), cycle("osD^vP"))):
         rows = [row for row, name in enumerate(chart.names) if name in height]

@@ -27,8 +27,9 @@ def draw_curve(chart: Chart, sizes: NDArray[np.intp], ax: Any) -> Any:
     }
     add_legend(ax, [*drawn.values()], [*drawn])
     ax.set_xscale("log")
-    # Over three powers of ten, the labels between them would collide.
-    ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if sizes.max() < 1000 else (1,)))
+    # As many labels between the powers of ten as there is room for.
+    multiples = range(1, 10) if sizes.max() <= 10 else (1, 2, 5) if sizes.max() < 1000 else (1,)
+    ax.xaxis.set_major_locator(ticker.LogLocator(subs=multiples))
     ax.xaxis.set_major_formatter("{x:,g}")
     ax.xaxis.set_minor_locator(ticker.NullLocator())
     ax.set_ylabel(capitalized(chart.quantity), **plain_text(chart.quantity))

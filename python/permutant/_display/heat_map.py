@@ -38,7 +38,10 @@ def draw_heat_map(heat_map: HeatMap, ax: Any) -> Any:
     if heat_map.marked is not None:
         ax.plot(*np.nonzero(heat_map.marked.T), "o", color="black", mec="white", markersize=5)
     ax.set_yticks(range(len(rows)), rows, **plain_text(*rows))
-    ax.set_xticks(range(len(columns)), columns, rotation=90, **plain_text(*columns))
+    has_room = is_new and names[1] < cells[0] / len(columns)
+    ax.set_xticks(
+        range(len(columns)), columns, rotation=0 if has_room else 90, **plain_text(*columns)
+    )
     ax.tick_params(length=0)
     describe(ax, heat_map.title, "", heat_map.caption, cells[0] + 1 if is_new else None)
     ax.spines[:].set_visible(False)

@@ -290,7 +290,7 @@ class Importance(AboutFeatures):
         for at in shown:
             cells = {
                 "feature": self._scope.feature_names[at],
-                "ratio" if answer.is_ratio else "importance": scale.number(means[at]),
+                answer.provenance.heading: scale.number(means[at]),
             }
             if not answer.why_no_interval:
                 cells["95% interval"] = (

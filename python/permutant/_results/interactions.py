@@ -146,6 +146,17 @@ class Interactions(Result):
     def _interval(self, level: float) -> Floats:
         return self._answer.interval(level).clip(0)
 
+    @property
+    def _left_out_note(self) -> str | None:
+        if not self._n_left_out:
+            return None
+        count = MOST_PAIRED + self._n_left_out
+        return f"Only the {MOST_PAIRED} most sensitive of {count:,} features were paired."
+
+    @property
+    def _caption(self) -> str:
+        return " ".join(filter(None, [self.question, self._left_out_note]))
+
     def _columns(self) -> dict[str, Any]:
         (first, second), (lower, upper) = zip(*self._pairs, strict=True), self._interval(0.95).T
         return {
@@ -176,13 +187,12 @@ class Interactions(Result):
         variance = format_number(self.variance)
         notes = [
             f"{counted(n_hidden, 'weaker pair')} are in to_frame()." if n_hidden else None,
-            f"{n_zero:,} of {counted(len(strength), 'pair')} showed no interaction.",
+            f"{n_zero:,} of {counted(len(strength), 'pair')} showed no interaction."
+            if n_zero
+            else None,
             f"The output is the {self.margin}. A share is of its variance, {variance} "
             f"({counted(self.n_rows, 'row')}, {self.engine} engine).",
-            f"Only the {MOST_PAIRED} most sensitive of {MOST_PAIRED + self._n_left_out:,} features "
-            "were paired. Pass pairs='all' for the others."
-            if self._n_left_out
-            else None,
+            self._left_out_note and f"{self._left_out_note} Pass pairs='all' for the others.",
             answer.dependence_note,
             answer.no_interval_note or answer.few_groups_note,
         ]
@@ -192,7 +202,7 @@ class Interactions(Result):
     def _chart(self) -> Chart:
         answer = self._answer
         return Chart(
-            self.question,
+            self._caption,
             answer.provenance.quantity,
             answer.names,
             answer.order,
@@ -212,7 +222,7 @@ class Interactions(Result):
                 values[places[first], places[second]] = strength
                 values[places[second], places[first]] = strength
         title = provenance.title + some_of(len(places), len(names))
-        return HeatMap(title, self.question, provenance.quantity, [*places], [*places], values)
+        return HeatMap(title, self._caption, provenance.quantity, [*places], [*places], values)
 
     def _to_document(self, record: Record) -> Document:
         return schema.Interactions(

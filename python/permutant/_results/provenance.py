@@ -43,7 +43,7 @@ _WORDS: dict[Method, tuple[str, str]] = {
     "sage": (
         "Shapley importance (SAGE)",
         "How does this fitted model's skill divide among the features? Importance is {one}'s fair "
-        "share of the model's gain in {metric} over its mean prediction.",
+        "share of how much better the model's {metric} is than its mean prediction's.",
     ),
     "permutation_game": (
         "Shapley importance (permutation game)",
@@ -69,7 +69,7 @@ _WORDS: dict[Method, tuple[str, str]] = {
 
 # What an axis measures, where that is not the change of the metric.
 _QUANTITIES: dict[Method, str] = {
-    "sage": "part of the gain in {metric}",
+    "sage": "part of the improvement in {metric}",
     "permutation_game": "part of the {change}",
     "interactions": "strength of the interaction",
 }
@@ -98,6 +98,13 @@ class Provenance:
     @property
     def title(self) -> str:
         return _WORDS[self.method][0]
+
+    @property
+    def heading(self) -> str:
+        """What a table calls the numbers."""
+        if self.is_ratio:
+            return "ratio"
+        return "sensitivity" if self.method == "sensitivity" else "importance"
 
     @property
     def quantity(self) -> str:
