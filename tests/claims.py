@@ -125,6 +125,22 @@ def decoys(name, rng):
     }
 
 
+def decoys_in_groups(name, rng):
+    """Each of 40 real rows becomes a customer with 20 rows, so columns look related by chance."""
+    groups = np.repeat(np.arange(40), 20)
+    X = with_decoys(draw(name, rng, 40, 5), rng).iloc[groups].reset_index(drop=True)
+    X += rng.choice([0, 0.3]) * rng.normal(size=X.shape)
+    y = signal(X) + rng.normal(size=40)[groups] + rng.normal(size=len(X))
+    weights = np.r_[EFFECTS, np.full(X.shape[1] - 3, 0.1)]
+    keywords = {"features": None, "groups": groups, "random_state": rng, "n_jobs": 1}
+    said = report(lambda X: X.to_numpy() @ weights, X, y, **keywords).summary
+    return {
+        "false: a decoy makes rows that do not occur, in 40 groups": says(
+            said, "do not occur", "decoy"
+        )
+    }
+
+
 def decoys_under_labels(name, rng):
     """Score labels, which only the few rows near the boundary can change."""
     X = with_decoys(draw(name, rng, 800, 3), rng)
@@ -404,7 +420,7 @@ def breakages(name, rng):
 
 
 DESIGNS = (
-    *(no_signal, weak_signal, weighted_classes, decoys, decoys_under_labels),
+    *(no_signal, weak_signal, weighted_classes, decoys, decoys_in_groups, decoys_under_labels),
     *(overfitted_forest, identifier, training_rows, difference, repeated_rows, stale_index),
     *(equal_drivers, acting_together, segments),
     *(equal_samples, unequal_samples, grouped_samples, samples_in_time),

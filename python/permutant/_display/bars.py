@@ -58,7 +58,7 @@ def draw_bars(chart: Chart) -> Bars:
         for tick in ticks
     )
     spread = "" if np.isnan(chart.intervals).all() else f" ({chart.interval_name})"
-    return Bars(rows, _svg(labels) + escape(capitalized(chart.quantity) + spread))
+    return Bars(rows, f"{_svg(labels)}<div>{escape(capitalized(chart.quantity) + spread)}</div>")
 
 
 def _round_values(low: float, span: float) -> Floats:

@@ -192,5 +192,5 @@ def _table(section: Section) -> str:
     axis = line(["<td></td>"] * len(header), f'<td class="figure">{bars.axis}</td>') if bars else ""
     return (
         f'<table class="stacked"><thead>{line(headings, "<th></th>")}</thead>'
-        f"<tbody>{''.join(body)}</tbody><tfoot>{axis}</tfoot></table>"
+        f"<tbody>{''.join(body)}</tbody>{axis and f'<tfoot>{axis}</tfoot>'}</table>"
     )

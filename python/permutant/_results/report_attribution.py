@@ -15,8 +15,8 @@ from .._stats.intervals import Floats
 from .base import chart_of, sheet_of
 from .importance import answer_of
 from .interactions import Interactions
-from .report_parts import ReportParts
-from .segments import Segments, kind_of
+from .report_parts import ReportParts, are_clear
+from .segments import Segments, kind_of, p_values_of
 from .shapley import ShapleyImportance
 
 _MOST_PAIRS = 8
@@ -71,6 +71,11 @@ def _shares_section(shares: ShapleyImportance, noun: str) -> Section:
         f"{counted(shares.n_rows, 'row')}. The parts are Shapley values, which split evenly what "
         f"several {noun}s achieve only together. A part below zero is a loss."
     ]
+    if REST in shares.feature_names:
+        notes.append(
+            f"The {noun}s were picked for their importance on these rows, so small parts may be "
+            "too high."
+        )
     sheet = replace(sheet, title=question, notes=notes).with_columns(
         {"feature": noun, "share": "share", "importance": "part", "95% interval": "95% interval"}
     )
@@ -151,15 +156,13 @@ class _Differences:
     @classmethod
     def of(cls, segments: Segments) -> "_Differences":
         chart, n_features = chart_of(segments), len(segments.feature_names)
-        assert chart.marked is not None
+        is_clear = are_clear(p_values_of(segments))
         largest: dict[int, int] = {}
-        for at in chart.order[chart.marked[chart.order]]:
+        for at in chart.order[is_clear[chart.order]]:
             segment, feature = divmod(int(at), n_features)
             largest.setdefault(feature, segment)
         told = [(segment, feature) for feature, segment in largest.items()][:_MOST_TOLD]
-        return cls(
-            chart.centres.reshape(-1, n_features), chart.marked.reshape(-1, n_features), told
-        )
+        return cls(chart.centres.reshape(-1, n_features), is_clear.reshape(-1, n_features), told)
 
     def word(self, segment: int, feature: int) -> str:
         if not self.is_clear[segment, feature]:
@@ -227,8 +230,7 @@ def _segments_section(report: ReportParts, segments: Segments) -> Section:
     )
     notes = [
         f"The last column says where a {report.noun} clearly matters more or less than in the "
-        "rest. Up to about 5% of those marks are expected to be wrong. Where there is none, a "
-        "difference may be too small for these rows to show.",
+        "rest. Where it is empty, a difference may be too small for these rows to show.",
         top_note(len(features), len(report.clusters.feature_names), f"{report.noun}s"),
         top_note(len(shown), len(labels), _plural_of(report, segments)),
     ]

@@ -105,6 +105,8 @@ def glossary_of(report: ReportParts) -> dict[str, str]:
             "Related columns that are shuffled together, as one of them could otherwise stand in "
             "for another and hide its importance. A column without relatives is its own cluster."
         )
+    if written_scores(report.main_score)[0].endswith(("M", "B")):
+        glossary["M and B"] = "Millions and billions."
     return glossary
 
 

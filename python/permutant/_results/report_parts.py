@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._procedures.best_constant import Constant
 from .._procedures.overview import FamiliarScore, Overview
 from .._procedures.review import SharedRows, Variation
 from .._stats.intervals import Floats
+from .._stats.p_values import adjusted
 from .base import columns_of
 from .conditional import ConditionalImportance
 from .importance import Importance, answer_of
@@ -16,6 +18,14 @@ from .interactions import Interactions
 from .refit import RefitImportance
 from .segments import Segments
 from .shapley import ShapleyImportance
+
+LEVEL = 0.025
+"""Of a report's tests: one end of a 95% interval. It leaves room for those that are approximate."""
+
+
+def are_clear(p_values: Floats) -> NDArray[np.bool_]:
+    """Mark what a finding may name. It is false if any one name is, so Holm's method decides."""
+    return adjusted(np.nan_to_num(p_values, nan=1.0), "holm") <= LEVEL
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from .base import chart_of, sheet_of
 from .importance import Importance, answer_of
 from .report_attribution import attribution_sections
 from .report_facts import model_section
-from .report_parts import ReportParts, TrainingParts
+from .report_parts import ReportParts, TrainingParts, are_clear
 
 _MOST_LISTED = 10_000
 _UNREALISTIC = (
@@ -65,27 +65,32 @@ def _section(
 
 
 def _reliance_section(report: ReportParts) -> Section:
-    answer, noun = answer_of(report.clusters), report.noun
+    answer, noun, notes = answer_of(report.clusters), report.noun, []
     cells: dict[str, Callable[[int], str]] = {}
+    is_clear = are_clear(answer.p_values)
     if not answer.why_no_interval:
+        cells["clear"] = lambda at: "yes" if is_clear[at] else ""
         cells["possible rank"] = lambda at: format_ranks(report.rank_intervals[at])
+        notes.append(
+            f"Clear: above zero by more than chance explains, given how many {noun}s were tested. "
+            "That asks more than an interval above zero."
+        )
     # Without clusters, this is also the table of single columns.
-    shares = (
-        {} if report.has_clusters else _off_support_cells(report, report.rows_of(report.clusters))
-    )
+    if not report.has_clusters and (shares := _off_support_cells(report, report.clusters)):
+        cells |= shares
+        notes.append(_UNREALISTIC)
     question = (
         f"How much worse does the model get when each {noun} is shuffled? The larger the "
         "importance, the more the model relies on it."
     )
-    note = _UNREALISTIC if shares else None
-    heading = "What the model relies on"
-    return _section(
-        report.clusters, "reliance", heading, question, note, noun=noun, cells=cells | shares
-    )
+    heading, note = "What the model relies on", " ".join(notes)
+    section = _section(report.clusters, "reliance", heading, question, note, noun, cells)
+    chart = replace(chart_of(report.clusters), marked=is_clear if "clear" in cells else None)
+    return replace(section, chart=chart.top(MOST_ROWS))
 
 
-def _off_support_cells(report: ReportParts, rows: list[int]) -> dict[str, Callable[[int], str]]:
-    shares = report.off_support[rows]
+def _off_support_cells(report: ReportParts, result: Importance) -> dict[str, Callable[[int], str]]:
+    shares = report.off_support[report.rows_of(result)]
     if np.isnan(shares).all():
         return {}
     return {"unrealistic rows": lambda at: format_share(shares[at])}
@@ -110,7 +115,7 @@ def _columns_section(report: ReportParts) -> Section:
         "What happens when each column is shuffled alone? Columns of one cluster can hide or "
         "inflate each other here, so the clusters are the safer guide."
     )
-    cells = _off_support_cells(report, report.rows_of(report.columns))
+    cells = _off_support_cells(report, report.columns)
     note = _UNREALISTIC if cells else None
     return _section(
         report.columns, "columns", "Single columns", question, note, noun="column", cells=cells

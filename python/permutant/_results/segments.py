@@ -296,6 +296,11 @@ class Segments(Result, Mapping[Any, Importance]):
         )
 
 
+def p_values_of(result: Segments) -> Floats:
+    """Return those of the differences, in the order of the chart's rows, or NaN if untested."""
+    return result._p_values[0]
+
+
 def kind_of(result: Segments) -> SplitKind:
     return result._kind
 

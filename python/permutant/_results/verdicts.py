@@ -14,17 +14,14 @@ from .._display.page import Finding
 from .._display.sheets import list_some
 from .._stats.changes import Changes
 from .._stats.intervals import Floats, Spread
-from .._stats.p_values import adjusted
 from .answer import HOW_TO_SETTLE, Answer
 from .conditional import worth_of
 from .importance import answer_of
 from .notes import all_zero_note, format_score
 from .report_attribution import attribution_findings
 from .report_facts import written_scores
-from .report_parts import ReportParts, TrainingParts
+from .report_parts import LEVEL, ReportParts, TrainingParts, are_clear
 
-# One end of a 95% interval. It leaves room for tests that are only approximate.
-_LEVEL = 0.025
 _FAR_OFF_SUPPORT = 0.2
 # A column counts as redundant, or as overfitted, if at most this share of its importance is left.
 _LEFT_BY_PARTNERS, _LEFT_ON_NEW_ROWS = 0.1, 0.2
@@ -93,7 +90,7 @@ def _leaks(report: ReportParts) -> Iterator[Finding]:
         if np.isnan(shared.p_value):
             untested = "This report was saved without a test of whether chance explains that."
             yield Finding("note", found, untested)
-        elif shared.p_value <= _LEVEL and shared.count > shared.expected:
+        elif shared.p_value <= LEVEL and shared.count > shared.expected:
             detail = (
                 f"Chance would explain about {shared.expected:,.0f}, given how often training rows "
                 "repeat. The model is partly scored on what it has seen."
@@ -129,12 +126,12 @@ def _against_constant(report: ReportParts) -> Iterator[Finding]:
     gain, perfect = constant.largest_gain, wording.perfect_score
     way_to_perfect = 0.0 if perfect is None else perfect - constant.score
     # A version 1 file has only the p-value.
-    has_no_gain = constant.p_value >= 1 - _LEVEL if np.isnan(gain) else gain <= 0
+    has_no_gain = constant.p_value >= 1 - LEVEL if np.isnan(gain) else gain <= 0
     # No model gains more than the way to a perfect score, so a larger bound tells nothing.
     bound = f" Its true gain is likely below {format_number(gain)}." * (0 < gain < way_to_perfect)
     if np.isnan(constant.p_value):
         headline = "Whether the model improves on a constant could not be tested."
-    elif constant.p_value <= _LEVEL:
+    elif constant.p_value <= LEVEL:
         yield Finding("result", "The model beats a constant prediction.", detail, evidence="model")
         return
     elif has_no_gain and baseline <= constant.score:
@@ -156,9 +153,8 @@ def _nothing_to_show(clusters: Answer) -> Iterator[Finding]:
 
 
 def _reliance(clusters: Answer, noun: str) -> Finding:
-    # The sentence is false if any one name is, so this controls the chance of any error.
-    is_clear = adjusted(clusters.p_values, "holm") <= _LEVEL
-    names = ranked(clusters.names, clusters.estimate.means, is_clear)
+    is_clear = are_clear(clusters.p_values)
+    names = _ranked(clusters.names, clusters.estimate.means, is_clear)
     meaning = of_what = ""
     if noun == "cluster":
         meaning, of_what = " A cluster is one column, or several related ones.", " of columns"
@@ -182,7 +178,7 @@ def _only_in_training(report: ReportParts, training: TrainingParts) -> Iterator[
     if seen.why_no_interval:
         return
     # A column that shows any sign of mattering on new rows is not accused.
-    is_suspect = (adjusted(seen.p_values, "holm") <= _LEVEL) & (held_out.p_values > _LEVEL)
+    is_suspect = are_clear(seen.p_values) & (held_out.p_values > LEVEL)
     # A version 1 file does not tell how the columns vary.
     varies_less, is_identifier = ~held_out.estimate.has_moved, np.zeros_like(is_suspect)
     if variation := training.variation:
@@ -190,7 +186,7 @@ def _only_in_training(report: ReportParts, training: TrainingParts) -> Iterator[
         is_identifier[list(variation.identifiers)] = True
 
     def names(chosen: NDArray[np.bool_]) -> str:
-        return list_some(ranked(seen.names, seen.estimate.means, is_suspect & chosen))
+        return list_some(_ranked(seen.names, seen.estimate.means, is_suspect & chosen))
 
     has_fallen = _is_below(held_out.spread, seen.spread)
     if identifiers := names(is_identifier & has_fallen & ~varies_less):
@@ -203,7 +199,7 @@ def _only_in_training(report: ReportParts, training: TrainingParts) -> Iterator[
     # A flexible model gives real columns too more importance on its training rows.
     has_collapsed = _is_below(held_out.spread, seen.spread, _LEFT_ON_NEW_ROWS)
     # A real column can hide behind the rest of its cluster.
-    may_hide = answer_of(report.clusters).p_values[report.cluster_of_columns()] <= _LEVEL
+    may_hide = answer_of(report.clusters).p_values[report.cluster_of_columns()] <= LEVEL
     if others := names(~is_identifier & has_collapsed & ~varies_less & ~may_hide):
         overfits = _is_below(held_out.estimate.baseline.spread, seen.estimate.baseline.spread)[0]
         cause = (
@@ -229,7 +225,7 @@ def _only_in_training(report: ReportParts, training: TrainingParts) -> Iterator[
 
 def _is_below(values: Spread, reference: Spread, share: float = 1.0) -> NDArray[np.bool_]:
     """Mark the values that are clearly below this share of those on other rows."""
-    return Changes.between(reference, values, factor=share).p_values_of_fall() <= _LEVEL
+    return Changes.between(reference, values, factor=share).p_values_of_fall() <= LEVEL
 
 
 def _within_clusters(report: ReportParts) -> Iterator[Finding]:
@@ -237,19 +233,19 @@ def _within_clusters(report: ReportParts) -> Iterator[Finding]:
     if conditional is None or answer_of(conditional).why_no_interval:
         return
     names, marginal = conditional.feature_names, conditional.marginal_importances
-    is_used = answer_of(report.columns).p_values[report.rows_of(conditional)] <= 2 * _LEVEL
+    is_used = answer_of(report.columns).p_values[report.rows_of(conditional)] <= 2 * LEVEL
     is_open, is_stuck = is_used & ~conditional.adds_information, conditional.swapped_share == 0
     # The bounds hold for all these columns at once.
-    upper = answer_of(conditional).interval(1 - 2 * _LEVEL / max(1, is_used.sum()))[:, 1]
+    upper = answer_of(conditional).interval(1 - 2 * LEVEL / max(1, is_used.sum()))[:, 1]
     is_small = upper < _LEFT_BY_PARTNERS * worth_of(conditional)
-    if redundant := ranked(names, marginal, is_open & is_small & ~is_stuck):
+    if redundant := _ranked(names, marginal, is_open & is_small & ~is_stuck):
         detail = (
             f"Once the rest of its cluster is known, each of these keeps less than "
             f"{_LEFT_BY_PARTNERS:.0%} of its importance: {list_some(redundant)}."
         )
         headline = "Some columns add nothing clear to their related columns."
         yield Finding("result", headline, detail, evidence="within")
-    if stuck := ranked(names, marginal, is_open & is_stuck):
+    if stuck := _ranked(names, marginal, is_open & is_stuck):
         detail = (
             f"Rows that are alike in the rest of the cluster never differ in {list_some(stuck)}."
         )
@@ -260,7 +256,7 @@ def _within_clusters(report: ReportParts) -> Iterator[Finding]:
 def _off_support(report: ReportParts) -> Iterator[Finding]:
     columns = answer_of(report.columns)
     is_unrealistic = (report.off_support > _FAR_OFF_SUPPORT) & columns.estimate.has_moved
-    if names := ranked(columns.names, columns.estimate.means, is_unrealistic):
+    if names := _ranked(columns.names, columns.estimate.means, is_unrealistic):
         yield Finding(
             "note",
             "Some columns cannot be judged well on their own.",
@@ -313,5 +309,5 @@ def _left_out(report: ReportParts) -> Iterator[Finding]:
         yield Finding("note", "Some parts could not run.", f"These are left out: {failed}.")
 
 
-def ranked(names: list[str], values: Floats, chosen: NDArray[np.bool_]) -> list[str]:
+def _ranked(names: list[str], values: Floats, chosen: NDArray[np.bool_]) -> list[str]:
     return [names[at] for at in np.argsort(-values, kind="stable") if chosen[at]]
