@@ -197,7 +197,6 @@ def patched(model):
         (patched(ensemble.RandomForestRegressor(3)), "unchanged classes"),
         (ensemble.GradientBoostingRegressor(n_estimators=3, init=Ridge()), "custom init"),
         (ensemble.BaggingRegressor(Shifted(2), 2), "no native engine reads this Shifted"),
-        (ensemble.AdaBoostRegressor(n_estimators=3), "AdaBoostRegressor"),
         (ensemble.VotingRegressor([("shifted", Shifted(2))]), "reads this Shifted"),
     ],
 )

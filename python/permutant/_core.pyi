@@ -176,6 +176,9 @@ class Step:
     @staticmethod
     def select(channels: Sequence[int]) -> Step: ...
     @staticmethod
+    def median(weights: Sequence[float], values: Sequence[float]) -> Step:
+        """Take the weighted median of channels that hold positions among ascending `values`."""
+    @staticmethod
     def argmax(width: int) -> Step: ...
     @staticmethod
     def exact_sigmoid() -> Step: ...
@@ -211,7 +214,7 @@ class Ensemble:
     def from_lightgbm(text: str, float32: bool) -> Ensemble: ...
     @staticmethod
     def from_xgboost(
-        json: bytes,
+        saved: bytes,
         n_columns: int,
         intercepts: Sequence[float],
         n_rounds: int | None,
@@ -226,8 +229,8 @@ class Ensemble:
     @property
     def n_outputs(self) -> int: ...
     @property
-    def categories(self) -> str | None:
-        """The categories of the training data as JSON, if the model's file has them."""
+    def categories(self) -> list[tuple[list[int], list[int] | None]]:
+        """Each column's training categories: integers, or bytes with the ends of each name."""
 
 @type_check_only
 class _Setup(Protocol):

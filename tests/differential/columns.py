@@ -163,4 +163,10 @@ def draw_target(dice, columns, task, labels):
             return np.array(LABELS[labels])[classes(3)]
         case "multilabel":
             return np.column_stack([classes(2), classes(2)])
+        case "outliers":
+            return np.where(signal() > 1, -1, 1)
+        case "survival":
+            times = np.ceil(20 * np.exp(signal() / 2))
+            are_events = (dice.rng.random(len(times)) < 0.7) | (times >= times[TRAINING].max())
+            return np.rec.fromarrays([are_events, times], names="event,time").view(np.ndarray)
     raise ValueError(f"Unknown task {task!r}")

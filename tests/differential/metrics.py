@@ -43,6 +43,8 @@ _BY_TASK = {
     "binary": [*_CLASSES, "roc_auc", "roc_auc", "average_precision", "f1", "recall"],
     "multiclass": [*_CLASSES, "roc_auc_ovr", "roc_auc_ovr", "roc_auc_ovo", "precision_weighted"],
     "multilabel": [None, "accuracy", "f1_micro", "roc_auc", "average_precision"],
+    "outliers": ["accuracy", "f1", "roc_auc", "average_precision"],
+    "survival": [None],
 }
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.util import find_spec
 
 import numpy as np
 from catboost import CatBoostClassifier, CatBoostRegressor
@@ -19,6 +20,8 @@ OUTPUTS = ("outputs",)
 BINARY = ("binary",)
 CLASSES = ("binary", "multiclass")
 LABEL_SETS = ("multilabel",)
+OUTLIERS = ("outliers",)
+SURVIVAL = ("survival",)
 CATEGORY_COLUMNS = "the positions of the columns that reach the model as categories"
 
 
@@ -68,6 +71,7 @@ _GRADIENT = {
     "n_iter_no_change": [None, None, 1],
     "random_state": 0,
 }
+_ADABOOST = {"n_estimators": [2, 7], "learning_rate": [0.3, 1.0], "random_state": 0}
 _HISTOGRAM = {
     "max_iter": 6,
     "learning_rate": [0.3, 1.0],
@@ -132,6 +136,14 @@ _TREES = [
     _recipe(ensemble.ExtraTreesClassifier, CLASSES, _FOREST),
     _recipe(ensemble.BaggingRegressor, NUMBERS, _BAGGING),
     _recipe(ensemble.BaggingClassifier, CLASSES, _BAGGING),
+    _recipe(
+        ensemble.IsolationForest,
+        OUTLIERS,
+        n_estimators=6,
+        max_features=[1.0, 0.7],
+        contamination=["auto", 0.2],
+        random_state=0,
+    ),
 ]
 _GRADIENT_BOOSTING = [
     _recipe(
@@ -142,6 +154,8 @@ _GRADIENT_BOOSTING = [
     ),
     _recipe(ensemble.GradientBoostingClassifier, CLASSES, _GRADIENT),
     _recipe(ensemble.GradientBoostingClassifier, BINARY, _GRADIENT, loss="exponential"),
+    _recipe(ensemble.AdaBoostRegressor, NUMBERS, _ADABOOST, loss=["linear", "square"]),
+    _recipe(ensemble.AdaBoostClassifier, CLASSES, _ADABOOST),
 ]
 _HISTOGRAM_BOOSTING = [
     _recipe(
@@ -242,8 +256,25 @@ _CALLBACK_ONLY = [
     _recipe(CapsByBatch, NUMBERS),
     _recipe(PLSRegression, NUMBERS + OUTPUTS),
     _recipe(MLPRegressor, NUMBERS, hidden_layer_sizes=(4,), max_iter=10, random_state=0),
-    _recipe(ensemble.AdaBoostRegressor, NUMBERS, n_estimators=3, random_state=0),
 ]
+
+
+def _survival_models():
+    from sksurv import ensemble, linear_model, tree
+
+    few, losses = {"n_estimators": 4, "random_state": 0}, ["coxph", "coxph", "squared", "ipcwls"]
+    boosting = {**few, "loss": losses, "dropout_rate": [0.0, 0.0, 0.3], "subsample": [1.0, 0.7]}
+    return [
+        _recipe(tree.SurvivalTree, SURVIVAL, _TREE),
+        _recipe(ensemble.RandomSurvivalForest, SURVIVAL, few, low_memory=[False, True]),
+        _recipe(ensemble.ExtraSurvivalTrees, SURVIVAL, few),
+        _recipe(ensemble.GradientBoostingSurvivalAnalysis, SURVIVAL, boosting),
+        _recipe(ensemble.ComponentwiseGradientBoostingSurvivalAnalysis, SURVIVAL, boosting),
+        _recipe(linear_model.CoxPHSurvivalAnalysis, SURVIVAL, alpha=0.1),
+        _recipe(linear_model.CoxnetSurvivalAnalysis, SURVIVAL, n_alphas=5),
+        _recipe(linear_model.IPCRidge, SURVIVAL),
+    ]
+
 
 FAMILIES = {
     "trees": Family(_TREES),
@@ -257,3 +288,5 @@ FAMILIES = {
     "CatBoost": Family(_CATBOOST_MODELS, takes_categories=("pandas",)),
     "callback only": Family(_CALLBACK_ONLY, takes_missing=False),
 }
+if find_spec("sksurv"):
+    FAMILIES["survival"] = Family(_survival_models(), takes_missing=False)

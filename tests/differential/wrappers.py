@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from .bare_boosters import fit_bare_booster
-from .models import CLASSES, LABEL_SETS, NUMBERS, OUTPUTS
+from .models import CLASSES, LABEL_SETS, NUMBERS, OUTLIERS, OUTPUTS, SURVIVAL
 
 
 def _fit(model, X, y):
@@ -30,7 +30,7 @@ class Wrapper:
     build: Callable = lambda model, kinds, dice: model
     """Takes the unfitted model, the kind of each column by its name or position, and the dice."""
     fit: Callable = _fit
-    tasks: tuple[str, ...] = NUMBERS + OUTPUTS + CLASSES + LABEL_SETS
+    tasks: tuple[str, ...] = NUMBERS + OUTPUTS + CLASSES + LABEL_SETS + OUTLIERS + SURVIVAL
     families: tuple[str, ...] | None = None
     """The only ones that it suits, if not all."""
     imputes: bool = False

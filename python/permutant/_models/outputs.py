@@ -211,6 +211,8 @@ def _is_by_output(output: Any) -> bool:
 
 def _codebooks(model: Model, count: int) -> list[Codebook]:
     classes = model.classes if model.task == "classifier" else None
+    if model.task == "outlier_detector":
+        classes = np.array([-1, 1])
     if isinstance(classes, list):
         return [Codebook(each) for each in classes]
     return [Codebook(classes) for _ in range(count)]

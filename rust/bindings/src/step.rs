@@ -1,6 +1,7 @@
 //! The steps that turn a native engine's raw scores into a model's output.
 
 use permutant_core::engines::link::{Head, Knots, Step};
+use permutant_core::engines::median::Median;
 use pyo3::prelude::*;
 
 use crate::context::to_python;
@@ -88,6 +89,11 @@ impl PyStep {
     #[staticmethod]
     fn select(channels: Vec<usize>) -> Self {
         Self(Step::Select(channels))
+    }
+
+    #[staticmethod]
+    fn median(weights: Vec<f64>, values: Vec<f64>) -> Self {
+        Self(Step::Median(Median { weights, values }))
     }
 
     #[staticmethod]

@@ -4,16 +4,30 @@ from typing import Any
 
 from ..classes import is_exactly
 from ..native import Reader, Unsupported
-from . import catboost, imblearn, lightgbm, sklearn_linear, sklearn_trees, xgboost
+from . import (
+    catboost,
+    imblearn,
+    lightgbm,
+    sklearn_adaboost,
+    sklearn_isolation,
+    sklearn_linear,
+    sklearn_trees,
+    sksurv,
+    xgboost,
+)
 
 # The library, the name of the engine, and the reader of each class by its name.
 _READERS = (
     ("sklearn", "trees", sklearn_trees.READERS),
+    ("sklearn", "trees", sklearn_adaboost.READERS),
+    ("sklearn", "trees", sklearn_isolation.READERS),
     ("sklearn", "linear", sklearn_linear.READERS),
     ("imblearn", "trees", imblearn.READERS),
     ("lightgbm", "trees", lightgbm.READERS),
     ("xgboost", "trees", xgboost.READERS),
     ("catboost", "trees", catboost.READERS),
+    ("sksurv", "trees", sksurv.TREE_READERS),
+    ("sksurv", "linear", sksurv.LINEAR_READERS),
 )
 
 ENGINES = ("auto", "callback", *dict.fromkeys(engine for _, engine, _ in _READERS))

@@ -60,11 +60,20 @@ class _Nodes(NamedTuple):
     category_sets: NDArray[np.uint32] | None = None
 
 
-def _nodes(member: Any, value: NDArray[np.float64], output: int = 0, columns: Any = None) -> _Nodes:
-    if not is_exactly(member, "sklearn", TREES):
-        raise Unsupported(f"its members are {type(member).__name__}, not plain trees")
-    if getattr(member, "is_categorical_", None) is not None:
-        raise Unsupported("its trees have categorical features")
+def check_members(members: Any, library: str = "sklearn", names: Sequence[str] = TREES) -> Any:
+    """Return the members, unless one is more than a plain tree."""
+    for member in members:
+        if not is_exactly(member, library, names):
+            raise Unsupported(f"its members are {type(member).__name__}, not plain trees")
+        if getattr(member, "is_categorical_", None) is not None:
+            raise Unsupported("its trees have categorical features")
+    return members
+
+
+def nodes_of(
+    member: Any, value: NDArray[np.float64], output: int = 0, columns: Any = None
+) -> _Nodes:
+    """Return a tree with these values in its nodes. `columns` are its features' places in X."""
     tree = member.tree_
     column = tree.feature if columns is None else columns[tree.feature.clip(0)].astype(np.int64)
     return _Nodes(
@@ -79,7 +88,7 @@ def _nodes(member: Any, value: NDArray[np.float64], output: int = 0, columns: An
     )
 
 
-def _ensemble(
+def ensemble_of(
     model: Any, members: Any, nodes: Iterator[_Nodes], intercepts: Any, width: int
 ) -> _core.Ensemble:
     n_nodes = sum(member.tree_.node_count for member in members)
@@ -98,9 +107,7 @@ def read_members(
     model: Any, responses: Sequence[Response], n_summed: int
 ) -> tuple[_core.Ensemble, Callable[[Response], Chain]]:
     """Return the trees, and the links from a sum of `n_summed` leaves to each response."""
-    members = getattr(model, "estimators_", [model])
-    if not all(hasattr(member, "tree_") for member in members):
-        raise Unsupported(f"its members are {type(members[0]).__name__}, not plain trees")
+    members = check_members(getattr(model, "estimators_", [model]))
     if getattr(model, "is_categorical_", None) is not None:
         raise Unsupported("its trees have categorical features")
     is_classifier = hasattr(model, "classes_")
@@ -132,8 +139,10 @@ def read_members(
         return (Step.select(chosen), *mean, *label)
 
     columns = getattr(model, "estimators_features_", [None] * len(members))
-    nodes = (_nodes(each, values(each), 0, own) for each, own in zip(members, columns, strict=True))
-    return _ensemble(model, members, nodes, [0.0] * len(kept), len(kept)), links
+    nodes = (
+        nodes_of(each, values(each), 0, own) for each, own in zip(members, columns, strict=True)
+    )
+    return ensemble_of(model, members, nodes, [0.0] * len(kept), len(kept)), links
 
 
 def _needed_values(response: Response, counts: NDArray[Any]) -> list[int]:
@@ -154,10 +163,10 @@ def _read_boosting(model: Any, table: Table, _: Sequence[Response]) -> NativeMod
         raise Unsupported("it has a custom init estimator")
     intercepts = model._raw_predict_init(np.zeros((1, model.n_features_in_), np.float32))[0]
     nodes = (
-        _nodes(member, model.learning_rate * member.tree_.value[:, 0], output)
+        nodes_of(member, model.learning_rate * member.tree_.value[:, 0], output)
         for (_, output), member in np.ndenumerate(model.estimators_)
     )
-    ensemble = _ensemble(model, model.estimators_.ravel(), nodes, intercepts, 1)
+    ensemble = ensemble_of(model, check_members(model.estimators_.ravel()), nodes, intercepts, 1)
     if model.loss in ("squared_error", "absolute_error", "huber", "quantile"):
         links = Links(predict=())
     elif model.loss not in ("log_loss", "exponential"):

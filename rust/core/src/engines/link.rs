@@ -6,6 +6,7 @@ use fearless_simd::{Simd, dispatch};
 use fearless_simd_macros::simd;
 
 use super::Pass;
+use super::median::Median;
 use crate::Result;
 use crate::error::require;
 use crate::lanes::{Lanes, Level, TILE, exp, ln};
@@ -49,6 +50,7 @@ pub enum Step {
     Interpolate(Knots),
     /// Cuts the channels into one run for each of these weights, and adds the weighted runs.
     Sum(Vec<f64>),
+    Median(Median),
     /// Takes each range of channels through a chain of its own. The results follow one another.
     Branches(Vec<(Range<usize>, Vec<Step>)>),
 }
@@ -178,6 +180,10 @@ fn width_after(chain: &[Step], mut width: usize) -> Result<usize> {
                 require!(width.is_multiple_of(n_runs), "{width} outputs are not {n_runs} runs");
                 width /= n_runs;
             }
+            Step::Median(median) => {
+                require!(median.weights.len() == width, "a median needs a weight for each output");
+                width = 1;
+            }
             Step::Branches(branches) => {
                 let fits = |(range, _): &(Range<usize>, _)| !range.is_empty() && range.end <= width;
                 require!(!branches.is_empty() && branches.iter().all(fits), "no such outputs");
@@ -212,7 +218,7 @@ fn follow(level: Level, chain: &[Step], values: &mut Vec<Lanes>, start: usize, n
 
 /// Takes one step in place, and returns how many of the lanes hold its result.
 #[simd]
-fn take<S: Simd>(_: S, step: &Step, values: &mut [Lanes], n_passes: usize) -> usize {
+fn take<S: Simd>(simd: S, step: &Step, values: &mut [Lanes], n_passes: usize) -> usize {
     match *step {
         Step::Add(term) => each(values, |x| x + term),
         Step::Multiply(factor) => each(values, |x| x * factor),
@@ -239,6 +245,10 @@ fn take<S: Simd>(_: S, step: &Step, values: &mut [Lanes], n_passes: usize) -> us
                 values.copy_within(from * n_passes..(from + 1) * n_passes, to * n_passes);
             }
             return kept.len() * n_passes;
+        }
+        Step::Median(ref median) => {
+            median.take(simd, values, n_passes);
+            return n_passes;
         }
         Step::Argmax(run) => {
             for index in 0..values.len() / run {

@@ -5,6 +5,7 @@ pub mod callback;
 pub mod joined;
 pub mod linear;
 pub mod link;
+pub mod median;
 mod native;
 mod sets;
 pub mod trees;
