@@ -79,6 +79,10 @@ def _limit_blas_and_openmp(most: int) -> Iterator[None]:
 
 def _lower(pools: list[Any], most: int) -> AbstractContextManager[Any]:
     paths = [pool.filepath for pool in pools if pool.get_num_threads() > most]
+    return _limit(paths, most) if paths else nullcontext()
+
+
+def _limit(paths: list[str], most: int) -> AbstractContextManager[Any]:
     return _controller(len(sys.modules)).select(filepath=paths).limit(limits=most)
 
 
@@ -118,7 +122,7 @@ class _BlasLimits:
 
     def _apply(self) -> None:
         # threadpoolctl lets no other thread set a limit until this one has left such a block.
-        with _lower([], 1):
+        with _limit([], 1):
             for pool in filter(_is_process_wide, _pools()):
                 current = pool.get_num_threads()
                 wanted = min([self._originals.setdefault(pool.filepath, current), *self._limits])

@@ -31,7 +31,7 @@ def lightgbm(y=SCORES, categories=(), **options):
 
 def xgboost(y=SCORES, kinds="qqqq", **options):
     data = DMatrix(X, y, feature_types=list(kinds), enable_categorical=True)
-    return train_xgboost({"max_depth": 2, **options}, data, num_boost_round=2).save_raw("json")
+    return train_xgboost({"max_depth": 2, **options}, data, num_boost_round=2).save_raw("ubj")
 
 
 def catboost(y=SCORES, **options):

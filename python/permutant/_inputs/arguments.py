@@ -1,6 +1,7 @@
 """Checks of single arguments."""
 
 import math
+import threading
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
@@ -44,12 +45,24 @@ def check_choice(name: str, value: object, choices: Collection[object]) -> None:
         raise error(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}.")
 
 
+class _Scratch(threading.local):
+    """Seeding a generator again takes a tenth as long as making one."""
+
+    def __init__(self) -> None:
+        self.generator = np.random.RandomState()
+
+
+_scratch = _Scratch()
+
+
 def draw_seed(random_state: Seed) -> int:
     """Take one integer below 2**31, the way scikit-learn does."""
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**31))
     if isinstance(random_state, Integral):
-        random_state = check_count("random_state", int(random_state), 0, 2**32 - 1)
+        seed = check_count("random_state", int(random_state), 0, 2**32 - 1)
+        random_state = _scratch.generator
+        random_state.seed(seed)
     elif not isinstance(random_state, np.random.RandomState | None):
         raise TypeError(
             "random_state must be an integer, a RandomState, a Generator or None, "

@@ -27,9 +27,9 @@ struct PyNodeArrays<'py> {
 #[pyclass(name = "Ensemble", module = "permutant._core")]
 pub struct PyEnsemble {
     trees: Option<Ensemble>,
-    /// The categories of the training data as JSON, if the model's file has them.
+    /// The categories of the training data by column, if the model's file has them.
     #[pyo3(get)]
-    categories: Option<String>,
+    categories: Vec<xgboost::Categories>,
 }
 
 #[pymethods]
@@ -77,14 +77,14 @@ impl PyEnsemble {
     #[staticmethod]
     fn from_xgboost(
         py: Python,
-        json: &[u8],
+        saved: &[u8],
         n_columns: usize,
         intercepts: Vec<f64>,
         n_rounds: Option<usize>,
         missing: f64,
     ) -> PyResult<Self> {
         let (ensemble, categories) = py
-            .detach(|| xgboost::read(json, n_columns, intercepts, n_rounds, missing))
+            .detach(|| xgboost::read(saved, n_columns, intercepts, n_rounds, missing))
             .map_err(to_python)?;
         Ok(Self { trees: Some(ensemble), categories })
     }
@@ -109,7 +109,7 @@ impl PyEnsemble {
 
 impl PyEnsemble {
     fn of(ensemble: permutant_core::Result<Ensemble>) -> PyResult<Self> {
-        Ok(Self { trees: Some(ensemble.map_err(to_python)?), categories: None })
+        Ok(Self { trees: Some(ensemble.map_err(to_python)?), categories: Vec::new() })
     }
 
     pub fn take(&mut self) -> PyResult<Ensemble> {

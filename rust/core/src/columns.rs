@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use fearless_simd::{Simd, dispatch};
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, f64x8};
 use fearless_simd_macros::simd;
 use ndarray::{ArrayView2, Axis, s};
 
 use crate::Result;
 use crate::error::require;
-use crate::lanes::{Lanes, Rows, TILE};
+use crate::lanes::{Lanes, Rows, TILE, transposed};
 use crate::parallel::{Progress, Workers};
 use crate::unusual::{Survey, Unusual, most_unusual, unusual_bytes};
 
@@ -126,6 +127,15 @@ impl<T: Copy + Default> Column<T> {
         }
     }
 
+    /// Like [`Self::gather`], and faster for rows that follow one another.
+    #[inline(always)]
+    pub(crate) fn load(&self, rows: &Rows, are_adjacent: bool) -> Lanes<T> {
+        match self.tile_from(rows[0] as usize) {
+            Some(tile) if are_adjacent => Lanes(*tile),
+            _ => self.gather(rows),
+        }
+    }
+
     /// The tile of rows from `first` on, if their values lie side by side.
     #[inline(always)]
     pub(crate) fn tile_from(&self, first: usize) -> Option<&[T; TILE]> {
@@ -158,7 +168,7 @@ impl<T: Copy + Default + Send + Sync> Columns<T> {
                 Chunk::F64(values) => band.read_dense(simd, &values, progress),
                 Chunk::Bytes(values, numbers) => Ok(band.read_bytes(&values, numbers)),
                 Chunk::Sparse { n_rows, starts, rows, values } => {
-                    band.read_sparse(n_rows, starts, rows, values)
+                    band.read_sparse(simd, n_rows, starts, rows, values)
                 }
             })
         })?;
@@ -186,6 +196,43 @@ impl<T: Copy + Default + Send + Sync> Columns<T> {
     }
 }
 
+/// Copies each column of a part whose rows are contiguous.
+#[inline(always)]
+fn transpose<S: Simd, V: Copy + Into<f64>>(
+    simd: S,
+    part: &ArrayView2<V>,
+    columns: &mut [[f64; STRETCH]],
+) {
+    let (n_rows, width) = part.dim();
+    for first in (0..n_rows).step_by(8) {
+        // Past the last row comes a copy of it, which nothing reads.
+        let mut rows = [&[][..]; 8];
+        for at in 0..8 {
+            rows[at] = part.row((first + at).min(n_rows - 1)).to_slice().unwrap_or_default();
+        }
+        for left in (0..width / 8 * 8).step_by(8) {
+            let mut square = [f64x8::splat(simd, 0.0); 8];
+            for at in 0..8 {
+                let eight = &rows[at][left..left + 8];
+                square[at] = f64x8::from_fn(
+                    simd,
+                    #[inline(always)]
+                    |column| eight[column].into(),
+                );
+            }
+            let square = transposed(square);
+            for at in 0..8 {
+                square[at].store_slice(&mut columns[left + at][first..first + 8]);
+            }
+        }
+        for column in width / 8 * 8..width {
+            for at in 0..8 {
+                columns[column][first + at] = rows[at][column].into();
+            }
+        }
+    }
+}
+
 /// A few columns of a chunk on their way in.
 struct Band<'a, E> {
     encoding: &'a E,
@@ -199,7 +246,7 @@ impl<E: Encoding> Band<'_, E> {
     #[simd]
     fn read_dense<S: Simd, V: Copy + Into<f64>>(
         &self,
-        _: S,
+        simd: S,
         chunk: &ArrayView2<V>,
         progress: &Progress,
     ) -> Result<Vec<Column<E::Value>>> {
@@ -216,11 +263,7 @@ impl<E: Encoding> Band<'_, E> {
             let len = STRETCH.min(n_rows - start);
             let part = chunk.slice(s![start..start + len, self.within.clone()]);
             if part.strides()[1] == 1 {
-                for (row, values) in part.rows().into_iter().enumerate() {
-                    for (out, &value) in stretch.iter_mut().zip(values.as_slice().unwrap_or(&[])) {
-                        out[row] = value.into();
-                    }
-                }
+                transpose(simd, &part, &mut stretch);
             } else {
                 for (out, values) in stretch.iter_mut().zip(part.columns()) {
                     for (row, out) in out[..len].iter_mut().enumerate() {
@@ -229,7 +272,7 @@ impl<E: Encoding> Band<'_, E> {
                 }
             }
             for (offset, column) in columns.iter_mut().enumerate() {
-                surveys[offset].add(&stretch[offset][..len], |row| (start + row) as u32);
+                surveys[offset].add(simd, &stretch[offset][..len], |row| (start + row) as u32);
                 self.encode(offset, column, &stretch[offset][..len]);
             }
             if start % (256 * STRETCH) == 0 {
@@ -262,8 +305,9 @@ impl<E: Encoding> Band<'_, E> {
         columns
     }
 
-    fn read_sparse(
+    fn read_sparse<S: Simd>(
         &self,
+        simd: S,
         n_rows: usize,
         starts: &[i64],
         rows: &[u32],
@@ -280,7 +324,10 @@ impl<E: Encoding> Band<'_, E> {
             );
             let mut column = Column::default();
             let mut survey = self.survey(offset).around_zero();
-            survey.add(values, |entry| rows[entry]);
+            simd.vectorize(
+                #[inline(always)]
+                || survey.add(simd, values, |entry| rows[entry]),
+            );
             self.encode(offset, &mut column, values);
             self.note(offset, &mut column, &survey, n_rows);
             if self.encoding.reads(self.first + offset) {

@@ -17,12 +17,6 @@ pub enum Error {
     Cancelled,
 }
 
-impl From<serde_json::Error> for Error {
-    fn from(error: serde_json::Error) -> Self {
-        Self::Invalid(format!("the format is not known: {error}"))
-    }
-}
-
 /// A result with this crate's [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
 

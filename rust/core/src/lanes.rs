@@ -66,7 +66,24 @@ impl<T: Copy + Default> Lanes<T> {
     }
 }
 
+/// Three perfect shuffles transpose eight by eight.
+#[inline(always)]
+pub(crate) fn transposed<S: Simd>(mut square: [f64x8<S>; 8]) -> [f64x8<S>; 8] {
+    for _ in 0..3 {
+        let old = square;
+        for at in 0..4 {
+            (square[2 * at], square[2 * at + 1]) = old[at].interleave(old[at + 4]);
+        }
+    }
+    square
+}
+
 impl Rows {
+    #[inline(always)]
+    pub(crate) fn are_adjacent(&self) -> bool {
+        *self == Self::from_fn(|lane| self[0].wrapping_add(lane as u32))
+    }
+
     /// The tile of rows from `start` on, among those below `end`.
     pub(crate) fn counting(start: usize, end: usize) -> Self {
         Self::from_fn(|lane| (start + lane).min(end - 1) as u32)

@@ -3,6 +3,9 @@
 //! These are the values that a native engine is most likely to read otherwise than the model does,
 //! and that a random sample of rows is most likely to miss.
 
+use fearless_simd::prelude::*;
+use fearless_simd::{f64x8, mask64x8};
+
 /// A column with more distinct values than this is taken to be continuous.
 const MOST_LEVELS: usize = 255;
 /// Twice the levels, which keeps the runs of a hash table short.
@@ -48,23 +51,24 @@ impl Survey {
     }
 
     #[inline(always)]
-    pub(crate) fn add(&mut self, values: &[f64], row_of: impl Fn(usize) -> u32) {
+    pub(crate) fn add<S: Simd>(&mut self, simd: S, values: &[f64], row_of: impl Fn(usize) -> u32) {
         if self.origin.is_none() {
             self.origin = values.iter().copied().find(|value| !value.is_nan());
         }
-        let stretch = Stretch::of(values, self.origin.unwrap_or(0.0));
-        let row_with = |wanted: f64| row_of(values.iter().position(|&v| v == wanted).unwrap_or(0));
-        if stretch.lowest < self.lowest.0 {
-            self.lowest = (stretch.lowest, row_with(stretch.lowest));
+        let stretch = Stretch::of(simd, values, self.origin.unwrap_or(0.0));
+        if stretch.lowest.simd_lt(self.lowest.0).any_true() {
+            let lowest = stretch.lowest.into_iter().fold(f64::INFINITY, f64::min);
+            self.lowest = (lowest, row_of(position(simd, values, lowest)));
         }
-        if stretch.highest > self.highest.0 {
-            self.highest = (stretch.highest, row_with(stretch.highest));
+        if stretch.highest.simd_gt(self.highest.0).any_true() {
+            let highest = stretch.highest.into_iter().fold(f64::NEG_INFINITY, f64::max);
+            self.highest = (highest, row_of(position(simd, values, highest)));
         }
-        if stretch.has_missing && self.missing_row.is_none() {
+        if stretch.missing.any_true() && self.missing_row.is_none() {
             self.missing_row = values.iter().position(|value| value.is_nan()).map(&row_of);
         }
-        self.sum += stretch.sum;
-        self.squares += stretch.squares;
+        self.sum += stretch.sum.reduce_sum();
+        self.squares += stretch.squares.reduce_sum();
         self.levels.take_if(|levels| !levels.count(values, &row_of));
     }
 
@@ -103,45 +107,62 @@ impl Survey {
     }
 }
 
-/// A summary of some values, without the missing ones.
-struct Stretch {
-    lowest: f64,
-    highest: f64,
-    sum: f64,
-    squares: f64,
-    has_missing: bool,
+/// The first place of a value that is known to be there.
+#[inline(always)]
+fn position<S: Simd>(simd: S, values: &[f64], wanted: f64) -> usize {
+    let mut first = 0;
+    while let Some(eight) = values.get(first..first + 8)
+        && !f64x8::from_slice(simd, eight).simd_eq(wanted).any_true()
+    {
+        first += 8;
+    }
+    first + values[first..].iter().position(|&value| value == wanted).unwrap_or(0)
 }
 
-impl Stretch {
-    /// Keeps eight running values of each kind, so that the loop vectorises.
+/// A summary of some values without the missing ones, in eight lanes.
+struct Stretch<S: Simd> {
+    lowest: f64x8<S>,
+    highest: f64x8<S>,
+    sum: f64x8<S>,
+    squares: f64x8<S>,
+    /// Whether any value was missing.
+    missing: mask64x8<S>,
+}
+
+impl<S: Simd> Stretch<S> {
     #[inline(always)]
-    fn of(values: &[f64], origin: f64) -> Self {
-        let (mut lowest, mut highest) = ([f64::INFINITY; 8], [f64::NEG_INFINITY; 8]);
-        let (mut sum, mut squares, mut missing) = ([0.0; 8], [0.0; 8], [0_u64; 8]);
-        let (eights, rest) = values.as_chunks::<8>();
-        let last = std::array::from_fn(|at| rest.get(at).copied().unwrap_or(f64::NAN));
-        let mut add = |eight: &[f64; 8]| {
-            for at in 0..8 {
-                let value = eight[at];
-                lowest[at] = if value < lowest[at] { value } else { lowest[at] };
-                highest[at] = if value > highest[at] { value } else { highest[at] };
-                missing[at] += u64::from(value.is_nan());
-                let offset = if value.is_nan() { 0.0 } else { value - origin };
-                sum[at] += offset;
-                squares[at] += offset * offset;
-            }
+    fn of(simd: S, values: &[f64], origin: f64) -> Self {
+        let mut this = Self {
+            lowest: f64x8::splat(simd, f64::INFINITY),
+            highest: f64x8::splat(simd, f64::NEG_INFINITY),
+            sum: f64x8::splat(simd, 0.0),
+            squares: f64x8::splat(simd, 0.0),
+            missing: mask64x8::from_bitmask(simd, 0),
         };
-        for eight in eights {
-            add(eight);
+        let (eights, rest) = values.as_chunks::<8>();
+        for &eight in eights {
+            let eight = f64x8::simd_from(simd, eight);
+            this.missing |= eight.simd_ne(eight);
+            this.add(simd, eight, origin);
         }
-        add(&last);
-        Self {
-            lowest: lowest.into_iter().fold(f64::INFINITY, f64::min),
-            highest: highest.into_iter().fold(f64::NEG_INFINITY, f64::max),
-            sum: sum.iter().sum(),
-            squares: squares.iter().sum(),
-            has_missing: missing.iter().sum::<u64>() > 8 - rest.len() as u64,
+        if !rest.is_empty() {
+            let mut padded = [f64::NAN; 8];
+            padded[..rest.len()].copy_from_slice(rest);
+            let eight = f64x8::simd_from(simd, padded);
+            this.missing |=
+                eight.simd_ne(eight) & mask64x8::from_bitmask(simd, (1 << rest.len()) - 1);
+            this.add(simd, eight, origin);
         }
+        this
+    }
+
+    #[inline(always)]
+    fn add(&mut self, simd: S, eight: f64x8<S>, origin: f64) {
+        self.lowest = eight.simd_lt(self.lowest).select(eight, self.lowest);
+        self.highest = eight.simd_gt(self.highest).select(eight, self.highest);
+        let offset = eight.simd_eq(eight).select(eight - origin, f64x8::splat(simd, 0.0));
+        self.sum += offset;
+        self.squares += offset * offset;
     }
 }
 
@@ -226,6 +247,8 @@ pub(crate) fn most_unusual(mut found: Vec<Unusual>, most: usize) -> Vec<u32> {
 
 #[cfg(test)]
 mod tests {
+    use fearless_simd::Fallback;
+
     use super::*;
 
     #[test]
@@ -234,7 +257,7 @@ mod tests {
         (values[700], values[333]) = (f64::NAN, 1.5);
         let mut survey = Survey::new(true);
         for (at, stretch) in values.chunks(190).enumerate() {
-            survey.add(stretch, |index| (190 * at + index) as u32);
+            survey.add(Fallback::new(), stretch, |index| (190 * at + index) as u32);
         }
         let mut rows = most_unusual(survey.finish(1000), 10);
         rows[2..].sort_unstable();

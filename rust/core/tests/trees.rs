@@ -194,8 +194,8 @@ impl Case {
     }
 }
 
-fn case(tree: impl Strategy<Value = Tree>) -> impl Strategy<Value = Case> {
-    let trees = prop::collection::vec(tree, 1..6);
+fn case(tree: impl Strategy<Value = Tree>, most_trees: usize) -> impl Strategy<Value = Case> {
+    let trees = prop::collection::vec(tree, 1..=most_trees);
     (trees, prop::collection::vec(row(), 2..140), 1..=2_usize, any::<[bool; 3]>(), 1..20_usize)
         .prop_map(|(trees, rows, width, [float32, float32_sums, keep_ties], n_passes)| Case {
             trees,
@@ -245,18 +245,29 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 60, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 200, ..ProptestConfig::default() })]
 
     #[test]
-    fn every_kernel_and_width_matches_a_plain_walk(case in case((0..9_u32).prop_flat_map(tree))) {
+    fn every_kernel_and_width_matches_a_plain_walk(case in case((0..9_u32).prop_flat_map(tree), 5)) {
         check(&case, &[Kernel::Masks, Kernel::Paths])?;
     }
 
     #[test]
-    fn leaves_with_many_zeros_match_a_plain_walk(case in case(tree(4).prop_map(Tree::thinned))) {
+    fn leaves_with_many_zeros_match_a_plain_walk(case in case(tree(4).prop_map(Tree::thinned), 5)) {
         check(&case, &[Kernel::Paths])?;
     }
 
     #[test]
-    fn symmetric_trees_match_a_plain_walk(case in case((0..9_usize).prop_flat_map(symmetric_tree))) {
+    fn symmetric_trees_match_a_plain_walk(case in case((0..9_usize).prop_flat_map(symmetric_tree), 5)) {
         check(&case, &[Kernel::Symmetric, Kernel::Paths])?;
+    }
+
+    // Only many trees on one column make a curve.
+    #[test]
+    fn many_small_trees_match_a_plain_walk(case in case(tree(3), 40)) {
+        check(&case, &[Kernel::Masks])?;
+    }
+
+    #[test]
+    fn many_symmetric_trees_match_a_plain_walk(case in case(symmetric_tree(3), 40)) {
+        check(&case, &[Kernel::Symmetric])?;
     }
 }
 

@@ -36,7 +36,7 @@ _LINKS: dict[str, Chain] = {
 
 def _read(model: Any, table: Table, _: Sequence[Response]) -> NativeModel:
     booster = getattr(model, "booster_", model)
-    if booster is not model and model.get_params().get("pred_early_stop"):
+    if getattr(model, "pred_early_stop", False):
         raise Unsupported("it stops predictions early")
     text = _export(booster)
     # Arrays of anything but floats go through single precision. Frames do not, and neither do

@@ -54,10 +54,9 @@ def _read(model: Any, table: Table, _: Sequence[Response]) -> NativeModel:
     objective = learner["objective"]["name"]
     intercepts = _base_margins(objective, learner["learner_model_param"])
     links = _links(objective, len(intercepts), is_classifier(model))
-    # Old releases write NaN for a categorical split, which JSON does not have.
-    saved = bytes(booster.save_raw("json")).replace(b"NaN", b"null")
+    saved = bytes(booster.save_raw("ubj"))
     ensemble = _core.Ensemble.from_xgboost(saved, table.n_columns, intercepts, n_rounds, missing)
-    known = json.loads(ensemble.categories)["enc"] if ensemble.categories else []
+    known = ensemble.categories
     recoded = {column: _recode(table, column, known) for column in table.categorical_columns}
     if known and recoded and missing >= 0:
         # It looks for that value among a frame's own codes, before it recodes them.
@@ -88,15 +87,17 @@ def _links(objective: str, n_outputs: int, classifies: bool) -> Links:
     return Links.of_probabilities(n_scores, _LINKS[objective], float32=True)
 
 
-def _recode(table: Table, column: int, known: list[dict[str, list[int]]]) -> NDArray[np.float64]:
+def _recode(
+    table: Table, column: int, known: list[tuple[list[int], list[int] | None]]
+) -> NDArray[np.float64]:
     levels: list[Any] | None = None
     if known:
-        levels = values = known[column]["values"]
-        if "offsets" in known[column]:
+        values, ends = known[column]
+        levels = values
+        if ends is not None:
             if not all(0 <= byte < 128 for byte in values):
                 raise Unsupported("it has category names outside ASCII")
-            spans = pairwise(known[column]["offsets"])
-            levels = [bytes(values[start:stop]).decode() for start, stop in spans]
+            levels = [bytes(values[start:stop]).decode() for start, stop in pairwise(ends)]
     codes, has_unseen = table.recode(column, levels)
     if has_unseen:
         raise Unsupported(f"column {table.names[column]!r} has a category that it never saw")

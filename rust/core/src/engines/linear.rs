@@ -178,10 +178,6 @@ impl<T: Float> Engine for Linear<T> {
         (CACHE_BYTES / (self.n_rows() * size_of::<T>())).max(8)
     }
 
-    fn largest_layer(&self, _bytes: usize) -> usize {
-        usize::MAX
-    }
-
     fn worker_bytes(&self) -> usize {
         budget::SUMMED_COLUMNS.min(size_of::<f64>() * self.n_rows() * self.n_outputs())
     }
@@ -227,6 +223,8 @@ struct LinearWorker<'a, T> {
     layer: Vec<Feature>,
     /// Each output's scores for the tile's rows.
     own: Vec<Lanes>,
+    /// Whether the tile's rows follow one another.
+    are_adjacent: bool,
     raw: Vec<Lanes>,
 }
 
@@ -247,11 +245,13 @@ impl<'a, T: Float> LinearWorker<'a, T> {
             linear,
             layer: layer.iter().map(feature).collect(),
             own: Vec::new(),
+            are_adjacent: false,
             raw: Vec::new(),
         }
     }
 
     fn load(&mut self, rows: &Rows) {
+        self.are_adjacent = rows.are_adjacent();
         self.own.clear();
         self.own.extend(self.linear.scores.iter().map(|scores| Lanes::gather(scores, rows)));
     }
@@ -268,9 +268,14 @@ impl<'a, T: Float> LinearWorker<'a, T> {
             None => {
                 for &index in &self.layer[feature].columns {
                     let column = &columns.as_slice()[index];
-                    let (own, coefficients) = (column.gather(rows), model.of(index));
+                    let (own, coefficients) =
+                        (column.load(rows, self.are_adjacent), model.of(index));
                     for (pass, donors) in donors.iter().enumerate() {
-                        let lent = donors.lend(&own, |rows| column.gather(rows));
+                        let lent = donors.lend(
+                            &own,
+                            #[inline(always)]
+                            |rows| column.gather(rows),
+                        );
                         for (output, &coefficient) in coefficients.iter().enumerate() {
                             let term = |value: T| grid.round(coefficient * value.into());
                             self.raw[output * n_passes + pass]

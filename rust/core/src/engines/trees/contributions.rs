@@ -15,6 +15,7 @@ pub(super) fn bytes_per_part(width: usize) -> usize {
 }
 
 /// The rules of one part that read one feature.
+#[derive(Clone)]
 pub(super) struct Visit {
     pub(super) part: usize,
     pub(super) rules: Range<usize>,

@@ -13,6 +13,8 @@ use crate::error::require;
 pub(super) const LEAF: u32 = 1 << 31;
 /// Splits and leaves are counted below this, which leaves the kernels a spare bit.
 pub(super) const MAX_NODES: usize = 1 << 30;
+/// Deeper trees take the path kernel, which gains nothing from keys that are ranks.
+const MOST_DEPTH_FOR_RANKS: usize = 12;
 
 /// A split as a library describes it.
 pub struct Node {
@@ -58,6 +60,8 @@ pub struct Ensemble {
     pub(super) encoder: Encoder,
     /// Further columns, which are numbered after those of the input.
     pub(super) combinations: Vec<Combination>,
+    /// A hash of the model as it was read.
+    pub(super) fingerprint: u64,
 }
 
 impl Ensemble {
@@ -79,7 +83,7 @@ impl Ensemble {
         self.sets[split.threshold as usize + key as usize / 32] >> (key % 32) & 1 == 1
     }
 
-    pub(super) fn fingerprint(&self) -> u64 {
+    fn hash(&self) -> u64 {
         let mut hash = Xxh3::new();
         for splits in self.splits.chunks(1024) {
             let words = |split: &Split| {
@@ -133,6 +137,7 @@ impl Builder {
             depth: 0,
             encoder: Encoder::new(n_columns, reading),
             combinations: Vec::new(),
+            fingerprint: 0,
         };
         Ok(Self { ensemble, pending: Vec::new() })
     }
@@ -260,6 +265,10 @@ impl Builder {
         }
         // Each output sees its own trees in the model's order, and only that order matters.
         ensemble.trees.sort_by_key(|tree| tree.first_output);
+        ensemble.fingerprint = ensemble.hash();
+        if ensemble.depth <= MOST_DEPTH_FOR_RANKS {
+            ensemble.encoder.prefer_ranks(&mut ensemble.splits);
+        }
         Ok(ensemble)
     }
 }

@@ -1,5 +1,7 @@
 //! Input values as 32-bit keys, which every split compares exactly as its library would.
 
+use super::curves::MOST_THRESHOLDS;
+use super::ensemble::Split;
 use crate::columns::Encoding;
 use crate::error::require;
 use crate::{Error, Result};
@@ -135,6 +137,42 @@ impl Encoder {
             }
         }
     }
+
+    /// Gives ranks, which curves need, to the single-precision columns that have few thresholds.
+    pub(super) fn prefer_ranks(&mut self, splits: &mut [Split]) {
+        // Each column's ascending thresholds, until there are too many.
+        let start = |code: &Code| matches!(code, Code::Float32).then(Vec::new);
+        let mut known: Vec<Option<Vec<i32>>> = self.codes.iter().map(start).collect();
+        let mut last = vec![(MISSING, 0); known.len()];
+        for split in &*splits {
+            let column = split.slot as usize / 2;
+            if let Some(Some(keys)) = known.get_mut(column)
+                && std::mem::replace(&mut last[column].0, split.threshold) != split.threshold
+                && let Err(place) = keys.binary_search(&split.threshold)
+            {
+                keys.insert(place, split.threshold);
+                known[column].take_if(|keys| keys.len() > MOST_THRESHOLDS as usize);
+            }
+        }
+        last.fill((MISSING, 0));
+        for split in splits {
+            let column = split.slot as usize / 2;
+            if let Some(Some(keys)) = known.get(column) {
+                // A symmetric tree repeats each test many times.
+                if last[column].0 != split.threshold {
+                    let rank = keys.partition_point(|&key| key < split.threshold);
+                    last[column] = (split.threshold, rank as i32);
+                }
+                split.threshold = last[column].1;
+            }
+        }
+        for (code, keys) in self.codes.iter_mut().zip(known) {
+            if let Some(keys) = keys {
+                let cut = |key| f64::from(f32::from_bits(flip_negative(key) as u32));
+                *code = Code::Ranks(keys.into_iter().map(cut).collect());
+            }
+        }
+    }
 }
 
 impl Encoding for Encoder {
@@ -196,15 +234,26 @@ const BATCH: usize = 32;
 #[inline(always)]
 fn ranks(cuts: &[f64], values: &[f64; BATCH]) -> [i32; BATCH] {
     let mut below = [0_i64; BATCH];
-    if cuts.len() <= 48 {
+    if cuts.len() <= 64 {
         for &cut in cuts {
             for at in 0..BATCH {
                 below[at] += i64::from(cut < values[at]);
             }
         }
     } else {
+        // The searches advance together, so that none waits for its own last step.
+        let mut len = cuts.len();
+        while len > 1 {
+            let half = len / 2;
+            for at in 0..BATCH {
+                let middle = below[at] + half as i64;
+                let is_above = cuts[middle as usize - 1] < values[at];
+                below[at] = std::hint::select_unpredictable(is_above, middle, below[at]);
+            }
+            len -= half;
+        }
         for at in 0..BATCH {
-            below[at] = cuts.partition_point(|&cut| cut < values[at]) as i64;
+            below[at] += i64::from(cuts[below[at] as usize] < values[at]);
         }
     }
     let mut keys = [0; BATCH];
@@ -223,6 +272,11 @@ pub(super) fn float32_key(limit: f64) -> i32 {
 #[inline(always)]
 fn ordered(value: f32) -> i32 {
     // Adding zero turns a negative zero positive.
-    let bits = (value + 0.0).to_bits() as i32;
+    flip_negative((value + 0.0).to_bits() as i32)
+}
+
+/// Reverses the order of negative numbers. It is its own inverse.
+#[inline(always)]
+fn flip_negative(bits: i32) -> i32 {
     bits ^ ((bits >> 31) & i32::MAX)
 }

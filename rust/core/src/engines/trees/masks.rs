@@ -4,12 +4,15 @@
 //! alone rules out. Then each feature visits only the pieces that read it: the leaves that all
 //! other features allow, and that the donor's key allows, leave one bit or none.
 
+use std::ops::RangeInclusive;
+
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, f64x8, i32x16, u32x16};
 
 use super::Trees;
 use super::choices::{Choices, MOST_THRESHOLDS};
 use super::contributions::add_all;
+use super::curves::Points;
 use super::layer::Layer;
 use super::parts::{PartKernel, PartWorker, Swap};
 use super::pieces::{Pieces, Rule, Step, Values};
@@ -149,8 +152,7 @@ impl PartKernel for LeafMasks<'_> {
         {
             let masks = std::iter::once(rule.first).chain(steps.iter().map(|step| step.mask));
             for (reached, mask) in choices.reached.iter_mut().zip(masks) {
-                let allowed = and(others, [u32x16::splat(simd, mask); TILE / 16]);
-                *reached = Lanes::store(look_up(simd, values, allowed));
+                *reached = Lanes::store(look_up(simd, values, within(simd, others, mask)));
             }
             let thresholds = steps.iter().map(|step| step.threshold);
             return choices.add_to::<S, FLOAT32>(simd, slot, thresholds, passes);
@@ -159,6 +161,45 @@ impl PartKernel for LeafMasks<'_> {
         for (totals, keys) in passes.iter_mut().zip(lent) {
             let allowed = and(others, climb(simd, rule.first, steps, keys));
             add_leaves::<S, FLOAT32>(simd, totals, values, allowed);
+        }
+    }
+
+    fn thresholds(&self, rule: &Rule) -> Option<RangeInclusive<i32>> {
+        let steps = self.pieces.steps_of(rule);
+        Some(steps.first()?.threshold..=steps.last()?.threshold)
+    }
+
+    #[inline(always)]
+    fn add_steps<S: Simd>(&self, simd: S, swap: Swap<Rule>, points: &mut Points) {
+        let (rule, steps) = (&swap.rules[0], self.pieces.steps_of(&swap.rules[0]));
+        let own = climb(simd, rule.first, steps, &swap.keys[rule.slot as usize]);
+        let others = self.allowed_by_others(simd, swap.part, own);
+        let values = &self.pieces.values[swap.part * self.width + swap.offset];
+        if !permutes_registers(simd.level()) {
+            // Most rows keep their leaf at most steps, and only the others are looked up.
+            let (by_row, mut below) = (Lanes::store(others), rule.first);
+            for &Step { threshold, mask: above } in steps {
+                let (rises, mut kept) = (points.rises_at(threshold), 0_u64);
+                for at in 0..TILE / 16 {
+                    kept |= (others[at] & (below ^ above)).simd_eq(0).to_bitmask() << (16 * at);
+                }
+                let mut moved = !kept;
+                while moved != 0 {
+                    let lane = moved.trailing_zeros() as usize;
+                    let value =
+                        |mask: u32| values.whole[(by_row[lane] & mask).leading_zeros() as usize];
+                    rises[lane] += value(above) - value(below);
+                    moved &= moved - 1;
+                }
+                below = above;
+            }
+            return;
+        }
+        let mut below = look_up(simd, values, within(simd, others, rule.first));
+        for step in steps {
+            let above = look_up(simd, values, within(simd, others, step.mask));
+            points.add_step(simd, step.threshold, below, above);
+            below = above;
         }
     }
 
@@ -285,6 +326,11 @@ mod avx512 {
             ]
         }
     );
+}
+
+#[inline(always)]
+fn within<S: Simd>(simd: S, masks: Masks<S>, mask: u32) -> Masks<S> {
+    and(masks, [u32x16::splat(simd, mask); TILE / 16])
 }
 
 #[inline(always)]

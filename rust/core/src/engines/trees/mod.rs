@@ -3,9 +3,11 @@
 mod choices;
 mod combinations;
 mod contributions;
+mod curves;
 mod ensemble;
 mod keys;
 mod layer;
+mod leaf_tables;
 mod masks;
 mod out_of_bag;
 mod parts;
@@ -24,7 +26,7 @@ pub use keys::{Reading, Test};
 pub use out_of_bag::OutOfBag;
 
 use self::combinations::Combination;
-use self::ensemble::Tree;
+use self::ensemble::{Split, Tree};
 use self::keys::{Code, MISSING};
 use self::layer::Layer;
 use self::masks::LeafMasks;
@@ -86,7 +88,6 @@ pub struct Trees {
     sums: Sums,
     prepared: Prepared,
     level: Level,
-    fingerprint: u64,
 }
 
 impl Trees {
@@ -102,7 +103,6 @@ impl Trees {
     ) -> Result<Self> {
         let (given, expected) = (columns.as_slice().len(), ensemble.encoder.n_columns());
         require!(given == expected, "X has {given} columns, but the model has {expected}");
-        let fingerprint = ensemble.fingerprint();
         let (mut slots, mut first_slots) = (Vec::new(), vec![0]);
         for (index, column) in columns.as_slice().iter().enumerate() {
             let slot = Slot { column: index, missing_left: false, n_categories: 0 };
@@ -134,7 +134,7 @@ impl Trees {
         }
         let sums = Sums::prepare(&mut ensemble, keep_ties);
         let prepared = Prepared::new(&ensemble, &slots, sums, kernel, level)?;
-        Ok(Self { ensemble, columns, slots, first_slots, sums, prepared, level, fingerprint })
+        Ok(Self { ensemble, columns, slots, first_slots, sums, prepared, level })
     }
 
     /// What an output's sum starts from, and what is added at its end.
@@ -170,15 +170,10 @@ impl Trees {
     /// Fills in the keys of every slot.
     #[inline(always)]
     fn load_keys(&self, rows: &Rows, keys: &mut [Lanes<i32>]) {
-        let first = rows[0] as usize;
-        let are_adjacent = *rows == Rows::from_fn(|lane| (first + lane) as u32);
+        let are_adjacent = rows.are_adjacent();
         let (inputs, combined) = keys.split_at_mut(self.n_input_slots());
         for (slot, keys) in self.slots.iter().zip(&mut *inputs) {
-            let column = &self.columns.as_slice()[slot.column];
-            *keys = slot.sees(match column.tile_from(first) {
-                Some(tile) if are_adjacent => Lanes(*tile),
-                _ => column.gather(rows),
-            });
+            *keys = slot.sees(self.columns.as_slice()[slot.column].load(rows, are_adjacent));
         }
         for (combination, keys) in self.ensemble.combinations.iter().zip(combined) {
             *keys = combination.keys(&self.ensemble.splits, |slot| inputs[slot]);
@@ -204,14 +199,14 @@ impl Prepared {
         if kernel.is_none()
             && fits(ensemble.trees.len(), ensemble)
             && !fits_registers
-            && let Some(levels) = Levels::of(ensemble)
+            && let Some(levels) = Levels::of(ensemble, level)
         {
             return Ok(Self::Symmetric(levels));
         }
         match kernel.unwrap_or_else(|| faster_kernel(ensemble, slots.len(), sums, level)) {
             Kernel::Masks => Ok(Self::Masks(Pieces::cut(ensemble, slots))),
             Kernel::Paths => Ok(Self::Paths(SparseLeaves::of(ensemble))),
-            Kernel::Symmetric => Levels::of(ensemble)
+            Kernel::Symmetric => Levels::of(ensemble, level)
                 .map(Self::Symmetric)
                 .ok_or_else(|| Error::Invalid("the trees are not symmetric".into())),
         }
@@ -226,7 +221,16 @@ fn fits(n_parts: usize, ensemble: &Ensemble) -> bool {
 /// Compares rough costs of one row in one tree of any shape, in processor cycles.
 fn faster_kernel(ensemble: &Ensemble, n_slots: usize, sums: Sums, level: Level) -> Kernel {
     let (mut masks, mut paths, mut n_pieces) = (0.0, 0.0, 0);
-    let lookup = if masks::permutes_registers(level) { 2.5 } else { 11.0 };
+    // Curves need many splits on each slot, at ranks.
+    let is_rank = |split: &Split| (0..curves::MOST_THRESHOLDS).contains(&split.threshold);
+    let has_curves = sums == Sums::AnyOrder
+        && ensemble.splits.len() > 32 * n_slots
+        && ensemble.splits.iter().all(is_rank);
+    let lookup = match (masks::permutes_registers(level), has_curves) {
+        (true, true) => 1.5,
+        (true, false) | (false, true) => 2.5,
+        (false, false) => 11.0,
+    };
     let (width, n_slots) = (ensemble.width as f64, n_slots.max(1) as f64);
     // In order, a part is added for every feature: by masks in whole vectors, by paths row by row.
     let repeated = if sums == Sums::AnyOrder { 0.0 } else { n_slots * width };
@@ -279,6 +283,7 @@ impl Engine for Trees {
         };
         n_parts * contributions::bytes_per_part(self.ensemble.width)
             + self.slots.len() * size_of::<Rows>()
+            + curves::MOST_THRESHOLDS as usize * size_of::<Lanes>()
     }
 
     fn unusual_rows(&self, most: usize) -> Vec<u32> {
@@ -286,7 +291,7 @@ impl Engine for Trees {
     }
 
     fn fingerprint(&self) -> u64 {
-        self.fingerprint
+        self.ensemble.fingerprint
     }
 
     fn worker<'a>(&'a self, layer: &[&[u32]]) -> Box<dyn Worker + 'a> {

@@ -3,13 +3,14 @@
 //! A *part* is whatever a kernel evaluates at once: a tree, or a piece of one. A first sweep takes
 //! the untouched rows through all parts. Then each feature visits only the parts that read it.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use fearless_simd::{Simd, dispatch};
 use fearless_simd_macros::simd;
 
 use super::Trees;
 use super::contributions::{Contributions, Visit};
+use super::curves::{self, Curve, Points};
 use super::layer::Layer;
 use super::sums::Sums;
 use crate::donors::{Donors, Lenders};
@@ -47,6 +48,12 @@ pub(super) trait PartKernel {
         passes: &mut [Lanes],
     );
 
+    /// The lowest and highest threshold of a rule, unless it is a table.
+    fn thresholds(&self, rule: &Self::Rule) -> Option<RangeInclusive<i32>>;
+
+    /// Adds the steps of a visit whose rules all have thresholds on one slot.
+    fn add_steps<S: Simd>(&self, simd: S, swap: Swap<Self::Rule>, points: &mut Points);
+
     /// Puts sums into the order of the rows, if the kernel has another.
     #[inline(always)]
     fn restore_order<S: Simd>(_: S, _sums: &mut Lanes) {}
@@ -80,6 +87,9 @@ struct Feature<Rule> {
     slots: Vec<usize>,
     visits: Vec<Visit>,
     rules: Vec<Rule>,
+    /// The same visits once more, for when the passes are enough for curves.
+    curves: Vec<Curve>,
+    off_curves: Vec<Visit>,
 }
 
 pub(super) struct PartWorker<'a, K: PartKernel> {
@@ -91,6 +101,7 @@ pub(super) struct PartWorker<'a, K: PartKernel> {
     /// The current feature's keys.
     lent: Vec<Lanes<i32>>,
     contributions: Contributions<'a>,
+    points: Points,
     raw: Vec<Lanes>,
 }
 
@@ -110,6 +121,8 @@ impl<'a, K: PartKernel> PartWorker<'a, K> {
             slots: slots.clone(),
             visits: Vec::new(),
             rules: Vec::new(),
+            curves: Vec::new(),
+            off_curves: Vec::new(),
         };
         let mut features: Vec<_> = layer.slots.iter().map(new).collect();
         for (part, rules) in parts.enumerate() {
@@ -126,11 +139,16 @@ impl<'a, K: PartKernel> PartWorker<'a, K> {
         }
         if trees.sums == Sums::AnyOrder {
             // Alike visits in a row make the kernel's loops predictable, however many there are.
-            for Feature { visits, rules, .. } in &mut features {
+            for Feature { visits, rules, curves, off_curves, .. } in &mut features {
                 visits.sort_by_cached_key(|visit| {
                     let rules = &rules[visit.rules.clone()];
                     let bank = banks.partition_point(|bank| bank.end <= visit.part);
                     (bank, rules.len(), rules[0].n_thresholds())
+                });
+                (*curves, *off_curves) = curves::gather(visits, banks, |visit| {
+                    let (first, last) = (&rules[visit.rules.start], &rules[visit.rules.end - 1]);
+                    let span = *kernel.thresholds(first)?.start()..=*kernel.thresholds(last)?.end();
+                    (first.slot() == last.slot()).then_some((first.slot(), span))
                 });
             }
         }
@@ -141,6 +159,7 @@ impl<'a, K: PartKernel> PartWorker<'a, K> {
             keys: vec![Lanes::default(); trees.slots.len()],
             lent: Vec::new(),
             contributions: Contributions::new(trees, banks),
+            points: Points::default(),
             raw: Vec::new(),
         }
     }
@@ -160,69 +179,110 @@ impl<'a, K: PartKernel> PartWorker<'a, K> {
         self.contributions.add_up::<S, FLOAT32>(simd);
     }
 
+    /// Fills `lent` for one feature.
+    #[simd]
+    fn lend<S: Simd>(&mut self, _: S, feature: usize, donors: &[Lenders]) {
+        let Self { trees, features, keys, lent, .. } = self;
+        let slots = &features[feature].slots;
+        let (inputs, combined) =
+            slots.split_at(slots.partition_point(|&slot| slot < trees.n_input_slots()));
+        // Every place is written below, so what an earlier feature left may stay.
+        lent.resize(lent.len().max(slots.len() * (donors.len() + 1)), Lanes::default());
+        for (place, &slot) in slots.iter().enumerate() {
+            lent[place] = keys[slot];
+        }
+        for (pass, donors) in donors.iter().enumerate() {
+            let lent = &mut lent[(pass + 1) * slots.len()..];
+            for (place, &slot) in inputs.iter().enumerate() {
+                lent[place] = donors.lend(
+                    &keys[slot],
+                    #[inline(always)]
+                    |rows| trees.input_keys(slot, rows),
+                );
+            }
+            let combinations = combined.iter().filter_map(|&slot| trees.combination(slot));
+            for (place, combination) in (inputs.len()..).zip(combinations) {
+                lent[place] = combination.keys(
+                    &trees.ensemble.splits,
+                    #[inline(always)]
+                    |slot| {
+                        inputs.binary_search(&slot).map_or(&keys[slot], |at| &lent[at]).to_owned()
+                    },
+                );
+            }
+        }
+    }
+
     /// Fills `raw` for one feature.
     #[simd]
     fn swap_feature<S: Simd, const IN_ORDER: bool, const FLOAT32: bool>(
         &mut self,
         simd: S,
         feature: usize,
-        donors: &[Lenders],
+        n_passes: usize,
     ) {
-        let Self { trees, kernel, features, keys, lent, contributions, raw } = self;
-        let (Feature { slots, visits, rules }, width) = (&features[feature], trees.ensemble.width);
-        lent.clear();
-        lent.extend(slots.iter().map(|&slot| keys[slot]));
-        let (inputs, combined) =
-            slots.split_at(slots.partition_point(|&slot| slot < trees.n_input_slots()));
-        for donors in donors {
-            let first = lent.len();
-            for &slot in inputs {
-                lent.push(donors.lend(&keys[slot], |rows| trees.input_keys(slot, rows)));
-            }
-            for combination in combined.iter().filter_map(|&slot| trees.combination(slot)) {
-                let swapped = combination.keys(
-                    &trees.ensemble.splits,
-                    #[inline(always)]
-                    |slot| {
-                        inputs.binary_search(&slot).map_or(keys[slot], |place| lent[first + place])
-                    },
-                );
-                lent.push(swapped);
-            }
+        let Self { trees, kernel, features, lent, contributions, points, raw, .. } = self;
+        let (feature, width) = (&features[feature], trees.ensemble.width);
+        let (curves, visits) = if IN_ORDER || n_passes < curves::FEWEST_PASSES {
+            (&[][..], &feature.visits)
+        } else {
+            (&feature.curves[..], &feature.off_curves)
+        };
+        let (rules, n_slots) = (&feature.rules, feature.slots.len());
+        let keys = &lent[..n_slots * (n_passes + 1)];
+        if !visits.is_empty() {
+            kernel.borrow(n_slots, keys);
         }
-        kernel.borrow(slots.len(), lent);
         raw.clear();
         for output in 0..trees.ensemble.n_outputs() {
-            let offset = output % width;
+            let (bank, offset) = (output / width, output % width);
+            let swap = |visit: &Visit| Swap {
+                part: visit.part,
+                offset,
+                rules: &rules[visit.rules.clone()],
+                own: &contributions.own[visit.part * width + offset],
+                keys,
+                n_slots,
+            };
             contributions.replace::<S, IN_ORDER, FLOAT32>(
                 simd,
-                (output, donors.len()),
+                (output, n_passes),
                 visits,
                 raw,
                 #[inline(always)]
                 |visit, next, passes| {
                     kernel.expect(next.part, offset, &rules[next.rules.start]);
-                    let swap = Swap {
-                        part: visit.part,
-                        offset,
-                        rules: &rules[visit.rules.clone()],
-                        own: &contributions.own[visit.part * width + offset],
-                        keys: lent,
-                        n_slots: slots.len(),
-                    };
-                    kernel.add_swapped::<S, FLOAT32>(simd, swap, passes);
+                    kernel.add_swapped::<S, FLOAT32>(simd, swap(visit), passes);
                 },
             );
-            for sums in &mut raw[output * donors.len()..] {
-                Self::finish(simd, sums, trees.place(output).1);
+            let passes = &mut raw[output * n_passes..];
+            for sums in &mut *passes {
+                K::restore_order(simd, sums);
+            }
+            let later = &curves[curves.partition_point(|curve| curve.bank < bank)..];
+            for curve in later.iter().take_while(|curve| curve.bank == bank) {
+                points.reset(curve.n_thresholds);
+                for (at, visit) in curve.visits.iter().enumerate() {
+                    let next = curve.visits.get(at + 1).unwrap_or(visit);
+                    kernel.expect(next.part, offset, &rules[next.rules.start]);
+                    kernel.add_steps(simd, swap(visit), points);
+                }
+                points.add_up(
+                    simd,
+                    #[inline(always)]
+                    |point| K::restore_order(simd, point),
+                );
+                let own = points.at(&keys[curve.slot]);
+                for pass in 0..n_passes {
+                    let lent = points.at(&keys[(pass + 1) * n_slots + curve.slot]);
+                    passes[pass].update(|lane, sum| sum + (lent[lane] - own[lane]));
+                }
+            }
+            let last = trees.place(output).1;
+            for sums in passes {
+                sums.update(|_, sum| sum + last);
             }
         }
-    }
-
-    #[inline(always)]
-    fn finish<S: Simd>(simd: S, sums: &mut Lanes, last: f64) {
-        K::restore_order(simd, sums);
-        sums.update(|_, sum| sum + last);
     }
 }
 
@@ -232,7 +292,8 @@ impl<K: PartKernel> Worker for PartWorker<'_, K> {
         let mut raw = self.contributions.totals.clone();
         for (output, sums) in raw.iter_mut().enumerate() {
             let last = self.trees.place(output).1;
-            dispatch!(self.trees.level, simd => Self::finish(simd, sums, last));
+            dispatch!(self.trees.level, simd => K::restore_order(simd, sums));
+            sums.update(|_, sum| sum + last);
         }
         raw
     }
@@ -240,11 +301,12 @@ impl<K: PartKernel> Worker for PartWorker<'_, K> {
     fn swap(&mut self, rows: &Rows, donors: &Donors, emit: &mut dyn FnMut(usize, &mut Vec<Lanes>)) {
         self.start(rows);
         for feature in 0..self.features.len() {
-            let donors = donors.of(feature);
+            dispatch!(self.trees.level, simd => self.lend(simd, feature, donors.of(feature)));
+            let passes = donors.n_passes();
             dispatch!(self.trees.level, simd => match self.trees.sums {
-                Sums::AnyOrder => self.swap_feature::<_, false, false>(simd, feature, donors),
-                Sums::InOrder => self.swap_feature::<_, true, false>(simd, feature, donors),
-                Sums::InOrderFloat32 => self.swap_feature::<_, true, true>(simd, feature, donors),
+                Sums::AnyOrder => self.swap_feature::<_, false, false>(simd, feature, passes),
+                Sums::InOrder => self.swap_feature::<_, true, false>(simd, feature, passes),
+                Sums::InOrderFloat32 => self.swap_feature::<_, true, true>(simd, feature, passes),
             });
             emit(feature, &mut self.raw);
         }

@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f64x8, mask64x8};
 
 use super::Ensemble;
-use crate::lanes::{Grid, Lanes, TILE};
+use crate::lanes::{Grid, Lanes, TILE, transposed};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Sums {
@@ -83,13 +83,7 @@ pub(super) fn by_pass<S: Simd>(simd: S, sums: &[Eight], passes: &mut [Lanes]) {
             for row in 0..8 {
                 square[row] = f64x8::simd_from(simd, sums[row * halves + half].0);
             }
-            // Three perfect shuffles transpose eight by eight.
-            for _ in 0..3 {
-                let old = square;
-                for at in 0..4 {
-                    (square[2 * at], square[2 * at + 1]) = old[at].interleave(old[at + 4]);
-                }
-            }
+            let square = transposed(square);
             for at in 0..8 {
                 if let Some(lanes) = passes.get_mut(at) {
                     square[at].store_slice(&mut lanes[first..first + 8]);

@@ -2,19 +2,22 @@
 //!
 //! A leaf's index has one bit for each level, and a swap replaces only the bits of its feature.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::Trees;
 use super::choices::{Choices, MOST_THRESHOLDS};
-use super::contributions::{add_at, run};
+use super::contributions::add_all;
+use super::curves::Points;
 use super::ensemble::{Ensemble, LEAF, Tree};
 use super::layer::Layer;
+use super::leaf_tables::{Halves, Leaves};
+use super::masks::permutes_registers;
 use super::parts::{PartKernel, PartWorker, SlotRule, Swap};
 use super::prefetch::prefetch;
-use crate::lanes::{Lanes, TILE};
+use crate::lanes::{Lanes, Level, TILE, load};
 
 /// One level's test: keys above the threshold set this bit of the leaf's index.
 #[derive(Clone, Copy)]
@@ -44,11 +47,13 @@ pub(super) struct Levels {
     rules: Vec<Vec<Rule>>,
     /// The trees that feed each run of as many outputs as a leaf has values.
     banks: Vec<Range<usize>>,
+    /// Empty unless leaves can be looked up in registers, which beats [`Choices`].
+    halves: Vec<Halves>,
 }
 
 impl Levels {
     /// Returns nothing unless every tree is symmetric and splits on numbers.
-    pub(super) fn of(ensemble: &Ensemble) -> Option<Self> {
+    pub(super) fn of(ensemble: &Ensemble, level: Level) -> Option<Self> {
         if !ensemble.sets.is_empty() {
             return None;
         }
@@ -56,7 +61,9 @@ impl Levels {
         let end = |output| ensemble.trees.partition_point(|tree| tree.first_output < output);
         let firsts = (0..ensemble.n_outputs()).step_by(ensemble.width);
         let banks = firsts.map(|output| end(output)..end(output + 1)).collect();
-        Some(Self { rules: rules.collect::<Option<_>>()?, banks })
+        let rules = rules.collect::<Option<_>>()?;
+        let halves = if permutes_registers(level) { Halves::of_each(ensemble) } else { Vec::new() };
+        Some(Self { rules, banks, halves })
     }
 }
 
@@ -108,44 +115,53 @@ impl<'a> Symmetric<'a> {
         Lanes::from_fn(|lane| index[lane] & !bits)
     }
 
+    #[inline(always)]
+    fn leaves(&self, tree: usize, offset: usize) -> Leaves<'a> {
+        Leaves::of(self.ensemble, &self.levels.halves, tree, offset)
+    }
+
+    /// The values left and right of a single rule. One of them is the row's own.
+    #[inline(always)]
+    fn both_sides<S: Simd>(&self, simd: S, swap: Swap<Rule>) -> [Lanes; 2] {
+        let (index, bit) = (&self.indices[swap.part], swap.rules[0].bit);
+        let flipped = Lanes::from_fn(|lane| index[lane] ^ bit);
+        let other = Lanes::store(self.leaves(swap.part, swap.offset).look_up(simd, &flipped));
+        let [mut left, mut right] = [Lanes::default(); 2];
+        for lane in 0..TILE {
+            let (own, other) = (swap.own[lane], other[lane]);
+            (left[lane], right[lane]) =
+                if index[lane] & bit == 0 { (own, other) } else { (other, own) };
+        }
+        [left, right]
+    }
+
     /// Looks up the leaves that rules on a single slot can lead to.
     #[simd]
-    fn reach<S: Simd>(&mut self, _: S, swap: Swap<Rule>) {
-        let leaves = Leaves::of(self.ensemble, swap.part, swap.offset);
-        if let [Rule { bit, .. }] = *swap.rules {
-            // One of the two leaves is the row's own.
-            let (index, [left, right, other, ..]) =
-                (&self.indices[swap.part], &mut self.choices.reached);
-            leaves.look_up(&Lanes::from_fn(|lane| index[lane] ^ bit), other);
-            for lane in 0..TILE {
-                let (own, other) = (swap.own[lane], other[lane]);
-                (left[lane], right[lane]) =
-                    if index[lane] & bit == 0 { (own, other) } else { (other, own) };
-            }
-        } else {
-            let mut index = self.others(swap);
-            leaves.look_up(&index, &mut self.choices.reached[0]);
-            for (rule, reached) in swap.rules.iter().zip(&mut self.choices.reached[1..]) {
-                index.update(|_, index| index | rule.bit);
-                leaves.look_up(&index, reached);
-            }
+    fn reach<S: Simd>(&mut self, simd: S, swap: Swap<Rule>) {
+        if swap.rules.len() == 1 {
+            [self.choices.reached[0], self.choices.reached[1]] = self.both_sides(simd, swap);
+            return;
+        }
+        let (leaves, mut index) = (self.leaves(swap.part, swap.offset), self.others(swap));
+        self.choices.reached[0] = Lanes::store(leaves.look_up(simd, &index));
+        for (at, rule) in swap.rules.iter().enumerate() {
+            index.update(|_, index| index | rule.bit);
+            self.choices.reached[at + 1] = Lanes::store(leaves.look_up(simd, &index));
         }
     }
 
     #[simd]
     fn look_up_each<S: Simd, const FLOAT32: bool>(
-        &mut self,
+        &self,
         simd: S,
         swap: Swap<Rule>,
         passes: &mut [Lanes],
     ) {
-        let leaves = Leaves::of(self.ensemble, swap.part, swap.offset);
-        let (others, found) = (self.others(swap), &mut self.choices.reached[0]);
-        for (totals, keys) in passes.iter_mut().zip(swap.lent()) {
-            leaves.look_up(&with_bits(others, swap.rules, keys), found);
-            for first in (0..TILE).step_by(16) {
-                add_at::<S, FLOAT32>(simd, totals, first, run(simd, found, first));
-            }
+        let (leaves, others) = (self.leaves(swap.part, swap.offset), self.others(swap));
+        for (pass, totals) in passes.iter_mut().enumerate() {
+            let index = with_bits(others, swap.rules, &swap.keys[(pass + 1) * swap.n_slots..]);
+            let found = leaves.look_up(simd, &index);
+            *totals = Lanes::store(add_all::<S, FLOAT32, _>(load(simd, totals), found));
         }
     }
 }
@@ -154,24 +170,29 @@ impl PartKernel for Symmetric<'_> {
     type Rule = Rule;
 
     #[inline(always)]
-    fn sweep<S: Simd>(&mut self, _: S, keys: &[Lanes<i32>], own: &mut [Lanes]) {
+    fn sweep<S: Simd>(&mut self, simd: S, keys: &[Lanes<i32>], own: &mut [Lanes]) {
         for (tree, own) in own.chunks_exact_mut(self.ensemble.width).enumerate() {
             let index = with_bits(Lanes::default(), &self.levels.rules[tree], keys);
             self.indices[tree] = index;
             for (offset, own) in own.iter_mut().enumerate() {
-                Leaves::of(self.ensemble, tree, offset).look_up(&index, own);
+                *own = Lanes::store(self.leaves(tree, offset).look_up(simd, &index));
             }
         }
     }
 
     #[inline(always)]
     fn borrow(&mut self, n_slots: usize, keys: &[Lanes<i32>]) {
-        self.choices.borrow(n_slots, keys);
+        if self.levels.halves.is_empty() {
+            self.choices.borrow(n_slots, keys);
+        }
     }
 
     #[inline(always)]
-    fn expect(&self, part: usize, _offset: usize, _rule: &Rule) {
+    fn expect(&self, part: usize, offset: usize, _rule: &Rule) {
         prefetch(&self.indices[part]);
+        if let Some(halves) = self.levels.halves.get(part * self.ensemble.width + offset) {
+            prefetch(halves);
+        }
     }
 
     #[inline(always)]
@@ -182,12 +203,37 @@ impl PartKernel for Symmetric<'_> {
         passes: &mut [Lanes],
     ) {
         let (rules, slot) = (swap.rules, swap.rules[0].slot);
-        if rules.len() <= MOST_THRESHOLDS && rules[rules.len() - 1].slot == slot {
+        if self.levels.halves.is_empty()
+            && rules.len() <= MOST_THRESHOLDS
+            && rules[rules.len() - 1].slot == slot
+        {
             self.reach(simd, swap);
             let thresholds = rules.iter().map(|rule| rule.threshold);
             self.choices.add_to::<S, FLOAT32>(simd, slot, thresholds, passes);
         } else {
             self.look_up_each::<S, FLOAT32>(simd, swap, passes);
+        }
+    }
+
+    fn thresholds(&self, rule: &Rule) -> Option<RangeInclusive<i32>> {
+        Some(rule.threshold..=rule.threshold)
+    }
+
+    #[inline(always)]
+    fn add_steps<S: Simd>(&self, simd: S, swap: Swap<Rule>, points: &mut Points) {
+        if let [rule] = swap.rules
+            && self.levels.halves.is_empty()
+        {
+            let [left, right] = self.both_sides(simd, swap);
+            return points.add_step(simd, rule.threshold, load(simd, &left), load(simd, &right));
+        }
+        let (leaves, mut index) = (self.leaves(swap.part, swap.offset), self.others(swap));
+        let mut below = leaves.look_up(simd, &index);
+        for rule in swap.rules {
+            index.update(|_, index| index | rule.bit);
+            let above = leaves.look_up(simd, &index);
+            points.add_step(simd, rule.threshold, below, above);
+            below = above;
         }
     }
 }
@@ -200,26 +246,4 @@ fn with_bits(mut index: Lanes<u32>, rules: &[Rule], keys: &[Lanes<i32>]) -> Lane
         index.update(|lane, index| index | if keys[lane] > threshold { bit } else { 0 });
     }
     index
-}
-
-/// One output's values in one tree's leaves.
-#[derive(Clone, Copy)]
-struct Leaves<'a> {
-    values: &'a [f64],
-    width: usize,
-}
-
-impl<'a> Leaves<'a> {
-    #[inline(always)]
-    fn of(ensemble: &'a Ensemble, tree: usize, offset: usize) -> Self {
-        let (leaves, width) = (&ensemble.trees[tree].leaves, ensemble.width);
-        Self { values: &ensemble.leaves[leaves.start * width + offset..leaves.end * width], width }
-    }
-
-    #[inline(always)]
-    fn look_up(self, index: &Lanes<u32>, found: &mut Lanes) {
-        for lane in 0..TILE {
-            found[lane] = self.values[index[lane] as usize * self.width];
-        }
-    }
 }

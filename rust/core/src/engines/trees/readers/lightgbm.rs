@@ -1,6 +1,5 @@
 //! Reads the text of `model_to_string`.
 
-use std::collections::HashMap;
 use std::str::FromStr;
 
 use super::{entry, too_short};
@@ -54,8 +53,9 @@ const ZERO_MISSING: u8 = 4;
 
 /// With `float32`, the input is rounded to single precision, as it is for arrays of integers.
 pub fn read(text: &str, float32: bool) -> Result<Ensemble> {
-    let mut sections = text.split("\nend of trees").next().unwrap_or_default().split("\nTree=");
-    let header = Fields::parse(sections.next().unwrap_or_default().lines(), &HEADER_FIELDS)?;
+    let lines: Vec<_> = text.lines().take_while(|&line| line != "end of trees").collect();
+    let mut sections = lines.split(|line| line.starts_with("Tree="));
+    let header = Fields::parse(sections.next().unwrap_or_default(), &HEADER_FIELDS)?;
     require!(header.text("version") == "v4", "its format is {}", header.text("version"));
     let n_outputs = usize::from(header.one::<u16>("num_tree_per_iteration")?);
     let n_columns = header.one::<u32>("max_feature_idx")? as usize + 1;
@@ -65,14 +65,15 @@ pub fn read(text: &str, float32: bool) -> Result<Ensemble> {
     let (tiny, lowest_category) = (f64::from(1e-35_f32), (-1.0_f64).next_up());
     let reading = Reading { float32, tiny, lowest_category, ..Reading::default() };
     let mut builder = Builder::new(n_columns, vec![0.0; n_outputs], 1, reading)?;
-    let mut zero_is_missing = HashMap::new();
+    let mut zero_is_missing = vec![None; n_columns];
     for (index, section) in sections.enumerate() {
         let tree = Tree::parse(section)?;
         for (&column, kind) in
             tree.columns.iter().zip(&tree.kinds).filter(|(_, kind)| *kind & CATEGORICAL == 0)
         {
             let is_missing = kind & MISSING_MODE == ZERO_MISSING;
-            let agreed = *zero_is_missing.entry(column).or_insert(is_missing) == is_missing;
+            let known = zero_is_missing.get_mut(column);
+            let agreed = known.is_none_or(|known| *known.get_or_insert(is_missing) == is_missing);
             require!(agreed, "zero is missing for only some splits of column {column}");
         }
         let n_splits = tree.columns.len();
@@ -84,7 +85,7 @@ pub fn read(text: &str, float32: bool) -> Result<Ensemble> {
             value,
         )?;
     }
-    for (column, _) in zero_is_missing.into_iter().filter(|&(_, is_missing)| is_missing) {
+    for column in (0..n_columns).filter(|&column| zero_is_missing[column] == Some(true)) {
         builder.treat_zero_as_missing(column);
     }
     builder.finish()
@@ -102,9 +103,9 @@ struct Tree {
 }
 
 impl Tree {
-    fn parse(section: &str) -> Result<Self> {
-        require!(!section.contains("\nis_linear=1"), "it has linear models in its leaves");
-        let fields = Fields::parse(section.lines().skip(1), &TREE_FIELDS)?;
+    fn parse(section: &[&str]) -> Result<Self> {
+        require!(!section.contains(&"is_linear=1"), "it has linear models in its leaves");
+        let fields = Fields::parse(section, &TREE_FIELDS)?;
         Ok(Self {
             columns: fields.list("split_feature")?,
             thresholds: fields.list("threshold")?,
@@ -144,8 +145,9 @@ impl Tree {
 struct Fields<'a>(Vec<(&'a str, &'a str)>);
 
 impl<'a> Fields<'a> {
-    fn parse(lines: impl Iterator<Item = &'a str>, known: &[&str]) -> Result<Self> {
-        let fields: Vec<_> = lines.map(|line| line.split_once('=').unwrap_or((line, ""))).collect();
+    fn parse(lines: &[&'a str], known: &[&str]) -> Result<Self> {
+        let fields: Vec<_> =
+            lines.iter().map(|line| line.split_once('=').unwrap_or((line, ""))).collect();
         for (name, _) in &fields {
             require!(known.contains(name), "it has the unknown field {name:.40}");
         }

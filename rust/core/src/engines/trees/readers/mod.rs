@@ -6,6 +6,7 @@ mod arrays;
 pub mod catboost;
 mod flatbuffer;
 pub mod lightgbm;
+mod ubjson;
 pub mod xgboost;
 
 pub use arrays::NodeArrays;
