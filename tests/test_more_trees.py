@@ -44,7 +44,7 @@ def test_adaboost_of_other_members_is_called():
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"max_features": 0.5, "contamination": 0.2}, {"max_samples": 16, "bootstrap": True}],
+    [{}, {"max_features": 0.5, "contamination": 0.2}, {"max_samples": 100, "bootstrap": True}],
     ids=str,
 )
 def test_isolation_forests(settings):

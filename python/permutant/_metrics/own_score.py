@@ -8,7 +8,7 @@ from sklearn.metrics import d2_tweedie_score
 
 from .._inputs.targets import Targets
 from .._models.boosters import catboost_loss
-from .._models.classes import is_exactly, unwrap
+from .._models.classes import final_step, is_exactly, unwrap
 from .._models.fit_arguments import is_routing
 from .._models.model import Model
 from .scorers import CONCORDANCE, MetricScorer, OpaqueScorer, Scorer, own_score, parse_scorer
@@ -23,7 +23,10 @@ def own_scorer(model: Model, targets: Targets) -> Scorer:
     # Under metadata routing, a pipeline or a search decides for itself who gets the weights.
     is_wrapper = hasattr(estimator, "steps") or unwrap(estimator) is not estimator
     routes_weights = is_wrapper and is_routing() and targets.weights is not None
-    metric = None if routes_weights else _as_metric(estimator)
+    # This model's `score` takes weights, and leaves them unused.
+    is_unweighted = is_exactly(final_step(estimator), "sksurv", ("IPCRidge",))
+    ignores_weights = is_unweighted and targets.weights is not None
+    metric = None if routes_weights or ignores_weights else _as_metric(estimator)
     return metric or OpaqueScorer("score", own_score)
 
 
