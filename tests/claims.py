@@ -22,9 +22,9 @@ TABLES = (
 )
 EFFECTS = np.array([1.0, 0.7, 0.5])
 _RIGHT_DIRECTIONS = (
-    "'x0' matters more for 'a'",
-    "'x0' matters less for 'b'",
-    "'x0' matters less for 'c'",
+    "'x0' matters more for segment 'a'",
+    "'x0' matters less for segment 'b'",
+    "'x0' matters less for segment 'c'",
 )
 
 

@@ -26,6 +26,7 @@ from permutant import (
 )
 from results import HOSTILE, every_kind, sample
 from scipy import sparse
+from scipy.special import expit
 from sklearn import metrics
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.dummy import DummyClassifier
@@ -97,7 +98,7 @@ def test_a_segment_that_a_finding_names_is_in_the_table():
     by = np.r_[np.full(100, 20), np.arange(3900) % 20]
     y = X[:, 0] * np.where(by == 20, -3, 1)
     result = report(lambda X: X[:, 0], X, y, by=by, random_state=0)
-    assert says(result, "'x0' matters less for 20")
+    assert says(result, "'x0' matters less for segment 20")
     assert any(re.fullmatch(r"20 -\S+ \S+ to \S+ less", line) for line in facts(result))
     assert "This shows 8 of the 21 segments." in facts(result)
 
@@ -111,6 +112,14 @@ def test_a_model_of_labels_gets_no_interactions_and_no_complaint():
     )
     assert result.interactions is None
     assert not says(result, "could not run")
+
+
+def test_a_link_alone_is_not_told_as_an_interaction():
+    X = np.random.default_rng(0).normal(size=(1000, 2))
+    result = report(lambda X: expit(3 * X.sum(axis=1)), X, X.sum(axis=1) > 0, random_state=0)
+    assert result.interactions.shares[0] > 0.05
+    assert not says(result, "act together")
+    assert "keeping probabilities between 0 and 1" in result.to_html()
 
 
 def test_an_identifier_is_exposed():

@@ -65,7 +65,7 @@ def _round_values(low: float, span: float) -> Floats:
     """Return a few evenly spaced values in a range, whose step is 1, 2 or 5 times a power of 10."""
     power = 10.0 ** math.floor(math.log10(span / _MOST_STEPS))
     step = next(each * power for each in (1, 2, 5, 10) if span / (each * power) < _MOST_STEPS + 1)
-    return step * np.arange(math.ceil(low / step), math.floor((low + span) / step) + 1)
+    return step * np.arange(math.ceil(low / step), math.floor((low + span) / step) + 1, dtype=float)
 
 
 def _svg(content: str) -> str:

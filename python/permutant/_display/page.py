@@ -134,7 +134,7 @@ def _body(page: Page) -> str:
 
 def _finding(finding: Finding, headings: Mapping[str, str]) -> str:
     parts = [f"<strong>{escape(finding.headline)}</strong>", escape(finding.detail)]
-    if finding.evidence in headings:
+    if finding.evidence and finding.evidence in headings:
         parts.append(f"See {_link(finding.evidence, headings[finding.evidence])}.")
     if finding.advice:
         parts.append(f'<span class="advice">For the analyst: {escape(finding.advice)}</span>')

@@ -150,7 +150,7 @@ def report(
     columns = Importance(Answer.of(of_columns, scope.with_features(review.singles), "importance"))
     examined = answer_of(columns).order[:_MOST_EXAMINED].tolist()
     leading = answer_of(clusters).order[:_MOST_EXAMINED].tolist()
-    segments = split and _segments(review, leading, split, scope)
+    segments = None if split is None else _segments(review, leading, split, scope)
     training = None
     if training_rows is not None:
         held_out, labels = call.evaluator.data, None if train_groups is False else train_groups

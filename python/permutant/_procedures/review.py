@@ -111,7 +111,7 @@ class Review:
         found = self.optional.attempt(
             "the shares", lambda: shapley(evaluator, players.columns, "sage", 2, seed)[None]
         )
-        return found and (players, found, evaluator.data.n_rows)
+        return None if found is None else (players, found, evaluator.data.n_rows)
 
     def interactions(self, order: list[int]) -> tuple[Features, Strengths, int] | None:
         """Pair the first single columns in this order. Count the rows."""
@@ -122,7 +122,7 @@ class Review:
         found = self.optional.attempt(
             "the interactions", lambda: pair_strengths(evaluator, paired.columns, None, seed)
         )
-        return found and (paired, found, evaluator.data.n_rows)
+        return None if found is None else (paired, found, evaluator.data.n_rows)
 
     def segments(self, order: list[int], split: Split) -> tuple[Features, BySegment]:
         features = self._clusters.take(sorted(order))

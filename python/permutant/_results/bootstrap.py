@@ -89,6 +89,11 @@ class Bootstrap(Result):
 
     @classmethod
     def _from_document(cls, document: schema.Bootstrap) -> Self:
-        intervals = frozen(document.interval), frozen(document.rank_interval)
-        settings = document.level, int(document.n_resamples), document.quantity
-        return cls(document.feature_names, *intervals, *settings)
+        return cls(
+            document.feature_names,
+            frozen(document.interval),
+            frozen(document.rank_interval),
+            document.level,
+            int(document.n_resamples),
+            document.quantity,
+        )

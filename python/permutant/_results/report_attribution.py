@@ -24,6 +24,7 @@ _MOST_FEATURES, _MOST_SEGMENTS, _MOST_TOLD = 6, 8, 3
 # A pair is a finding only if it clearly holds more than this share of the output's variance.
 _NOTABLE_INTERACTION = 0.01
 _OUTPUTS = {
+    "raw score": "raw output",
     "probability": "predicted probability",
     "log odds": "predicted log odds",
 }
@@ -43,8 +44,8 @@ def attribution_findings(report: ReportParts) -> Iterator[Finding]:
         yield from _largest_share(report.shares)
     if report.segments:
         yield _segment_differences(report, report.segments)
-    if report.interactions:
-        yield from _strongest_pair(report, report.interactions)
+    if report.interactions and not _is_of_probabilities(report, report.interactions):
+        yield from _strongest_pair(report.interactions)
 
 
 def _has_gain(shares: ShapleyImportance) -> bool:
@@ -111,7 +112,8 @@ def _interactions_section(report: ReportParts, interactions: Interactions) -> Se
     notes = [
         f"Strength is how much of the variance of the model's {_output_of(interactions)} needs "
         "both columns at once. Share is that strength as a part of the whole variance."
-        + _link_caveat(report, interactions),
+        + " Some of it can come from keeping probabilities between 0 and 1."
+        * _is_of_probabilities(report, interactions),
         f"{examined} These are the strongest.",
     ]
     sheet = Sheet(question, ["pair", *sheet.header[2:]], rows, notes)
@@ -122,14 +124,14 @@ def _output_of(interactions: Interactions) -> str:
     return _OUTPUTS.get(interactions.margin, interactions.margin)
 
 
-def _link_caveat(report: ReportParts, interactions: Interactions) -> str:
-    has_classes = report.overview and report.overview.target.class_shares
-    if has_classes and interactions.margin in ("prediction", "probability"):
-        return " Some of that can come from keeping probabilities between 0 and 1."
-    return ""
+def _is_of_probabilities(report: ReportParts, interactions: Interactions) -> bool:
+    """Effects on a probability cannot add up, so there a model may only seem to join columns."""
+    if interactions.margin == "prediction":
+        return bool(report.overview and report.overview.target.class_shares)
+    return interactions.margin == "probability"
 
 
-def _strongest_pair(report: ReportParts, interactions: Interactions) -> Iterator[Finding]:
+def _strongest_pair(interactions: Interactions) -> Iterator[Finding]:
     chart = chart_of(interactions)
     at = chart.order[0]
     if chart.intervals[at, 0] > _NOTABLE_INTERACTION * interactions.variance:
@@ -139,7 +141,6 @@ def _strongest_pair(report: ReportParts, interactions: Interactions) -> Iterator
             f"That accounts for about {format_share(interactions.shares[at])} of its variance."
         )
         headline = f"{first!r} and {second!r} act together."
-        detail += _link_caveat(report, interactions)
         yield Finding("result", headline, detail, evidence="interactions")
 
 
@@ -192,7 +193,8 @@ def _segment_differences(report: ReportParts, segments: Segments) -> Finding:
         return Finding("note", headline, detail, evidence="segments")
     labels, names = list(segments), segments.feature_names
     told = "; ".join(
-        f"{names[feature]!r} matters {differences.word(segment, feature)} for {labels[segment]!r}"
+        f"{names[feature]!r} matters {differences.word(segment, feature)} for "
+        f"{kind} {labels[segment]!r}"
         for segment, feature in differences.told
     )
     cause = " The model may treat them differently, or their columns may only hold other values."
