@@ -171,7 +171,8 @@ def _table(section: Section) -> str:
     def cell(at: int, text: str) -> str:
         # A phone shows no header, so each cell after the names carries its own heading.
         label = f' data-label="{escape(header[at])}"' if at >= n_names else ""
-        return f'<td class="{kinds[at]}"{label}>{text and isolated(text)}</td>'
+        content = text and isolated(text).replace(FIGURE_SPACE, f"<i>{FIGURE_SPACE}</i>")
+        return f'<td class="{kinds[at]}"{label}>{content}</td>'
 
     def line(cells: Iterable[str], figure: str, start: str = "<tr>") -> str:
         cells = list(cells)

@@ -43,7 +43,7 @@ _WORDS: dict[Method, tuple[str, str]] = {
     "sage": (
         "Shapley importance (SAGE)",
         "How does this fitted model's skill divide among the features? Importance is {one}'s fair "
-        "share of how much better the model's {metric} is than its mean prediction's.",
+        "share of the model's improvement in {metric} over its mean prediction.",
     ),
     "permutation_game": (
         "Shapley importance (permutation game)",
