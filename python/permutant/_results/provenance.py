@@ -42,13 +42,13 @@ _WORDS: dict[Method, tuple[str, str]] = {
     ),
     "sage": (
         "Shapley importance (SAGE)",
-        "How does this fitted model's skill divide among the features? Importance is {one}'s fair "
-        "share of the model's improvement in {metric} over its mean prediction.",
+        "How does this fitted model's skill divide among the features? Importance is what {one} "
+        "contributes to the model's improvement in {metric} over its mean prediction.",
     ),
     "permutation_game": (
         "Shapley importance (permutation game)",
-        "How does this fitted model's reliance divide among the features? Importance is {one}'s "
-        "fair share of the {change} when all features are shuffled together.",
+        "How does this fitted model's reliance divide among the features? Importance is what "
+        "{one} contributes to the {change} when all features are shuffled together.",
     ),
     "sensitivity": (
         "Sensitivity",
