@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use xxhash_rust::xxh3::Xxh3;
 
-use super::{Engine, Native, Predictor, TILE_PASSES, Worker};
+use super::{Engine, Native, Predictor, Sets, SquareWorker, TILE_PASSES, Worker};
 use crate::Result;
-use crate::donors::Donors;
+use crate::donors::{Donors, Square};
 use crate::error::require;
 use crate::lanes::{Lanes, Rows};
 
@@ -161,6 +161,32 @@ impl Engine for Joined {
 
     fn worker_for_few_rows<'a>(&'a self, layer: &[&[u32]]) -> Box<dyn Worker + 'a> {
         self.worker_with(layer, Native::predictor_for_few_rows)
+    }
+
+    fn square_worker<'a>(&'a self, sets: Sets) -> Option<Box<dyn SquareWorker + 'a>> {
+        let of_member = |member: &'a Member| {
+            let own: Vec<_> = sets.features().iter().map(|each| member.own_columns(each)).collect();
+            Some((member.native(), member.engine().square_worker(sets.of(&own))?))
+        };
+        let members = self.members.iter().map(of_member).collect::<Option<_>>()?;
+        Some(Box::new(JoinedSquares { members, n_sets: sets.count(), own: Vec::new() }))
+    }
+}
+
+struct JoinedSquares<'a> {
+    members: Vec<(&'a Native, Box<dyn SquareWorker + 'a>)>,
+    n_sets: usize,
+    /// The raw scores of one member.
+    own: Vec<Lanes>,
+}
+
+impl SquareWorker for JoinedSquares<'_> {
+    fn predict(&mut self, square: &Square, order: &[usize], raw: &mut Vec<Lanes>) {
+        raw.clear();
+        for (native, worker) in &mut self.members {
+            worker.predict(square, order, &mut self.own);
+            raw.extend_from_slice(native.link(&mut self.own, self.n_sets, &mut Vec::new()));
+        }
     }
 }
 

@@ -6,7 +6,8 @@ use fearless_simd::{Simd, dispatch};
 use fearless_simd_macros::simd;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::{Engine, Worker};
+use super::additive::Additive;
+use super::{Engine, Sets, SquareWorker, Worker};
 use crate::Result;
 use crate::budget;
 use crate::columns::{Columns, Encoding};
@@ -208,6 +209,14 @@ impl<T: Float> Engine for Linear<T> {
 
     fn worker_for_few_rows<'a>(&'a self, layer: &[&[u32]]) -> Box<dyn Worker + 'a> {
         Box::new(LinearWorker::new(self, layer, 0))
+    }
+
+    fn square_worker<'a>(&'a self, sets: Sets) -> Option<Box<dyn SquareWorker + 'a>> {
+        Some(Box::new(Additive::new(self, sets)))
+    }
+
+    fn joins(&self, _: &[Vec<u32>], pairs: &[[usize; 2]]) -> Vec<bool> {
+        vec![false; pairs.len()]
     }
 }
 

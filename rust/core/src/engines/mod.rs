@@ -1,5 +1,6 @@
 //! Engines: what a model predicts when some columns of a row come from a donor.
 
+mod additive;
 pub mod batches;
 pub mod callback;
 pub mod joined;
@@ -65,7 +66,7 @@ pub trait Engine: Send + Sync {
 
     /// A worker that answers for all these sets of columns at once, if the engine has a faster way
     /// to do so than one set after another.
-    fn square_worker<'a>(&'a self, _sets: Sets<'a>) -> Option<Box<dyn SquareWorker + 'a>> {
+    fn square_worker<'a>(&'a self, _sets: Sets) -> Option<Box<dyn SquareWorker + 'a>> {
         None
     }
 

@@ -19,6 +19,17 @@ impl<'a> Sets<'a> {
         features
     }
 
+    /// The same sets of as many other features.
+    pub(crate) fn of<'b>(self, features: &'b [Vec<u32>]) -> Sets<'b>
+    where
+        'a: 'b,
+    {
+        match self {
+            Self::Chain { .. } => Sets::Chain { features },
+            Self::Pairs { pairs, .. } => Sets::Pairs { features, pairs },
+        }
+    }
+
     pub(crate) fn count(self) -> usize {
         match self {
             Self::Chain { features } => 1 + features.len(),

@@ -260,7 +260,7 @@ fn add_leaves<S: Simd, const FLOAT32: bool>(
 
 /// The value of the first leaf in each mask, or zero for an empty mask.
 #[inline(always)]
-fn look_up<S: Simd>(simd: S, values: &Values, masks: Masks<S>) -> Totals<S> {
+pub(super) fn look_up<S: Simd>(simd: S, values: &Values, masks: Masks<S>) -> Totals<S> {
     let mut found = [f64x8::splat(simd, 0.0); TILE / 8];
     #[cfg(target_arch = "x86_64")]
     if let Some(avx512) = simd.level().as_avx512() {

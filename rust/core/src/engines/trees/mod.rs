@@ -16,6 +16,7 @@ mod pieces;
 mod prefetch;
 pub mod readers;
 mod sparse_leaves;
+mod squares;
 mod sums;
 mod symmetric;
 mod walker;
@@ -35,7 +36,7 @@ use self::pieces::Pieces;
 use self::sparse_leaves::SparseLeaves;
 use self::sums::Sums;
 use self::symmetric::{Levels, Symmetric};
-use super::{Engine, Worker};
+use super::{Engine, Sets, SquareWorker, Worker};
 use crate::columns::Columns;
 use crate::error::require;
 use crate::lanes::{Lanes, Level, Rows};
@@ -292,6 +293,14 @@ impl Engine for Trees {
 
     fn fingerprint(&self) -> u64 {
         self.ensemble.fingerprint
+    }
+
+    fn square_worker<'a>(&'a self, sets: Sets) -> Option<Box<dyn SquareWorker + 'a>> {
+        squares::worker(self, sets)
+    }
+
+    fn joins(&self, features: &[Vec<u32>], pairs: &[[usize; 2]]) -> Vec<bool> {
+        squares::joins(self, features, pairs).unwrap_or_else(|| vec![true; pairs.len()])
     }
 
     fn worker<'a>(&'a self, layer: &[&[u32]]) -> Box<dyn Worker + 'a> {

@@ -23,8 +23,8 @@ use crate::lanes::{Lanes, Level, TILE, load};
 #[derive(Clone, Copy)]
 pub(super) struct Rule {
     slot: usize,
-    threshold: i32,
-    bit: u32,
+    pub(super) threshold: i32,
+    pub(super) bit: u32,
 }
 
 impl SlotRule for Rule {
@@ -44,11 +44,11 @@ impl SlotRule for Rule {
 /// An ensemble of symmetric trees.
 pub(super) struct Levels {
     /// The rules of each tree, by slot and threshold.
-    rules: Vec<Vec<Rule>>,
+    pub(super) rules: Vec<Vec<Rule>>,
     /// The trees that feed each run of as many outputs as a leaf has values.
-    banks: Vec<Range<usize>>,
+    pub(super) banks: Vec<Range<usize>>,
     /// Empty unless leaves can be looked up in registers, which beats [`Choices`].
-    halves: Vec<Halves>,
+    pub(super) halves: Vec<Halves>,
 }
 
 impl Levels {
