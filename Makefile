@@ -107,7 +107,7 @@ bench-torch: build $(TORCH_VENV)/.installed
 matrix: build
 	PYTHONPATH=tests $(TIMED) $(BIN)/python benches/matrix.py $(ARGS)
 
-CALIBRATIONS ?= calibration calibration_rows calibration_refits calibration_oob false_partners \
+CALIBRATIONS ?= calibration calibration_questions calibration_rows calibration_refits calibration_oob false_partners \
 	false_positives false_discoveries false_claims elimination
 
 calibrate: build

@@ -48,7 +48,9 @@ def test_shapley_against_sage(race, table):
     found, seconds = mean_time(lambda: estimator(X, y, bar=False, **draws))
     # The peer's error falls with the root of its draws. Scale them until it is as small as ours.
     more = np.sum(found.std**2) / np.sum(ours().standard_error ** 2)
-    result = race(ours, seconds * more, 500 * SHARE[table], "scaled to equal errors", vectorised=True)
+    result = race(
+        ours, seconds * more, 500 * SHARE[table], "scaled to equal errors", vectorised=True
+    )
     assert np.abs(result.importances_mean - found.values).max() < 4 * found.std.max()
 
 

@@ -24,7 +24,7 @@ struct Step {
     later: [u32; 16],
 }
 
-pub(super) struct Chains<'a, C: Codes> {
+pub(super) struct ChainWorker<'a, C: Codes> {
     units: Units<'a, C>,
     keys: Vec<Lanes<i32>>,
     /// Each feature's place in the order.
@@ -35,7 +35,7 @@ pub(super) struct Chains<'a, C: Codes> {
     sorted: Vec<usize>,
 }
 
-impl<'a, C: Codes> Chains<'a, C> {
+impl<'a, C: Codes> ChainWorker<'a, C> {
     pub(super) fn new(units: Units<'a, C>, n_features: usize) -> Self {
         Self {
             units,
@@ -53,7 +53,7 @@ impl<'a, C: Codes> Chains<'a, C> {
         let (ensemble, n_steps) = (&units.trees.ensemble, places.len() + 1);
         load_keys(units.trees, square, keys);
         for part in &units.parts {
-            for unit in &units.units[part.units.clone()] {
+            for unit in &units.list[part.units.clone()] {
                 let place = places[unit.feature];
                 steps[place].own = *units.codes_of(simd, unit, keys);
                 marks[place / 64] |= 1 << (place % 64);
@@ -90,7 +90,7 @@ impl<'a, C: Codes> Chains<'a, C> {
     }
 }
 
-impl<C: Codes> SquareWorker for Chains<'_, C> {
+impl<C: Codes> SquareWorker for ChainWorker<'_, C> {
     fn predict(&mut self, square: &Square, order: &[usize], raw: &mut Vec<Lanes>) {
         for (place, &feature) in order.iter().enumerate() {
             self.places[feature] = place;

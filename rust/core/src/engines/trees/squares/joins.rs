@@ -33,7 +33,9 @@ pub(in super::super) fn joins(
             if let Some(place) = of_slots[split.slot as usize]
                 && !path.contains(&place)
             {
-                path.iter().for_each(|above| is_below[place * places.len() + above] = true);
+                for above in &path {
+                    is_below[place * places.len() + above] = true;
+                }
                 path.push(place);
             }
             waiting.extend(split.children.map(|child| (child, path.len())));

@@ -13,10 +13,10 @@ mod units;
 
 pub(super) use joins::joins;
 
-use self::chains::Chains;
+use self::chains::ChainWorker;
 use self::codes::Codes;
 use self::deep_chains::DeepChains;
-use self::pairs::Pairs;
+use self::pairs::PairWorker;
 use self::units::Units;
 use super::layer::Layer;
 use super::{Prepared, Trees};
@@ -38,8 +38,8 @@ pub(super) fn worker<'a>(trees: &'a Trees, sets: Sets) -> Option<Box<dyn SquareW
 
 fn by_codes<'a, C: Codes>(units: Units<'a, C>, sets: Sets) -> Box<dyn SquareWorker + 'a> {
     match sets {
-        Sets::Chain { features } => Box::new(Chains::new(units, features.len())),
-        Sets::Pairs { features, pairs } => Box::new(Pairs::new(units, features.len(), pairs)),
+        Sets::Chain { features } => Box::new(ChainWorker::new(units, features.len())),
+        Sets::Pairs { features, pairs } => Box::new(PairWorker::new(units, features.len(), pairs)),
     }
 }
 

@@ -22,7 +22,7 @@ struct Meeting {
     units: [usize; 2],
 }
 
-pub(super) struct Pairs<'a, C: Codes> {
+pub(super) struct PairWorker<'a, C: Codes> {
     units: Units<'a, C>,
     n_features: usize,
     pairs: Vec<[usize; 2]>,
@@ -34,11 +34,11 @@ pub(super) struct Pairs<'a, C: Codes> {
     alone: Vec<Lanes>,
 }
 
-impl<'a, C: Codes> Pairs<'a, C> {
+impl<'a, C: Codes> PairWorker<'a, C> {
     pub(super) fn new(units: Units<'a, C>, n_features: usize, pairs: &[[usize; 2]]) -> Self {
         let places: HashMap<_, _> = pairs.iter().copied().zip(0..).collect();
         let meetings_in = |part: &Part| {
-            let (own, mut meetings) = (&units.units[part.units.clone()], Vec::new());
+            let (own, mut meetings) = (&units.list[part.units.clone()], Vec::new());
             for (first, one) in own.iter().enumerate() {
                 for (second, other) in own.iter().enumerate() {
                     if units.meet(one, other)
@@ -64,7 +64,7 @@ impl<'a, C: Codes> Pairs<'a, C> {
         let (ensemble, n_sets) = (&units.trees.ensemble, 1 + *n_features + pairs.len());
         load_keys(units.trees, square, keys);
         for (part, meetings) in units.parts.iter().zip(&*meetings) {
-            let own_units = &units.units[part.units.clone()];
+            let own_units = &units.list[part.units.clone()];
             // The bits that no unit clears, that at most one does, and that at most two do.
             let [mut by_all, mut but_one, mut but_two] = [units.start(simd, part, keys); 3];
             for (unit, codes) in own_units.iter().zip(&mut *codes) {
@@ -123,7 +123,7 @@ impl<'a, C: Codes> Pairs<'a, C> {
     }
 }
 
-impl<C: Codes> SquareWorker for Pairs<'_, C> {
+impl<C: Codes> SquareWorker for PairWorker<'_, C> {
     fn predict(&mut self, square: &Square, _: &[usize], raw: &mut Vec<Lanes>) {
         let (trees, n_sets) = (self.units.trees, 1 + self.n_features + self.pairs.len());
         raw.clear();

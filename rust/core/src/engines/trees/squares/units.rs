@@ -29,7 +29,7 @@ pub(super) struct Units<'a, C: Codes> {
     pub(super) trees: &'a Trees,
     pub(super) codes: &'a C,
     pub(super) parts: Vec<Part>,
-    pub(super) units: Vec<Unit>,
+    pub(super) list: Vec<Unit>,
     rules: Vec<C::Rule>,
 }
 
@@ -63,7 +63,7 @@ impl<'a, C: Codes> Units<'a, C> {
                 });
             }
         }
-        Self { trees, codes, parts, units, rules }
+        Self { trees, codes, parts, list: units, rules }
     }
 
     /// Whether two units of one part can act together.
