@@ -151,12 +151,34 @@ def alike_segments(rng, n_rows, kind, sizes, in_runs=False):
     return segment_verdicts(found, 2 * own * slopes)
 
 
-def segment_verdicts(found, truth):
+def segments_of_a_classifier(n_segments):
+    """Split rows with 10% positives at random, or by class if `n_segments` is None."""
+    slopes = np.array([1, 0.5, 0.25])
+    model = with_coefficients(LogisticRegression(), slopes)
+    model.intercept_ -= 2.7
+    X, donors = np.random.default_rng(0).normal(size=(2, 1_000_000, 3))
+    own = expit(X @ slopes - 2.7)[:, None]
+    swapped = expit((X @ slopes - 2.7)[:, None] + (donors - X) * slopes)
+    shares = np.array([1 - own, own])
+    rises = np.array([(y - swapped) ** 2 - (y - own) ** 2 for y in (0, 1)]) * shares
+    truth = rises.sum(axis=0).mean(axis=0) if n_segments else rises.sum(axis=1) / shares.sum(axis=1)
+
+    def run(rng, n_rows):
+        X = rng.normal(size=(n_rows, 3))
+        y = (rng.random(n_rows) < expit(X @ slopes - 2.7)).astype(int)
+        by = rng.integers(n_segments, size=n_rows) if n_segments else "class"
+        found = permutant.segment_importance(model, X, y, by=by, random_state=rng)
+        return segment_verdicts(found, truth, 0 if n_segments else (truth - truth[::-1]).ravel())
+
+    return run
+
+
+def segment_verdicts(found, truth, true_differences=0):
     differences = found.differences()
     return (
         covers(np.array([each.interval() for each in found.values()]), truth).ravel(),
-        covers(differences[["lower", "upper"]].to_numpy(), 0),
-        differences["differs"].any(),
+        covers(differences[["lower", "upper"]].to_numpy(), true_differences),
+        (differences["differs"] & (true_differences == 0)).any(),
     )
 
 
@@ -268,6 +290,9 @@ def segment_cells(real):
         four = partial(alike_segments, kind=kind, sizes=[500] * 3, in_runs=in_runs)
         yield f"4 segments, {kind}", 2000, four
     yield "4 segments across groups", 2000, partial(alike_segments, kind="groups", sizes=[500] * 3)
+    yield "Classes, 10% positives", 500, segments_of_a_classifier(None)
+    for count in (4, 20):
+        yield f"{count} segments, 10% positives", 2000, segments_of_a_classifier(count)
     for kind in KINDS:
         yield f"Real columns, 4 segments, {kind}", 2000, partial(real.segments, kind=kind)
     twenty = partial(real.segments, kind=KINDS[0], n_segments=20)

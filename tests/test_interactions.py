@@ -1,3 +1,4 @@
+import catboost
 import lightgbm
 import numpy as np
 import pytest
@@ -72,6 +73,17 @@ def test_every_engine_gives_the_same(name):
     assert_allclose(native.strength, called.strength, rtol=1e-4)
     assert_allclose(native.standard_error, called.standard_error, rtol=1e-4)
     assert ("b", "c") in native.top(3) or name == "logistic"
+
+
+def test_raw_scores_are_read_behind_samplers_and_from_rankers():
+    imblearn = pytest.importorskip("imblearn")
+    X, y = sample(200, 0)
+    steps = "passthrough", imblearn.under_sampling.RandomUnderSampler()
+    booster = lightgbm.LGBMClassifier(n_estimators=5, num_leaves=2, verbose=-1)
+    sampled = imblearn.pipeline.make_pipeline(*steps, booster).fit(X, y > 1)
+    ranker = catboost.CatBoostRanker(5, depth=1, verbose=0, allow_writing_files=False)
+    for model in (sampled, ranker.fit(X, y > 1, group_id=np.arange(200) // 10)):
+        assert interactions(model, X, engine="callback").top() == []
 
 
 def test_wide_data_pairs_the_most_sensitive_features_and_says_so():

@@ -6,7 +6,8 @@ import pytest
 from attribution_models import MODELS, fitted, sample
 from numpy.testing import assert_allclose, assert_array_equal
 from permutant import importance, shapley_importance
-from sklearn.linear_model import LogisticRegression
+from sklearn.datasets import load_diabetes
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import mean_squared_error, roc_auc_score
 
 
@@ -73,6 +74,31 @@ def test_values_agree_with_full_enumeration(scoring):
     assert runs[0].game == ("permutation" if scoring == "roc_auc" else "sage")
     found = np.mean([run.importances_mean for run in runs], axis=0)
     assert_allclose(found, exact, atol=0.04 * exact.sum())
+
+
+def test_values_agree_with_the_sage_package_on_a_real_table():
+    sage = pytest.importorskip("sage")
+    X, y = load_diabetes(return_X_y=True)
+    model, X, y = Ridge(0.1).fit(X[:200], y[:200]), X[200:], y[200:]
+    estimator = sage.PermutationEstimator(sage.MarginalImputer(model, X), "mse", random_state=0)
+    peer = estimator(X, y, n_permutations=4096, detect_convergence=False, bar=False)
+    runs = [shapley_importance(model, X, y, random_state=at).importances_mean for at in range(20)]
+    errors = np.hypot(peer.std, np.std(runs, axis=0) / 20**0.5)
+    assert (np.abs(np.mean(runs, axis=0) - peer.values) < 3.5 * errors).all()
+
+
+@pytest.mark.parametrize("has_groups", [False, True])
+def test_intervals_cover_the_true_values(has_groups):
+    """Each feature's value is b (2 beta - b), for its slope b in the model and beta in truth."""
+    rng, groups, is_covered = np.random.default_rng(0), np.arange(400) // 5, []
+    for _ in range(150):
+        Z = rng.normal(size=(400, 4))
+        Z = (Z + rng.normal(size=Z.shape)[groups]) / 2**0.5 if has_groups else Z
+        X, y, options = Z[:, :3], Z @ [1, 0.5, 0, 1], {"groups": has_groups and groups}
+        found = shapley_importance(lambda X: X @ [1, 0.5, 0.5], X, y, random_state=rng, **options)
+        table, truth = found.to_frame(), [1, 0.25, -0.25]
+        is_covered.append((table["lower"] < truth) & (table["upper"] > truth))
+    assert 0.92 < np.mean(is_covered) < 0.98
 
 
 def test_values_add_up_to_the_gain_over_the_mean_prediction():

@@ -52,6 +52,11 @@ def interactions(
     -------
     Interactions
 
+    Notes
+    -----
+    The strength is the total interaction index, by the formula of Liu and Owen (2006), as in
+    `sobolTIIlo` of the R package sensitivity.
+
     Examples
     --------
     >>> from sklearn.datasets import make_friedman1

@@ -53,7 +53,8 @@ def row_importance(
     Returns
     -------
     frame, sparse matrix or ndarray of shape (n_rows, n_features)
-        Of the same kind as X. A pandas frame keeps its index.
+        A frame or sparse matrix of the same kind as X, or else an array. A pandas frame keeps
+        its index.
 
     Examples
     --------

@@ -58,7 +58,7 @@ def shapley_importance(
     n_orders : int, default=2
         How many orders each block of rows takes: an even number, as each is also reversed. More
         narrow the intervals only a little. A metric that is no mean over rows, such as ROC AUC,
-        takes eight times as many, which all rows share.
+        takes eight times as many, which all rows share, and at most 500 features.
     scoring : str, callable, list, tuple or dict, optional
         As in `importance`.
     features : list, dict or "clusters", optional

@@ -74,9 +74,15 @@ def raw_scores(model: Any, X: Any) -> NDArray[Any]:
     """Return the scores, before the link, of a booster at the end of any pipelines and searches."""
     model = unwrap(model)
     if not is_booster(model):
-        return raw_scores(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+        *steps, final = (step for _, step in model.steps)
+        for step in steps:
+            # Samplers and "passthrough" leave new rows as they are.
+            is_skipped = hasattr(step, "fit_resample") or not hasattr(step, "transform")
+            X = X if is_skipped else step.transform(X)
+        return raw_scores(final, X)
     if is_instance(model, "catboost", "CatBoost"):
-        return model.predict(X, prediction_type="RawFormulaVal")
+        # A ranker's own method takes no type.
+        return sys.modules["catboost"].CatBoost.predict(model, X, prediction_type="RawFormulaVal")
     if is_instance(model, "xgboost", "Booster"):
         return _predict_xgboost(model, X, output_margin=True)
     is_xgboost = is_instance(model, "xgboost", "XGBModel")

@@ -10,7 +10,7 @@ from .outputs import Response
 Margin = Literal["raw score", "prediction", "probability", "log odds", "log prediction"]
 """The scale on which a model adds up the effects of its features."""
 
-_AVERAGING = ("tree", "ensemble", "neighbors", "dummy", "calibration", "semi_supervised")
+_AVERAGING = ("tree", "ensemble", "neighbors", "dummy", "semi_supervised")
 _LOGARITHMIC = ("PoissonRegressor", "GammaRegressor")
 
 

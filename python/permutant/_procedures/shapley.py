@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+from scipy import sparse
 from sklearn.metrics import brier_score_loss, log_loss, mean_squared_error
 
 from .. import _core
@@ -34,6 +35,7 @@ _SAGE_DONORS = {mean_squared_error: 7, brier_score_loss: 7, log_loss: 31}
 _USUAL_DONORS = 7
 # Where all rows share an order, the noise of the orders shows only between several of them.
 _MORE_SHARED_ORDERS = 8
+_MOST_IN_SHARED_ORDERS = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,23 +96,32 @@ def _with_shared_orders(
     evaluator: Evaluator, column_sets: Sequence[list[int]], n_orders: int, seed: int
 ) -> Evaluations:
     """For a metric that needs all rows at once. It is measured for the first features of orders."""
-    rng, n_features = np.random.RandomState(seed), len(column_sets)
-    places: dict[frozenset[int], int] = {}
-    chains = []
-    for drawn in range(n_orders // 2):
-        forwards = rng.permutation(n_features).tolist()
-        for order in (forwards, forwards[::-1]):
-            firsts = (frozenset(order[: count + 1]) for count in range(n_features))
-            chains.append((drawn, order, [places.setdefault(each, len(places)) for each in firsts]))
-    steps = np.zeros((n_orders // 2, n_features + 1, len(places)))
-    for drawn, order, sets in chains:
-        steps[drawn, order, sets] += 0.5
-        steps[drawn, order[1:], sets[:-1]] -= 0.5
-    steps[:, -1] = steps[:, :-1].sum(axis=1)
+    if (n_features := len(column_sets)) > _MOST_IN_SHARED_ORDERS:
+        raise ValueError(
+            f"scoring is not a mean of one loss for each row, so it takes at most "
+            f"{_MOST_IN_SHARED_ORDERS:,} features, but there are {n_features:,}. Group them, or "
+            "use a loss such as 'neg_mean_squared_error' or 'neg_log_loss'."
+        )
+    rng, places = np.random.RandomState(seed), dict[frozenset[int], int]()
+
+    def chain(order: list[int]) -> tuple[list[int], list[int]]:
+        firsts = (frozenset(order[: count + 1]) for count in range(n_features))
+        return order, [places.setdefault(each, len(places)) for each in firsts]
+
+    orders = [rng.permutation(n_features).tolist() for _ in range(n_orders // 2)]
+    chains = [(chain(order), chain(order[::-1])) for order in orders]
+    draws = [(_rises(*one, len(places)) + _rises(*other, len(places))) / 2 for one, other in chains]
     joined = [sorted(column for at in each for column in column_sets[at]) for each in places]
     # More orders lower the error further than more donors would.
     evaluations = marginal(evaluator, joined, Draws(seed, n_repeats=1))
     return {
-        key: each.with_estimate(mean_over_orders(each.estimate, steps))
+        key: each.with_estimate(mean_over_orders(each.estimate, draws))
         for key, each in evaluations.items()
     }
+
+
+def _rises(order: list[int], sets: list[int], n_sets: int) -> sparse.csr_array:
+    """Return what turns the importances of the sets into each feature's rise, and their sum."""
+    signs = [1.0] * (len(order) + 1) + [-1.0] * (len(order) - 1)
+    cells = [*order, len(order), *order[1:]], [*sets, sets[-1], *sets[:-1]]
+    return sparse.csr_array((signs, cells), shape=(len(order) + 1, n_sets))

@@ -1,23 +1,25 @@
 """Shapley values from the importances of growing sets of features, along a few random orders."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
 from .changes import welch_degrees
 from .estimate import Estimate
-from .intervals import Floats, Spread, ratio_or_zero
+from .intervals import Spread, ratio_or_zero
 from .labels import scaled_to
 from .totals import Influences
 
 
-def mean_over_orders(estimate: Estimate, steps: Floats) -> Estimate:
+def mean_over_orders(estimate: Estimate, draws: Sequence[sparse.csr_array]) -> Estimate:
     """Take the importances of sets of columns, and return the mean rise at each feature's step.
 
-    `steps` has the axes (independent draws, features, sets). Each draw's matrix turns the
-    importances into rises. The spread between the draws is added to the sampling error.
+    Each independent draw of orders is a matrix that turns the importances into rises. The spread
+    between the draws is added to the sampling error.
     """
-    (independent, sums), matrix = Influences.of(estimate), steps.mean(axis=0)
+    (independent, sums), matrix = Influences.of(estimate), sum(draws[1:], draws[0]) / len(draws)
     before = independent.baseline_bundles[0]
     combined = Estimate.of_influence(
         independent.baseline_score,
@@ -35,12 +37,12 @@ def mean_over_orders(estimate: Estimate, steps: Floats) -> Estimate:
         sums = replace(sums, falls=matrix @ sums.falls, swap_shares=shares, counted_twice=twice)
     combined = Influences(combined, sums).estimate
     sampling = combined.spread
-    of_orders = (steps @ estimate.means).var(axis=0, ddof=1) / len(steps)
+    of_orders = np.var([each @ estimate.means for each in draws], axis=0, ddof=1) / len(draws)
     variances = sampling.variances + of_orders
     share = ratio_or_zero(of_orders, variances)
     degrees = welch_degrees(
         np.column_stack([1 - share, share]),
-        np.column_stack([sampling.degrees.clip(1), np.full(len(matrix), len(steps) - 1.0)]),
+        np.column_stack([sampling.degrees.clip(1), np.full(len(share), len(draws) - 1.0)]),
     )
     skewness = sampling.skewness * (1 - share) ** 1.5
     spread = Spread.of_variances(sampling.centres, variances, skewness, degrees)
