@@ -141,7 +141,7 @@ def test_every_engine_gives_the_same(name):
     assert native.engine != "callback" or name == "mixing pipeline"
     assert_allclose(native.importances_mean, called.importances_mean, atol=1e-6)
     assert_allclose(native.standard_error, called.standard_error, atol=1e-6)
-    assert native.total > 0
+    assert np.abs(native.importances_mean).max() > 0.01
 
 
 def test_threads_and_vector_instructions_change_no_bit(monkeypatch):
