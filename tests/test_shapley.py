@@ -121,7 +121,7 @@ def test_the_permutation_game_adds_up_to_all_features_together(scoring):
     result = shapley_importance(curved, X, y, **seeded)
     together = {"features": {"all": list(X)}, "n_repeats": 1 if scoring == "r2" else 7}
     expected = importance(curved, X, y, **together, **seeded)
-    assert result.game == "permutation"
+    assert (result.game, *result.interval()[4]) == ("permutation", 0, 0)
     assert result.total == pytest.approx(expected.importances_mean[0])
     assert_allclose(
         result.total_interval(), expected.interval()[0], rtol=0.02 if scoring == "r2" else 1e-6

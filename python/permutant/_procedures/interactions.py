@@ -79,7 +79,7 @@ def pair_strengths(
     if not np.isfinite(estimate.means).all():
         raise non_finite_error(response.method)
     values = scale.apply(route.predictor.baseline)
-    estimate = _with_zeros(estimate, estimate.means <= scale.rounding(values) ** 2)
+    estimate = estimate.with_zeros(estimate.means <= scale.rounding(values) ** 2)
     centred = values - np.average(values, axis=1, weights=jobs.weights, keepdims=True)
     variance = float(np.average(centred**2, axis=1, weights=jobs.weights).mean())
     evaluation = evaluator.describe({(None, None): estimate}, choice)[None]
@@ -114,16 +114,3 @@ class _Scale:
         # In double precision there is room for a model that cancels large terms.
         step = max(self.step, 1e-13)
         return of_odds + _ROUNDING_STEPS * step * float(np.sqrt(np.mean(values**2)))
-
-
-def _with_zeros(estimate: Estimate, is_zero: Any) -> Estimate:
-    def cleared(values: Floats) -> Floats:
-        return np.where(is_zero[:, np.newaxis], 0.0, values)
-
-    return replace(
-        estimate,
-        importances=cleared(estimate.importances),
-        moments=cleared(estimate.moments),
-        bundles=cleared(estimate.bundles),
-        by_label=None,
-    )

@@ -172,6 +172,14 @@ class Estimate:
         independent = self.by_label and (self.by_label[0].without_interval(why), self.by_label[1])
         return replace(self, no_interval=self.no_interval or why, by_label=independent)
 
+    def with_zeros(self, is_zero: NDArray[np.bool_]) -> "Estimate":
+        """Clear the importances that are marked as mere rounding, and their errors."""
+        cleared: dict[str, Any] = {
+            name: np.where(is_zero[:, np.newaxis], 0.0, getattr(self, name))
+            for name in ("importances", "moments", "bundles")
+        }
+        return replace(self, **cleared, by_label=None)
+
     @property
     def n_features(self) -> int:
         return len(self.importances)

@@ -47,6 +47,7 @@ def mean_over_orders(estimate: Estimate, draws: Sequence[sparse.csr_array]) -> E
     skewness = sampling.skewness * (1 - share) ** 1.5
     spread = Spread.of_variances(sampling.centres, variances, skewness, degrees)
     bundles = scaled_to(combined.bundles, spread)
-    return replace(
-        combined, moments=spread.moments, degrees=degrees, bundles=bundles, by_label=None
-    )
+    combined = replace(combined, moments=spread.moments, degrees=degrees, bundles=bundles)
+    # The sets with and without an idle feature cancel but for their last bits.
+    rounding = 1e-13 * np.abs(estimate.means).max()
+    return combined.with_zeros(np.maximum(np.abs(spread.centres), spread.errors) <= rounding)
