@@ -70,7 +70,8 @@ class Cell:
     def is_in_quick_run(self):
         """Tell if the cell differs from a C array with a loss in at most one of the two."""
         if self.function in CORE:
-            return self.container == "C" or self.metric == "loss"
+            is_slow = self.metric == "scorer" and self.engine == "trees"
+            return self.metric == "loss" or (self.container == "C" and not is_slow)
         return self.metric == "loss" and self.container in ("C", "strings")
 
 

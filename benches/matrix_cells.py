@@ -49,12 +49,18 @@ CONTAINERS = {
     "sparse": lambda X: sparse.csr_matrix(np.where(np.abs(X) > 1.6, X, 0)),
     "strings": with_text,
 }
+
+
+class OwnNetwork(MLPClassifier):
+    """A subclass may predict in its own way, so no native engine reads it."""
+
+
 ENGINES = {
     "linear": LogisticRegression(max_iter=50),
     "trees": LGBMClassifier(
         min_child_samples=5, max_bin=31, colsample_bytree=0.5, verbose=-1, n_jobs=1
     ),
-    "callback": MLPClassifier((16,), max_iter=10, random_state=0),
+    "callback": OwnNetwork((16,), max_iter=10, random_state=0),
 }
 
 
