@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from checks import assert_close, friedman
 from installed import is_at_least
-from permutant import importance, refit_importance
+from permutant import PermutationEliminator, importance, refit_importance
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
 from threadpoolctl import threadpool_info
@@ -58,6 +58,14 @@ def test_refits_run_on_one_thread_of_each_worker(client, tmp_path):
     np.testing.assert_array_equal(found.importances, serially())
     assert {int(path.name) for path in tmp_path.iterdir()} == set(client.run(os.getpid).values())
     assert {path.read_text() for path in tmp_path.iterdir()} == {"1 1"}
+
+
+def test_an_elimination_agrees(client):
+    eliminator = PermutationEliminator(Ridge(), cv=2, random_state=0)
+    expected = eliminator.fit(X[:, :3], Y).elimination_
+    with joblib.parallel_config("dask"):
+        found = eliminator.fit(X[:, :3], Y).elimination_
+    np.testing.assert_allclose(found.scores, expected.scores)
 
 
 def test_the_data_leaves_the_client_once(client):
