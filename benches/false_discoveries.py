@@ -101,6 +101,15 @@ def dependent_rows(n_sets):
             print_rates([rows, name], designs.LEARNERS[name], draw, something, count)
 
 
+def short_series(n_sets):
+    """Stretches of so few rows of AR(0.98) are far from independent."""
+    print_header("Held-out rows", "Columns", "Sets", "`screen`: null")
+    for n_rows, n_columns in itertools.product((150, 300, 600), (5, 20)):
+        draw = partial(designs.ordered, memory=0.98, shape=(2 * n_rows, n_columns))
+        rate = designs.rates(designs.kept_by_screen, designs.LEARNERS["ridge"], draw, n_sets)[0]
+        print_row(n_rows, n_columns, n_sets, f"{100 * rate:.1f}")
+
+
 class Ranker(LGBMRanker):
     """A ranker for rows that come in whole queries of twenty."""
 
@@ -187,6 +196,7 @@ def main():
         "real": lambda: real_columns(200),
         "boosted": lambda: boosted_nulls(500),
         "dependent": lambda: dependent_rows(200),
+        "short": lambda: short_series(400),
         "models": lambda: other_models(100),
         "wide": lambda: wide_tables(20),
         "simulated": lambda: simulated_selector(40),

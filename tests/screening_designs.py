@@ -112,12 +112,12 @@ def grouped(rng, slopes=(), *, n_groups=50, is_declared=True):
     return _with_slopes(X, slopes, noise, **({"groups": groups} if is_declared else {}))
 
 
-def ordered(rng, slopes=(), *, memory=0.9, is_declared=True):
-    """Twenty columns and noise that are all AR(1) series of unit variance."""
-    shocks = rng.normal(size=(2500, 21)) * np.sqrt(1 - memory**2)
+def ordered(rng, slopes=(), *, memory=0.9, is_declared=True, shape=(2000, 20)):
+    """Columns and noise that are all AR(1) series of unit variance."""
+    shocks = rng.normal(size=np.add(shape, (500, 1))) * np.sqrt(1 - memory**2)
     series = lfilter([1], [1, -memory], shocks, axis=0)[500:]
-    rows = {"time": np.arange(2000)} if is_declared else {}
-    return _with_slopes(series[:, :20], slopes, series[:, 20], **rows)
+    rows = {"time": np.arange(shape[0])} if is_declared else {}
+    return _with_slopes(series[:, :-1], slopes, series[:, -1], **rows)
 
 
 def weighted(rng, slopes=()):

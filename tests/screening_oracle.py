@@ -38,7 +38,19 @@ def members(labels):
     return [np.flatnonzero(labels == label) for label in np.unique(labels)]
 
 
-def p_values(predict, X, y, clusters, donors, blocks, *, n_free=None, weights=None, groups=None):
+def p_values(
+    predict,
+    X,
+    y,
+    clusters,
+    donors,
+    blocks,
+    *,
+    n_free=None,
+    weights=None,
+    groups=None,
+    in_time=False,
+):
     """Test each cluster on one hold-out, without racing. y has one column for each output."""
     n_rows, y = len(X), np.reshape(y, (len(X), -1)).astype(float)
     own = np.reshape(predict(X), y.shape)
@@ -64,7 +76,7 @@ def p_values(predict, X, y, clusters, donors, blocks, *, n_free=None, weights=No
     hat, n_free = inverse @ flat @ flat.T, n_free or y.shape[1]
     noise_left = 1 - np.trace(2 * hat - hat @ hat) / ((n_rows - blocks.max() - 1) * n_free)
 
-    found = []
+    tests = []
     for at, (u, w) in enumerate(both):
         others = anchors != at
 
@@ -73,7 +85,7 @@ def p_values(predict, X, y, clusters, donors, blocks, *, n_free=None, weights=No
             fit = np.linalg.solve(kept @ kept.T + np.diag(ridges[others]), kept @ values.ravel())
             return values - (fit @ kept).reshape(y.shape)
 
-        r, a, by_effect = left(prepared(y)), prepared(own) - u - w, []
+        r, a = left(prepared(y)), prepared(own) - u - w
         for v, part in ((u, 0.8), (w, 0.2)):
             if (v**2).sum() <= 1e-12 * (own**2).sum():
                 continue
@@ -89,13 +101,22 @@ def p_values(predict, X, y, clusters, donors, blocks, *, n_free=None, weights=No
                 guard = (1 - main_share) * (left(w) ** 2).sum() + max(0, flattened)
             z, skew = ((r * v).sum() - guard) / np.sqrt(share * squares), cubes / squares**1.5
             p = stats.pearson3.sf(z, max(skew, 0.001))
+            sums = None
             if groups is not None:
                 leverages = np.einsum("gac,ab,gbc->g", by_group, inverse, by_group) / n_free
                 by_row, leverages = (r * left(v)).sum(1), leverages / np.bincount(groups)
-                p = max(p, _t_test(by_row, guard, share * squares, groups, weights, leverages))
-            by_effect.append(p / part)
-        found.append(min([1, *by_effect]))
-    return np.array(found)
+                sums = _group_sums(by_row, guard, share * squares, groups, weights, leverages)
+            tests.append((at, part, p, sums))
+
+    found = np.ones(len(clusters))
+    for at, part, p, sums in tests:
+        factor = 1
+        if in_time:
+            of_effect = [each[0] - each[0].mean() for _, own, _, each in tests if own == part]
+            r = np.mean([(d[1:] @ d[:-1]) / (d @ d) + 1 / len(d) for d in of_effect]).clip(0, 0.8)
+            factor = (1 + r) / (1 - r)
+        found[at] = min(found[at], max(p, _t_test(*sums, factor) if sums else 0) / part)
+    return found
 
 
 def _block_moments(r, v, blocks):
@@ -110,13 +131,17 @@ def _block_moments(r, v, blocks):
     return total
 
 
-def _t_test(by_row, guard, row_variance, groups, weights, leverages):
+def _group_sums(by_row, guard, row_variance, groups, weights, leverages):
     sums, sizes = np.bincount(groups, by_row), np.bincount(groups, weights)
     count = len(sums)
     parts = (sums - sizes * sums.sum() / sizes.sum()) * np.sqrt(
         count / (count - 1) / (1 - leverages)
     )
     variance = max(64 / 49 * parts @ parts - row_variance / 7, 8 / 7 * parts @ parts)
-    t, skew = (sums.sum() - guard) / np.sqrt(variance), min(0, stats.skew(parts) / np.sqrt(count))
+    return parts, sums.sum() - guard, variance, sizes
+
+
+def _t_test(parts, total, variance, sizes, factor):
+    t, skew = total / np.sqrt(variance * factor), min(0, stats.skew(parts) / np.sqrt(len(parts)))
     corrected = t + skew * t**2 / 3 + skew**2 * t**3 / 27 + skew / 6
     return stats.t.sf(min(t, corrected), sizes.sum() ** 2 / (sizes @ sizes) - 1)

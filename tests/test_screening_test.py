@@ -54,7 +54,7 @@ GROUPS, WEIGHTS = np.arange(126) % 14, np.exp(0.5 * X[:126, 0])
     [
         ({}, {}),
         ({"groups": GROUPS}, {"groups": GROUPS}),
-        ({"time": -np.arange(126)}, {"groups": np.arange(126)[::-1] * 12 // 126}),
+        ({"time": -np.arange(126)}, {"groups": np.arange(126)[::-1] * 12 // 126, "in_time": True}),
         ({"sample_weight": WEIGHTS}, {"weights": WEIGHTS, "groups": np.arange(126)}),
         ({"sample_weight": WEIGHTS, "groups": GROUPS}, {"weights": WEIGHTS, "groups": GROUPS}),
     ],
@@ -313,6 +313,11 @@ def test_y_itself_is_never_selected(features):
     selector = PermutationSelector(Ridge(100), features=features, random_state=0)
     with pytest.warns(UserWarning, match="X holds y itself"):
         assert not selector.fit(frame, frame.target).get_support()[2]
+
+
+def test_a_short_slow_series_rarely_shows_a_false_discovery():
+    draw = partial(designs.ordered, memory=0.98, shape=(600, 5))
+    assert designs.rates(designs.kept_by_screen, designs.LEARNERS["ridge"], draw, 150)[0] <= 0.13
 
 
 def test_the_selector_holds_out_stretches_where_the_order_shows_dependence():

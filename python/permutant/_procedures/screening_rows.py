@@ -106,7 +106,8 @@ class HoldOut:
         if not comparison.is_on_scale:
             target = on_scale_of(target, swapper.predictions, n_groups or data.n_rows)
         free = comparison.n_free_outputs
-        return HeldOut(target, swapper.predictions, free, weights, groups, n_groups)
+        are_stretches = self.evaluator.dependence.rule not in (None, "groups")
+        return HeldOut(target, swapper.predictions, free, weights, groups, n_groups, are_stretches)
 
     def _samples(self, n_outputs: int) -> list[Rows]:
         """Cut the rows that have any weight into random samples whose anchors fit in memory."""

@@ -17,6 +17,7 @@ _SHARES_OF_LEVEL = np.array([0.8, 0.2])
 _KEPT_BY_CENTRING = 7 / 8
 # Two folds that train on each other's rows can at worst repeat the same statistic.
 _MOST_INFLATION = 2.0
+_MOST_SERIAL_CORRELATION = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +33,17 @@ class GroupSums:
     sizes: Floats
     fold_counts: Floats
     """How many groups each group's fold has."""
+    are_stretches: bool = False
+    """Whether the groups follow one another in time, in one hold-out."""
 
     @classmethod
     def of_one_fold(
-        cls, sums: Floats, guards: Floats, sizes: Floats, leverages: Floats
+        cls, sums: Floats, guards: Floats, sizes: Floats, leverages: Floats, *, are_stretches: bool
     ) -> "GroupSums":
         by_cluster = np.broadcast_to(leverages, (len(sums), len(sizes)))
-        return cls(sums, guards, by_cluster, sizes, np.full(len(sizes), float(len(sizes))))
+        return cls(
+            sums, guards, by_cluster, sizes, np.full(len(sizes), float(len(sizes))), are_stretches
+        )
 
     @property
     def degrees(self) -> float:
@@ -63,6 +68,8 @@ class GroupSums:
         squares, kept = (deviations**2).sum(axis=-1), _KEPT_BY_CENTRING
         variances = np.maximum(squares / kept**2 - row_variances / 7, squares / kept) * inflation
         deviations -= deviations.mean(axis=-1, keepdims=True)
+        if self.are_stretches:
+            variances *= _serial_inflation(deviations)
         skewness = ratio_or_zero(
             np.einsum("...g,...g,...g", deviations, deviations, deviations),
             np.einsum("...g,...g", deviations, deviations) ** 1.5,
@@ -74,6 +81,20 @@ class GroupSums:
         spread = Spread((totals - self.guards).ravel(), moments, np.full(len(squares), degrees))
         found = np.maximum(spread.t_test(), spread.t_test(corrects_skewness=True))
         return np.where(squares > 0, found, 1.0).reshape(totals.shape)
+
+
+def _serial_inflation(deviations: Floats) -> Floats:
+    """Return, for each effect, how much the total's variance grows as neighbouring sums are alike.
+
+    The stretches of a short, slow series are not independent. If neighbours have the correlation r,
+    the factor is (1 + r) / (1 - r). A dozen sums tell little about r, so all clusters share one.
+    Centring lowers it by one over the number of stretches, which is added again.
+    """
+    squares = (deviations**2).sum(axis=-1)
+    own = ratio_or_zero((deviations[..., 1:] * deviations[..., :-1]).sum(axis=-1), squares)
+    shared = ratio_or_zero(own.sum(axis=0), (squares > 0).sum(axis=0)) + 1 / deviations.shape[-1]
+    correlation = shared.clip(0, _MOST_SERIAL_CORRELATION)
+    return (1 + correlation) / (1 - correlation)
 
 
 @dataclass(frozen=True, eq=False)

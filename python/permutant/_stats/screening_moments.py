@@ -45,6 +45,8 @@ class HeldOut:
     groups: Labels | None = None
     """Independent sets of rows, numbered from zero. Weights need them too."""
     n_groups: int = 0
+    are_stretches: bool = False
+    """Whether the groups follow one another in time."""
 
     def take(self, rows: NDArray[np.integer[Any]]) -> "HeldOut":
         return replace(
@@ -115,7 +117,11 @@ class Adjustment:
             by_group = self._by_group(main, joint, residuals) * is_real
             sizes = np.bincount(self.groups, self._weights, self.n_groups).astype(np.float64)
             groups = GroupSums.of_one_fold(
-                by_group, guards * is_real[..., 0], sizes, self._leverages
+                by_group,
+                guards * is_real[..., 0],
+                sizes,
+                self._leverages,
+                are_stretches=self._rows.are_stretches,
             )
         return Evidence(np.stack(moments, axis=-1) * is_real, groups)
 
