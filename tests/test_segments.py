@@ -82,8 +82,18 @@ def test_only_real_differences_are_found():
     assert list(result) == ["right", "left"]
     assert found["differs"].tolist() == [False, True, False] * 2
     assert found["lower"][4] < 2 < found["upper"][4]
-    assert_array_equal(found["p_value"] < 0.05, found["lower"] * found["upper"] > 0)
+    assert (found["lower"] * found["upper"] > 0)[found["p_value"] < 0.05].all()
     assert "c in left" in repr(result)
+
+
+def test_small_segments_that_miss_a_features_rare_values_do_not_differ():
+    rng, n_flagged = np.random.default_rng(0), 0
+    for _ in range(30):
+        X = rng.lognormal(sigma=1.5, size=(1000, 2))
+        y, by = X.sum(axis=1) + rng.normal(size=1000), rng.integers(20, size=1000)
+        result = segment_importance(lambda X: X.sum(axis=1), X, y, by=by, random_state=rng)
+        n_flagged += result.differences()["differs"].any()
+    assert n_flagged <= 3
 
 
 @pytest.mark.parametrize("scoring", [None, "r2"])

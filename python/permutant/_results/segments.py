@@ -20,6 +20,7 @@ from .._inputs.segments import Label, Split, SplitKind, as_label
 from .._procedures.segments import BySegment
 from .._stats.intervals import Floats, Spread
 from .._stats.p_values import adjusted
+from .._stats.segments import pooled_test
 from .answer import Answer
 from .base import Record as Made
 from .base import Result, chart_of, columns_of, document_of, result_of
@@ -197,6 +198,10 @@ class Segments(Result, Mapping[Any, Importance]):
         is_tested, differences = self._is_tested, self._differences
         is_rounding = np.abs(differences.centres) <= 1e-12 * np.abs(self._means).max()
         p_values = np.where(is_rounding, 1.0, differences.two_sided_test())
+        if self._kind != "output":
+            own = [each.estimate.spread for each in self._answers]
+            sizes = [each.scope.n_rows for each in self._answers]
+            p_values = np.maximum(p_values, pooled_test(differences, own, sizes))
         p_values[~is_tested] = np.nan
         by_fdr = p_values.copy()
         by_fdr[is_tested] = adjusted(p_values[is_tested], "bh")

@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import stdtr
 
 from .estimate import Estimate
-from .intervals import Floats, Spread
+from .intervals import Floats, Spread, ratio_or_zero
 from .labels import LabelSums
 from .totals import Influences
 
@@ -50,6 +51,18 @@ def differences_from_rest(segments: Sequence[Segment]) -> Spread:
     spreads = map(Spread, centres, moments, degrees)
     all_sums = [each.influences.sums for each in segments if each.influences.sums]
     return Spread.join(list(_over_labels(spreads, all_sums, contrasts) if all_sums else spreads))
+
+
+def pooled_test(differences: Spread, own: Sequence[Spread], sizes: Sequence[int]) -> Floats:
+    """Return two-sided p-values with the errors that the differences had if all rows were alike.
+
+    Where a few rows decide an importance, a small segment often has none of them. It then has a low
+    importance and a low error of its own, which together look like a clear difference.
+    """
+    n_rows = np.array(sizes, np.float64)
+    of_a_row = n_rows**2 @ [each.variances for each in own] / n_rows.sum()
+    errors = np.sqrt(np.outer(1 / n_rows + 1 / (n_rows.sum() - n_rows), of_a_row)).ravel()
+    return 2 * stdtr(differences.degrees, -np.abs(ratio_or_zero(differences.centres, errors)))
 
 
 def _over_labels(
