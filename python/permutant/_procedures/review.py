@@ -36,7 +36,7 @@ _TRAINING_ROWS = 5000
 _MOST_COMPARED = 200
 # These limits keep shares and interactions from costing much more than the importances.
 _MOST_SHARING, _SHARING_ROWS = 12, 10_000
-_MOST_PAIRED, _PAIRING_ROWS = 8, 2000
+_MOST_PAIRED, _PAIRING_ROWS = 8, 1000
 
 
 @dataclass(frozen=True)
