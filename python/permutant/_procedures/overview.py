@@ -83,9 +83,7 @@ def familiar_scores(evaluator: Evaluator, target: Target, seed: int) -> tuple[Fa
     scorers: dict[MetricKey, Scorer] = {each.name: each for each in usual if each.name != own.name}
     if not scorers:
         return ()
-    # One prediction by the model costs less than reading the model once more.
-    execution = replace(evaluator.execution.quiet, engine="callback")
-    evaluator = replace(evaluator.with_checked_order(), scorers=scorers, execution=execution)
+    evaluator = replace(evaluator.with_checked_order(), scorers=scorers)
     scores = []
     with warnings.catch_warnings():
         # The user did not ask for these metrics.
