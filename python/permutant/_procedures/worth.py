@@ -45,9 +45,9 @@ def rank_by_worth(refitter: Refitter, contests: Sequence[Candidates]) -> list[Ra
     for candidates in contests:
         features, fits = candidates.features, candidates.fits
         parts = [only_metric(next(measured)).estimate for _ in fits]
-        reuse = count_reuse([Fold(fit.train_rows, fit.test_rows) for fit in fits])
+        folds = [Fold(fit.train_rows, fit.test_rows) for fit in fits if fit.test_rows is not None]
         places = np.searchsorted(_whole_features(column_sets, fits[0]), features)
-        spread = mean_of_folds(parts, reuse).take(places).spread
+        spread = mean_of_folds(parts, count_reuse(folds)).take(places).spread
         errors = np.nan_to_num(spread.errors)
         worth = worth_beside_stand_ins(
             spread.centres + _MARGIN * errors,
