@@ -67,8 +67,10 @@ nav:
   - Measured error rates:
       - Intervals: calibration/intervals.md
       - Conditional importance: calibration/correlated-features.md
+      - Shares, interactions, segments: calibration/attribution.md
       - Refits and out of bag: calibration/refitting.md
       - Screening: calibration/screening.md
+      - Elimination: calibration/elimination.md
       - The report: calibration/report.md
       - Drift: calibration/drift.md
   - Contributing:

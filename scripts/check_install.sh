@@ -17,6 +17,6 @@ path=$PATH
 if [[ $package == *.whl ]]; then path=$folder/venv/bin; fi
 
 # The cache knows an sdist by its path, and would answer with an earlier build.
-PATH=$path venv/bin/pip install --quiet --no-cache-dir --disable-pip-version-check "$package"
+PATH=$path venv/bin/pip install --quiet --no-cache-dir --disable-pip-version-check "$package" pandas
 PATH=$path venv/bin/python -m doctest "$page"
 echo "ok: $(venv/bin/python --version), $package"

@@ -40,7 +40,7 @@ jobs:
           args: --release --locked --out dist
       - name: Run the README's example
         run: |
-          python -m pip install dist/*.whl
+          python -m pip install dist/*.whl pandas
           python -m doctest README.md
       - run: pipx run abi3audit --strict dist/*.whl
       - uses: actions/upload-artifact@v4
