@@ -1,15 +1,20 @@
-"""Against hidimstat and eli5, where they do the same job."""
+"""Against hidimstat, eli5 and YDF, where they do the same job."""
 
+from functools import cache
+
+import pandas as pd
 import permutant
 import pytest
+from sklearn.datasets import make_friedman1
 from sklearn.linear_model import Ridge
 from sklearn.metrics import mean_squared_error
 from sklearn.svm import SVR
 from timing import best_time
-from workloads import friedman, real, trees
+from workloads import fitted, friedman, real, trees
 
 hidimstat = pytest.importorskip("hidimstat")
 eli5 = pytest.importorskip("eli5.permutation_importance")
+ydf = pytest.importorskip("ydf")
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
@@ -74,3 +79,46 @@ def test_dropping_against_hidimstat(race):
         lambda: permutant.refit_importance(workload.model, X, y, cv=split, n_jobs=1), seconds, 1
     )
     assert found.importances_mean == pytest.approx(expected)
+
+
+@cache
+def like_models():
+    """Return LightGBM and YDF with 200 trees of 31 leaves each, and YDF's test rows."""
+    X, y = make_friedman1(10_000, 20, noise=1.0, random_state=0)
+    frame = pd.DataFrame(X).add_prefix("x").assign(y=y)
+    learner = ydf.GradientBoostedTreesLearner(
+        label="y",
+        task=ydf.Task.REGRESSION,
+        num_trees=200,
+        growing_strategy="BEST_FIRST_GLOBAL",
+        max_num_nodes=31,
+        max_depth=-1,
+        min_examples=20,
+        early_stopping="NONE",
+        validation_ratio=0.0,
+        num_threads=1,
+    )
+    return fitted(trees("lightgbm"), X, y), learner.train(frame[:5000], verbose=0), frame[5000:]
+
+
+@pytest.mark.parametrize(("n_rounds", "target"), [(10, 40), (1, 8)])
+def test_against_ydf(race, n_rounds, target):
+    workload, model, frame = like_models()
+    analysis, seconds = best_time(
+        lambda: model.analyze(
+            frame,
+            partial_dependence_plot=False,
+            conditional_expectation_plot=False,
+            shap_values=False,
+            permutation_variable_importance_rounds=n_rounds,
+            num_threads=1,
+            maximum_duration=None,
+        )
+    )
+    workload = workload.using(scoring="neg_root_mean_squared_error", n_repeats=n_rounds)
+    found = race(
+        lambda: workload.call(permutant.permutation_importance), seconds, target, vectorised=True
+    )
+    # The two models differ a little, and so do their importances.
+    for expected, name in analysis.variable_importances()["MEAN_INCREASE_IN_RMSE"]:
+        assert found.importances_mean[int(name[1:])] == pytest.approx(expected, rel=0.1, abs=0.05)

@@ -17,6 +17,8 @@ ROWS = {
     "xgboost": (20, partial(friedman, "xgboost")),
     "catboost": (10, partial(friedman, "catboost")),
 }
+# Targets for squared error alone, which lets a swap take the fastest route.
+RAISED = {"hist": 450, "lightgbm": 400, "xgboost": 50, "catboost_1000_trees": 20}
 LARGER = {
     "lightgbm_63_leaves": partial(friedman, "lightgbm", num_leaves=63),
     "lightgbm_255_leaves": partial(friedman, "lightgbm", num_leaves=255, min_child_samples=5),
@@ -41,6 +43,7 @@ def classifier(name, n_classes):
 @pytest.mark.parametrize("name", ROWS)
 def test_regressor(race, name):
     target, workload = ROWS[name]
+    target = RAISED.get(name, target)
     against_sklearn(race, workload(), target, "trees")
 
 
@@ -80,4 +83,4 @@ def test_catboost_depths(race, depth, n_test, n_classes):
 
 @pytest.mark.parametrize("name", LARGER)
 def test_larger(race, name):
-    against_sklearn(race, LARGER[name](), None, "trees")
+    against_sklearn(race, LARGER[name](), RAISED.get(name), "trees")

@@ -4,7 +4,7 @@ import numpy as np
 import permutant
 from sklearn.inspection import permutation_importance
 from sklearn.inspection._permutation_importance import _calculate_permutation_scores
-from sklearn.metrics import get_scorer
+from sklearn.metrics import check_scoring
 from timing import best_time
 
 # A longer run is timed on some of its columns, and scaled up.
@@ -13,7 +13,8 @@ LONGEST_SECONDS = 0.7
 
 def time_sklearn(workload):
     """Return the columns that scikit-learn ran, their importances, and its time for all."""
-    model, X, y, scorer = workload.model, workload.X, workload.y, get_scorer(workload.scoring)
+    model, X, y = workload.model, workload.X, workload.y
+    scorer = check_scoring(model, workload.scoring)
     baseline, pass_seconds = best_time(lambda: scorer(model, X, y), 0.1)
     n_columns = X.shape[1]
     n_timed = max(2, int(LONGEST_SECONDS / (pass_seconds * workload.n_repeats)))
