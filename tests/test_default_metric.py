@@ -185,6 +185,7 @@ def test_outlier_detectors_get_the_auc_of_their_scores(model, labels):
     found = assert_default_is(auc, model.fit(X[40:]), X, y)
     assert found.baseline_score > 0.9
     assert found.top(1) == ["x0"]
+    assert found.engine == "trees" or isinstance(model, svm.OneClassSVM)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

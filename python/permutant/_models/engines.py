@@ -151,7 +151,7 @@ class Engines:
         responses, exactness = self.outputs.responses, self._exactness
         if table.n_axes != 2:
             raise Unsupported("X has more than two axes")
-        if any(response.reading != "as given" for response in responses):
+        if any(response.reading == "logits" for response in responses):
             raise Unsupported(f"the default metric transforms the output of {name}")
         reading = Reading.of(table, self._wanted, exactness, self._threads.for_rust())
         node = reading.read(estimator, table, responses)

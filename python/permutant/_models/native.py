@@ -95,6 +95,10 @@ class NativeModel:
     float32: bool = False
     """Whether the model computes in single precision."""
 
+    def chain_for(self, response: Response) -> Chain:
+        chain = self.links(response)
+        return (*chain, Step.multiply(-1)) if response.reading == "negated" else chain
+
 
 Reader = Callable[[Any, Table, Sequence[Response]], NativeModel]
 

@@ -88,7 +88,7 @@ class Reading:
             raise Unsupported(f"{type(model).__name__} runs on engine={engine!r}")
         with _explaining(model):
             read_model = read(model, table, responses)
-            head = [read_model.links(response) for response in responses]
+            head = [read_model.chain_for(response) for response in responses]
             keep_ties = self.exactness.sees_ties
             setup = Setup(table.n_rows, read_model.chunks, head, keep_ties, self.context)
             native = read_model.build(setup)
