@@ -49,7 +49,8 @@ def test_adaboost_of_other_members_is_called():
 )
 def test_isolation_forests(settings):
     X_train, _, X, _ = friedman()
-    model = ensemble.IsolationForest(n_estimators=12, random_state=0, **settings).fit(X_train)
+    # With few trees, rounding decides the ties between rows, and the model is called instead.
+    model = ensemble.IsolationForest(n_estimators=40, random_state=0, **settings).fit(X_train)
     y = np.where(np.arange(len(X)) % 5 == 0, -1, 1)
     X[y < 0, :2] += 1
     ranks = make_scorer(roc_auc_score, response_method="decision_function")
