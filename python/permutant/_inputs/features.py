@@ -159,7 +159,7 @@ def resolve_pairs(pairs: Any, features: Features) -> list[Pair] | None:
     if isinstance(pairs, str) and pairs == "all":
         _check_n_pairs(count * (count - 1) // 2)
         return list(combinations(range(count), 2))
-    listed = list(pairs) if _is_collection(pairs) else [None]
+    listed = list(pairs) if _is_collection(pairs) else []
     if not all(_is_collection(each) and len(each) == 2 for each in listed) or not listed:
         raise TypeError("pairs must be 'all', or a list of pairs such as [('age', 'income')].")
     _check_n_pairs(len(listed))

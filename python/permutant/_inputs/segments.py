@@ -116,7 +116,7 @@ def _of_values(given: Any, kind: SplitKind, is_kept: Any = slice(None)) -> Split
     if keys is None:
         raise TypeError("by must hold labels, such as numbers or text.")
     _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    _check_count(len(firsts) + missing.any())
+    _check_count(len(firsts) + int(missing.any()))
     distinct = list(known[firsts])
     order = _sorted_places(distinct, categories)
     codes = np.full(len(values), len(order), np.uint32)

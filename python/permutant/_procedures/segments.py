@@ -50,7 +50,7 @@ def by_segment(
     for evaluation, segment, n_rows in zip(described, segments, split.sizes, strict=True):
         estimate, why = segment.estimate, evaluation.estimate.no_interval
         if n_rows < FEWEST_ROWS:
-            why = f"an error needs {FEWEST_ROWS} rows, but the segment has {n_rows}"
+            why = f"an error needs at least {FEWEST_ROWS} rows in a segment"
         evaluations.append(
             evaluation.with_estimate(estimate.without_interval(why) if why else estimate)
         )

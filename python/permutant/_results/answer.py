@@ -17,9 +17,10 @@ from .._stats.intervals import Floats, Spread
 from .._stats.labels import FEW_DEGREES
 from .._stats.odds import OddsShift
 from .notes import format_score
-from .provenance import Method, Provenance
+from .provenance import Provenance
 from .schema import importance as schema
 from .schema.common import restored, stored
+from .schema.importance import Method
 from .scope import Scope
 
 HOW_TO_SETTLE = (

@@ -10,9 +10,9 @@ from .._stats.pooling import ErrorParts
 from .answer import Answer
 from .base import frozen
 from .importance import Importance
-from .provenance import Method
 from .schema import importance as schema
 from .schema.common import Document, Record
+from .schema.importance import Method
 from .scope import Scope
 
 

@@ -259,7 +259,7 @@ class Segments(Result, Mapping[Any, Importance]):
             f"{'higher' if chart.centres[at] > 0 else 'lower'}."
             for at in chart.order[: min(count, _MOST_TOLD)]
         ]
-        cause = f"A {self._kind} can differ only because its features have other values."
+        cause = f"A {self._kind} may differ merely because its features have other values."
         return [
             f"differences() shows {counted(count, 'clear difference')} from the rest, {rate}. "
             f"The largest {'is' if count == 1 else 'are'}:",

@@ -59,7 +59,7 @@ class ScoredRows:
         shares = self.weights / self.weights.sum()
         baseline = float(shares @ self.scores)
         on_baseline = shares * (self.scores - baseline)
-        before = np.bincount(self.bundles, on_baseline, by_bundle.shape[1])
+        before = _sums(self.bundles, on_baseline, by_bundle.shape[1])
         independent = Estimate.of_influence(baseline, importances, before, before - falls)
         if self.labels is None or self.rule is None:
             return Influences(independent, None)
@@ -73,11 +73,15 @@ class ScoredRows:
         twice = (row_squares * per_weight**2 - independent.moments[:, 0]).clip(0)
         sums = LabelSums(
             self.rule,
-            np.bincount(self.labels, on_baseline, len(swap_shares)),
-            np.bincount(self.labels, shares, len(swap_shares)),
+            _sums(self.labels, on_baseline, len(swap_shares)),
+            _sums(self.labels, shares, len(swap_shares)),
             falls,
             swap_shares[np.newaxis],
             # What is counted twice in the logarithm of a ratio is not known, and stays in.
             np.column_stack([twice, np.zeros_like(twice)]),
         )
         return Influences(independent, sums)
+
+
+def _sums(units: NDArray[np.uint32], values: Floats, count: int) -> Floats:
+    return np.asarray(np.bincount(units, values, count), np.float64)
