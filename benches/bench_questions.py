@@ -12,10 +12,12 @@ from timing import best_time, mean_time
 from workloads import friedman, real
 
 SEEDED = {"random_state": 0, "n_jobs": 1}
-BACKGROUND_ROWS, SAGE_DRAWS = 128, 128
+BACKGROUND_ROWS, SAGE_DRAWS = 128, 64
+# XGBoost gets trees like LightGBM's.
+SETTINGS = {"xgboost": {"grow_policy": "lossguide", "max_leaves": 31, "max_depth": 0}}
 TABLES = {
     "friedman": friedman,
-    "loans": lambda library: real(library, "loans_full_schema"),
+    "loans": partial(real, name="loans_full_schema"),
 }
 # A real frame has to reach half of each target.
 SHARE = {"friedman": 1, "loans": 0.5}
@@ -23,7 +25,7 @@ SHARE = {"friedman": 1, "loans": 0.5}
 
 @cache
 def workload(table, library):
-    made = TABLES[table](library)
+    made = TABLES[table](library, **SETTINGS.get(library, {}))
     return made.model, made.X, np.asarray(made.y)
 
 
@@ -56,7 +58,7 @@ def test_shapley_against_sage(race, table):
 
 @pytest.mark.parametrize("table", TABLES)
 def test_shapley_against_xgboost_shap(race, table):
-    seconds = xgboost_seconds(table, 500, pred_contribs=True)
+    seconds = xgboost_seconds(table, 200, pred_contribs=True)
     race(shapley(table, "lightgbm"), seconds, 10 * SHARE[table], "scaled", vectorised=True)
 
 
@@ -70,7 +72,7 @@ def test_shapley_against_catboost_sage(race, table):
 
 @pytest.mark.parametrize("table", TABLES)
 def test_interactions_against_xgboost(race, table):
-    seconds = xgboost_seconds(table, 100, pred_interactions=True)
+    seconds = xgboost_seconds(table, 10, pred_interactions=True)
     model, X, _ = workload(table, "lightgbm")
     ours = partial(permutant.interactions, model, X, pairs="all", **SEEDED)
     result = race(ours, seconds, 25 * SHARE[table], "scaled", vectorised=True)

@@ -80,11 +80,13 @@ def friedman(library, n_train=5000, n_test=5000, n_features=20, n_classes=0, **c
     return fitted(trees(library, n_classes > 0, **changes), X, y, n_train)
 
 
-def real(library, name, text="codes"):
+def real(library, name, text="codes", **changes):
     X, y = real_data.load(name, text, n_rows=10_000)
     if name == "credit_data":
-        return fitted(trees(library, True), X, (y == "bad").astype(int), scoring="neg_brier_score")
-    return fitted(trees(library), X, y)
+        return fitted(
+            trees(library, True, **changes), X, (y == "bad").astype(int), scoring="neg_brier_score"
+        )
+    return fitted(trees(library, **changes), X, y)
 
 
 def mixed_frame(model):
