@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 from peers import time_sklearn
-from permutant import _core, cluster_features, conditional_importance
+from permutant import _core, cluster_features, conditional_importance, off_support
 from permutant._threads import Threads
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 from scipy.stats import rankdata
-from timing import best_time
+from sklearn.linear_model import Ridge
+from timing import REMARKS, best_time, mean_time
 from workloads import friedman, real
 
 
@@ -84,3 +85,26 @@ def test_clustering_against_scipy(race, monkeypatch):
     labels, seconds = best_time(peer)
     clusters = race(lambda: cluster_features(X), seconds, 1.5)
     assert [len(set(labels[each])) for each in clusters.values()] == [1] * labels.max()
+
+
+@pytest.mark.parametrize("columns", ["independent", "in fours"])
+def test_partners_among_10_000_columns(columns, monkeypatch):
+    """Each call takes seconds, so it is timed once."""
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 10_000))
+    if columns == "in fours":
+        X = 0.5 * X + rng.normal(size=(1000, 2500)).repeat(4, axis=1)
+    y = X[:, :5].sum(axis=1) + rng.normal(size=len(X))
+    model = Ridge().fit(X[:200], y[:200])
+    calls = {
+        "conditional_importance": lambda: conditional_importance(model, X, y, n_jobs=1),
+        "off_support": lambda: off_support(X),
+    }
+    clustering = mean_time(lambda: cluster_features(X))[1]
+    for name, call in calls.items():
+        ratio = mean_time(call)[1] / clustering
+        REMARKS.append(
+            f"{name} on 1,000 x 10,000, {columns}: {ratio:.0f} times as long as cluster_features, "
+            f"of at most 20{'  MISSED' if ratio > 20 else ''}"
+        )

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import re
+import warnings
 from itertools import product
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pandas as pd
 import permutant
 import pytest
 from scipy import sparse
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 from timing import REMARKS
 from workloads import trees
 
@@ -36,6 +37,11 @@ CASES = {
     "linear, sparse": ("ridge", (20_000, 100_000), None, {}),
     "callback": ("ridge", TALL, np.asarray, {"engine": "callback", "n_repeats": 1}),
     "callback, frame": ("ridge", TALL, pd.DataFrame, {"engine": "callback", "n_repeats": 1}),
+}
+LARGE_TARGETS = {
+    "10 million rows": (10_000_000, 1, False),
+    "1,000 classes": (40_000, 1000, True),
+    "2,000 outputs": (10_000, 2000, False),
 }
 
 
@@ -75,6 +81,30 @@ def test_added_memory(name, function):
         added, size = pool.apply(measure, (name, function))
     verdict = "  MISSED" if added > size + 256 else ""
     REMARKS.append(f"memory of {function}, {name}: {added:.0f} MB of {size + 256:.0f} MB{verdict}")
+
+
+def measure_large_targets(n_rows, n_values, has_classes):
+    """Return the added memory, and the size of X and the predictions."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n_rows, 4), np.float32)
+    y = np.arange(n_rows) % n_values if has_classes else X @ rng.normal(size=(4, n_values))
+    model = LogisticRegression(max_iter=2) if has_classes else Ridge()
+    with warnings.catch_warnings(action="ignore"):
+        model.fit(X[:2000], y[:2000])
+    Path("/proc/self/clear_refs").write_text("5")
+    before = megabytes("VmRSS")
+    permutant.importance(model, X, y, random_state=0)
+    return megabytes("VmHWM") - before, (X.nbytes + 8 * n_rows * n_values) / 1e6
+
+
+@pytest.mark.skipif(not STATUS.exists(), reason="needs Linux")
+@pytest.mark.parametrize("name", LARGE_TARGETS)
+def test_memory_with_large_targets(name):
+    """One copy of the predictions comes on top of the usual allowance."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        added, size = pool.apply(measure_large_targets, LARGE_TARGETS[name])
+    verdict = "  MISSED" if added > size + 256 else ""
+    REMARKS.append(f"memory of importance, {name}: {added:.0f} MB of {size + 256:.0f} MB{verdict}")
 
 
 def measure_clustering():

@@ -337,6 +337,8 @@ def test_a_scorer_by_query_sees_whole_queries_or_gets_no_interval(queries, scori
     X, y, groups = queries
     result = importance(rank, X, y, scoring=scoring, groups=groups, random_state=0)
     assert 0 < result.interval()[0, 0] < result.importances_mean[0]
+    # Each bundle then has a multiple of ten rows, so the scorer does not fail without it.
+    X, y = X[: len(y) // 640 * 640], y[: len(y) // 640 * 640]
     with pytest.warns(UserWarning, match="changes with the order of the rows"):
         assert np.isnan(importance(rank, X, y, scoring=scoring, random_state=0).interval()).all()
 

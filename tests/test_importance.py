@@ -383,9 +383,16 @@ def test_names_stay_text_and_long_tables_are_cut():
     assert "the first 30 of 50" in repr(result)
 
 
+@pytest.fixture
+def no_mixtures(monkeypatch):
+    monkeypatch.setattr("permutant._evaluate.mixtures._MOST_PASSES", 1)
+
+
+@pytest.mark.usefixtures("no_mixtures")
 def test_the_jackknife_needs_no_room_for_its_parts(ridge, monkeypatch):
     model, X, y = ridge
-    settings = {"scoring": "neg_median_absolute_error", "features": [3], "random_state": 0}
+    scoring = metrics.make_scorer(lambda y, p: -np.median(np.abs(y - p)))
+    settings = {"scoring": scoring, "features": [3], "random_state": 0}
     expected = importance(model, X, y, **settings)
     monkeypatch.setattr("permutant._evaluate.jackknife._KEPT_PARTS_BYTES", 0)
     np.testing.assert_array_equal(
@@ -403,6 +410,7 @@ def only_on_many_rows(y, p, sample_weight=None):
     return absolute_mean(y, p, sample_weight)
 
 
+@pytest.mark.usefixtures("no_mixtures")
 @pytest.mark.parametrize("is_weighted", [False, True])
 @pytest.mark.parametrize(
     ("metric", "stands_alone"),

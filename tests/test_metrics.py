@@ -2,7 +2,7 @@ import numpy as np
 import permutant._evaluate.runners
 import pytest
 from checks import assert_as_sklearn, assert_close, friedman
-from installed import HAS_MULTICLASS_BRIER, MAX_ERROR, needs, needs_multiclass_brier
+from installed import HAS_MULTICLASS_BRIER, needs_multiclass_brier
 from permutant import importance, permutation_importance
 from sklearn import metrics
 from sklearn.cluster import KMeans
@@ -144,14 +144,13 @@ def test_classes_that_are_only_true_or_only_predicted():
 @pytest.mark.parametrize(
     ("n_classes", "scoring"),
     [
-        (0, ["neg_median_absolute_error", "explained_variance", MAX_ERROR, "r2"]),
+        (0, make_scorer(metrics.explained_variance_score, multioutput="variance_weighted")),
         (0, make_scorer(metrics.mean_squared_error)),
         (0, make_scorer(lambda y, p: np.mean(np.sign(np.diff(y)) == np.sign(np.diff(p))))),
-        (2, ["matthews_corrcoef", "jaccard", "neg_mean_squared_error"]),
+        (2, ["rand_score", "jaccard", "neg_mean_squared_error"]),
         (2, make_scorer(metrics.roc_auc_score, response_method="predict_proba", max_fpr=0.3)),
         (2, make_scorer(metrics.roc_auc_score)),
         (3, ["roc_auc_ovo", "top_k_accuracy", "adjusted_rand_score"]),
-        pytest.param(3, "d2_log_loss_score", marks=needs("sklearn", (1, 8), "this scorer")),
         (3, make_scorer(metrics.balanced_accuracy_score, adjusted=True)),
     ],
 )

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sklearn
 from sklearn.dummy import DummyClassifier
+from sklearn.metrics import median_absolute_error
 from sklearn.model_selection import GroupKFold
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.utils import check_array, validation
@@ -59,6 +60,12 @@ class _ShuffledGroupFolds:
         for held_out in np.array_split(labels, self.n_folds):
             is_test = np.isin(groups, held_out)
             yield np.flatnonzero(~is_test), np.flatnonzero(is_test)
+
+
+@functools.cache
+def splits_weighted_medians() -> bool:
+    """Tell if a weighted median lies midway where the weights split evenly, as a plain one does."""
+    return bool(median_absolute_error([0, 0], [0, 1], sample_weight=[1, 1]) == 0.5)
 
 
 def draw_weights(ensemble: Any) -> Any:

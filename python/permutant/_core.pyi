@@ -343,6 +343,9 @@ def lent_columns(before: _Floats, after: _Floats, batch: _Batch) -> list[list[in
 
 # Metrics
 
+# The factors of the true and the predicted count in a score, and its value where undefined.
+_Counted: TypeAlias = tuple[float, float, float]
+
 @final
 class ValueLoss:
     """A loss of one predicted value against one true value. `value_losses.rs` lists them."""
@@ -350,6 +353,11 @@ class ValueLoss:
     SQUARED: ClassVar[ValueLoss]
     ABSOLUTE: ClassVar[ValueLoss]
     PINBALL: ClassVar[ValueLoss]
+    RELATIVE: ClassVar[ValueLoss]
+    SQUARED_LOG: ClassVar[ValueLoss]
+    POISSON: ClassVar[ValueLoss]
+    GAMMA: ClassVar[ValueLoss]
+    TWEEDIE: ClassVar[ValueLoss]
 
 @final
 class Loss:
@@ -368,6 +376,10 @@ class Loss:
     @staticmethod
     def log(margin: float) -> Loss:
         """Keep the probabilities this far from zero and one."""
+    @staticmethod
+    def outside_top(count: int) -> Loss: ...
+    @staticmethod
+    def wrong_labels(counted: _Counted) -> Loss: ...
 
 @final
 class Mean:
@@ -383,10 +395,31 @@ class Average:
     """How the scores of the classes are joined."""
 
     MACRO: ClassVar[Average]
+    MICRO: ClassVar[Average]
     BALANCED: ClassVar[Average]
     WEIGHTED: ClassVar[Average]
     @staticmethod
     def only(positive: int) -> Average: ...
+
+@final
+class Formula:
+    """How the counts of labels become a score."""
+
+    MATTHEWS: ClassVar[Formula]
+    @staticmethod
+    def by_class(counted: _Counted, average: Average) -> Formula: ...
+    @staticmethod
+    def positive_ratio(positive: int) -> Formula: ...
+    @staticmethod
+    def negative_ratio(negative: int) -> Formula: ...
+
+@final
+class Summary:
+    """How a regression's errors become a score, if not by a mean."""
+
+    EXPLAINED_VARIANCE: ClassVar[Summary]
+    MEDIAN: ClassVar[Summary]
+    LARGEST: ClassVar[Summary]
 
 @final
 class Curve:
@@ -401,6 +434,8 @@ class _LossTerm(Protocol):
     def channels(self) -> slice: ...
     @property
     def truth(self) -> _Floats: ...
+    @property
+    def constant(self) -> Sequence[float] | None: ...
 
 @final
 class Metric:
@@ -412,14 +447,32 @@ class Metric:
     ) -> Metric: ...
     @staticmethod
     def of_labels(
-        average: Average,
+        formula: Formula,
         *,
-        truth_share: float,
-        undefined: float,
-        channel: int,
+        first_channel: int,
         classes: _Indices,
         baseline: _Floats,
         weights: _Floats,
+    ) -> Metric: ...
+    @staticmethod
+    def of_errors(
+        summary: Summary,
+        *,
+        first_channel: int,
+        truth: _Floats,
+        baseline: _Floats,
+        weights: _Floats,
+        context: Context,
+    ) -> Metric: ...
+    @staticmethod
+    def of_class_pairs(
+        *,
+        by_prevalence: bool,
+        channels: slice,
+        classes: _Indices,
+        baseline: _Floats,
+        weights: _Floats,
+        context: Context,
     ) -> Metric: ...
     @staticmethod
     def of_queries(

@@ -1,5 +1,6 @@
 """Chooses the jackknives that give the error of a score in Python, for the plan at hand."""
 
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -44,6 +45,8 @@ def start_collecting(
     if has_labels and dependence.is_declared:
         # The scorer may need whole groups, and the error of independent rows is not shown.
         by_blocks = None
+    elif mixed := _MixedBlocks.of(reader, plan, n_features, most_bundles, whole, baseline):
+        by_blocks = mixed
     elif plan.donor_weights is None:
         by_blocks = Jackknife(reader, plan, n_features, most_bundles, whole, baseline)
     else:
@@ -51,6 +54,47 @@ def start_collecting(
     if by_blocks and not has_labels:
         return by_blocks
     return _ByLabel(reader, plan, n_features, dependence, whole, baseline, by_blocks)
+
+
+@dataclass(frozen=True)
+class _MixedBlocks:
+    """Takes bundles of blocks for labels, for a scorer that mixtures can serve."""
+
+    reader: ScoreReader
+    deletions: Deletions
+
+    @classmethod
+    def of(
+        cls,
+        reader: ScoreReader,
+        plan: _core.Plan,
+        n_features: int,
+        most_bundles: int,
+        whole: Part,
+        baseline: Evaluate,
+    ) -> "_MixedBlocks | None":
+        count = count_bundles(most_bundles)
+        if not (count and plan.is_shared and plan.n_passes > 1 and baseline.recording()):
+            return None
+        bundles = bundle_of_rows(plan, 0, count)
+        deletions = Deletions(reader, plan, n_features, bundles, whole, baseline)
+        return cls(reader, deletions) if deletions.is_mixing else None
+
+    def add(self, feature: int, pass_index: int, evaluate: Evaluate) -> None:
+        self.deletions.add(feature, pass_index, evaluate)
+
+    def estimates(self) -> OwnEstimates:
+        found = self.deletions.influences()
+        after = found.on_baseline - found.on_falls
+        return {
+            key: Estimate.of_influence(
+                self.reader.baseline[at],
+                found.importances[..., at],
+                found.on_baseline[:, at],
+                after[..., at],
+            )
+            for at, key in enumerate(self.reader.keys)
+        }
 
 
 class _WeightedPasses:

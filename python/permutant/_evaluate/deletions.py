@@ -4,6 +4,9 @@ Deleting a label takes its rows out of the score. The swaps to which it lent are
 keep their own prediction, as do rows whose donor is in their own group. The fall of the score is
 then divided by the share of swaps that are left. So no row ever leaves its group or its place, and
 a metric by query sees whole queries.
+
+Where `mixtures.py` gives the same for the untouched rows, it takes the place of the deletions in
+the passes, at a small part of the calls.
 """
 
 from collections.abc import Iterator
@@ -17,8 +20,13 @@ from sklearn import config_context
 from .. import _core
 from .._inputs.targets import Part, Targets
 from .._stats.intervals import Floats
-from .._stats.jackknife import influence_of_deletions, influence_of_swap_deletions
-from .scores import Evaluate, ScoreReader, with_weights_of_swaps
+from .._stats.jackknife import (
+    influence_of_deletions,
+    influence_of_sums,
+    influence_of_swap_deletions,
+)
+from .mixtures import Mixtures, Swaps
+from .scores import Evaluate, Recording, ScoreReader, with_weights_of_swaps
 
 Mask = NDArray[np.bool_]
 Labels = NDArray[np.integer[Any]]
@@ -65,13 +73,14 @@ class Deletions:
         whole: Part,
         baseline: Evaluate,
     ) -> None:
-        self._reader, self._plan, self._targets = reader, plan, whole.targets
+        self._reader, self._plan, self._whole = reader, plan, whole
         self._groups, self._donor_weights = plan.groups, plan.donor_weights
         self._labels, self._count = labels.astype(np.intp), int(labels.max()) + 1
         self._rows = np.arange(len(labels)) if whole.rows is None else whole.rows
         self._weights = np.zeros(len(labels))
         self._weights[self._rows] = 1.0 if whole.targets.weights is None else whole.targets.weights
         self.no_interval: str | None = None
+        self._mixtures: Mixtures | None = None
         try:
             self._before = self._baselines(whole.targets, baseline)
         except Exception as error:
@@ -80,18 +89,56 @@ class Deletions:
             self._count, self._before = 0, reader.baseline[np.newaxis]
         self._weighted_before: dict[int, Floats] = {}
         """By pass. Where donors have weights, all features have the same ones."""
-        self._falls = np.zeros((n_features, plan.n_passes, *self._before.shape))
+        self._mixtures = self._fitting_mixtures(baseline)
+        self._waiting: tuple[int, range, dict[int, Recording]] = 0, range(0), {}
+        """A feature, the passes that are mixed together, and those of them that have come."""
+        self._mixed = np.zeros((n_features, self._count, len(reader.keys)))
+        self._falls = np.zeros((n_features, plan.n_passes, len(self._deleted), len(reader.keys)))
         """By feature, by pass, without no label and then each one, and by key."""
 
     def add(self, feature: int, pass_index: int, evaluate: Evaluate) -> None:
-        swaps, targets, before = self._swaps(feature, pass_index), self._targets, self._before
+        swaps, targets, before = self._swaps(feature, pass_index), self._whole.targets, self._before
         if self._donor_weights is not None:
             targets = with_weights_of_swaps(targets, swaps.weights[self._rows])
             if pass_index not in self._weighted_before:
                 self._weighted_before[pass_index] = self._baselines(targets, evaluate)
             before = self._weighted_before[pass_index]
-        undone = (swaps.is_dropped | (swaps.donor_labels == label) for label in self._deleted)
-        self._falls[feature, pass_index] = before - self._scores(targets, evaluate, undone)
+        if self._mixtures and not swaps.is_dropped.any():
+            after = np.array(self._reader.numbers(evaluate(Part(self._whole.rows, targets))))
+        else:
+            undone = (swaps.is_dropped | (swaps.donor_labels == label) for label in self._deleted)
+            after = self._scores(targets, evaluate, undone)
+        self._falls[feature, pass_index] = before[: len(self._deleted)] - after
+        if self._mixtures and (recording := evaluate.recording()):
+            first = pass_index - pass_index % self._mixtures.n_together
+            together = range(first, min(first + self._mixtures.n_together, self._plan.n_passes))
+            if self._waiting[:2] != (feature, together):
+                self._mix_waiting()
+                self._waiting = feature, together, {}
+            self._waiting[2][pass_index] = recording
+
+    @property
+    def is_mixing(self) -> bool:
+        return self._mixtures is not None
+
+    def _fitting_mixtures(self, baseline: Evaluate) -> Mixtures | None:
+        # Features with plans of their own could not share the mixtures of the untouched rows.
+        if self.no_interval or not self._plan.is_shared or not (recording := baseline.recording()):
+            return None
+
+        def scored_swaps(pass_index: int) -> Swaps:
+            swaps, rows = self._swaps(0, pass_index), self._rows
+            weights = swaps.weights * ~swaps.is_dropped
+            return Swaps(swaps.labels[rows], swaps.donor_labels[rows], weights[rows])
+
+        mixtures = Mixtures(self._reader, recording, self._whole, self._count, scored_swaps)
+        return mixtures if mixtures.fits(self._plan.n_passes, self._on_baseline) else None
+
+    def _mix_waiting(self) -> None:
+        feature, together, recordings = self._waiting
+        if self._mixtures and recordings:
+            self._mixed[feature] += self._mixtures.falls(together, recordings)
+            recordings.clear()
 
     def influences(self) -> Influences:
         """Pool the passes, each with the weight of its swaps."""
@@ -102,21 +149,34 @@ class Deletions:
         if not of_swaps[:, 0].all():
             raise ValueError("No scored row has a donor from another group. Give more groups.")
         scale = of_rows / np.where(of_swaps > 0, of_swaps, np.inf)[:, np.newaxis]
-        falls = self._falls * scale[..., np.newaxis]
+        falls = self._falls * scale[:, :, : len(self._deleted), np.newaxis]
         means, swap_shares = falls.sum(axis=1), 1 - of_swaps[:, 1:] / of_swaps[:, :1]
-        row_shares = np.bincount(self._labels, self._weights)[:count] / self._weights.sum()
+        if self._mixtures:
+            self._mix_waiting()
+            on_falls = influence_of_sums(self._mixed / of_swaps[0, 0], means[:, :1], swap_shares)
+        else:
+            on_falls = influence_of_swap_deletions(means[:, :1], means[:, 1:], swap_shares)
         return Influences(
             falls[:, :, 0] * len(passes),
-            influence_of_deletions(self._before[0], self._before[1:], row_shares[:, np.newaxis]),
-            influence_of_swap_deletions(means[:, :1], means[:, 1:], swap_shares),
+            self._on_baseline,
+            on_falls,
             swap_shares,
-            row_shares,
+            self._row_shares,
         )
 
     @property
+    def _row_shares(self) -> Floats:
+        return np.bincount(self._labels, self._weights)[: self._count] / self._weights.sum()
+
+    @property
+    def _on_baseline(self) -> Floats:
+        shares = self._row_shares[:, np.newaxis]
+        return influence_of_deletions(self._before[0], self._before[1:], shares)
+
+    @property
     def _deleted(self) -> range:
-        """The labels to delete, after one that no row has."""
-        return range(-1, self._count)
+        """The labels to delete, after one that no row has. Mixtures need none of them."""
+        return range(-1, 0 if self._mixtures else self._count)
 
     def _swaps(self, feature: int, pass_index: int) -> _Swaps:
         donors, groups = self._plan.donors(feature, pass_index), self._groups

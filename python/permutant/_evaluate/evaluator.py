@@ -242,6 +242,13 @@ class Evaluator:
                     f"scoring {name or metric.name!r} is not finite for the model on X and y as "
                     "they are."
                 )
+            known = (
+                KNOWN_METRICS.get(self.scorers[key].function)
+                if key in self.metric_scorers
+                else None
+            )
+            if known and known.no_interval:
+                estimate = estimate.without_interval(known.no_interval)
             engine = _CALLED_BY_SCORER
             if choice and key in self.metric_scorers:
                 engine, metric = choice.engine, self._with_odds(metric, key, choice)

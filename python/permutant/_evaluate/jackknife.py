@@ -17,6 +17,8 @@ from .._stats.jackknife import influence_of_deletions
 from .scores import Evaluate, ScoreReader, why_order_matters
 
 MOST_JACKKNIFE_BUNDLES = 20
+# Each bundle costs calls of the scorer. But a few more blocks would make very uneven bundles.
+_USUAL_BUNDLES = 16
 _KEPT_PARTS_BYTES = _core.Budget.JACKKNIFE_PARTS
 # A smaller bundle saves no time, and a metric may warn of it.
 _FEWEST_ROWS_ALONE = 16
@@ -75,7 +77,9 @@ def bundle_of_rows(plan: _core.Plan, feature: int, count: int) -> NDArray[np.int
 
 
 def count_bundles(most: int) -> int:
-    return min(MOST_JACKKNIFE_BUNDLES, most) if most > 1 else 0
+    if most > MOST_JACKKNIFE_BUNDLES:
+        return _USUAL_BUNDLES
+    return most if most > 1 else 0
 
 
 class Jackknife:

@@ -22,6 +22,7 @@ from .._models.modules.torch_modules import in_evaluation_mode
 from .collectors import OwnEstimates, start_collecting
 from .jackknife import Bundles, count_bundles
 from .progress import Advance
+from .scores import Recording
 
 _REPLAYED = ("predict", "predict_proba", "predict_log_proba", "decision_function", "score_samples")
 
@@ -114,7 +115,7 @@ class _PassScorer:
         self._untouched = self.batch = Batch.untouched(table.all_rows)
         self._table, self._function, self._mode, self._tape = table, function, mode, _Tape()
         self._model = model if mode is _Mode.MODEL else _Replay(model, self._tape)
-        self._whole, self._is_recorded = whole, False
+        self._given, self._whole, self._is_recorded = model, whole, False
 
     def start(self, batch: Batch) -> None:
         self.batch, self._is_recorded = batch, False
@@ -131,6 +132,21 @@ class _PassScorer:
         if is_undone is not None:
             batch = batch._replace(donors=np.where(is_undone, batch.rows, batch.donors))
         return self._table.call(functools.partial(self._score, part), batch.take(part.rows))
+
+    def recording(self) -> Recording | None:
+        if self._mode is not _Mode.NO_X:
+            return None
+        if not self._is_recorded:
+            self._record(self._whole)
+        names = list(self._tape.outputs)
+
+        def score(arrays: list[NDArray[Any]], targets: Targets) -> Any:
+            tape = _Tape()
+            tape.X, tape.outputs = object(), dict(zip(names, arrays, strict=True))
+            tape.rows = np.arange(len(arrays[0]))
+            return self._function(_Replay(self._given, tape), tape.X, targets.y, **targets.keywords)
+
+        return Recording(list(self._tape.outputs.values()), score) if names else None
 
     def _record(self, whole: Part) -> Any:
         self._tape.outputs, self._is_recorded = {}, True

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from .. import _core
 from .._inputs.data import Data
 from .._inputs.row_dependence import RowDependence
-from .._inputs.targets import Part
+from .._inputs.targets import Part, Targets
 from .._metrics.scorers import MetricKey, MetricScorer, targets_for
 from .._models.engines import Route
-from .._models.outputs import Channels, Layout, non_finite_error
+from .._models.outputs import Channels, Layout
 from .._stats.estimate import Estimate
 from .._threads import Threads
 from .collectors import start_collecting
@@ -23,7 +23,7 @@ from .counting import estimate_of_sums
 from .donors import Donors
 from .opaque import OpaqueScoring
 from .progress import Advance
-from .scores import Evaluate
+from .scores import Evaluate, Recording
 
 Estimates = dict[tuple[MetricKey, str | None], Estimate]
 """By the scorer's key, and by a key of its own if it returns a dict."""
@@ -85,22 +85,32 @@ class PythonMetric:
 
     def scorer_of(self, channels: Channels, baseline: Channels) -> Evaluate:
         """Return what scores any part of these predictions."""
+        return _PredictedPass(self, channels, baseline)
+
+    def arrays_of(self, channels: Channels) -> list[NDArray[Any]]:
         predictions = self.layout.restore(channels)
+        return predictions if self.layout.list_widths else [predictions]
 
-        def score(part: Part, is_undone: NDArray[np.bool_] | None = None, /) -> Any:
-            if is_undone is None:
-                return self._score(predictions, part)
-            return self._score(self.layout.restore(np.where(is_undone, baseline, channels)), part)
-
-        return score
-
-    def _score(self, predictions: Any, part: Part) -> Any:
-        rows, targets = part
-        if rows is not None and isinstance(predictions, list):
-            predictions = [output.take(rows, axis=0) for output in predictions]
-        elif rows is not None:
-            predictions = predictions.take(rows, axis=0)
+    def score(self, arrays: list[NDArray[Any]], targets: Targets) -> Any:
+        predictions = arrays if self.layout.list_widths else arrays[0]
         return self.scorer(targets.y, predictions, **targets.keywords)
+
+
+class _PredictedPass:
+    def __init__(self, metric: PythonMetric, channels: Channels, baseline: Channels) -> None:
+        self._metric, self._channels, self._baseline = metric, channels, baseline
+        self._arrays = metric.arrays_of(channels)
+
+    def __call__(self, part: Part, is_undone: NDArray[np.bool_] | None = None, /) -> Any:
+        arrays, (rows, targets) = self._arrays, part
+        if is_undone is not None:
+            arrays = self._metric.arrays_of(np.where(is_undone, self._baseline, self._channels))
+        if rows is not None:
+            arrays = [each.take(rows, axis=0) for each in arrays]
+        return self._metric.score(arrays, targets)
+
+    def recording(self) -> Recording:
+        return Recording(self._arrays, self._metric.score)
 
 
 class EngineRunner:
@@ -156,7 +166,11 @@ class EngineRunner:
         estimates = Estimates()
         for key, sums in zip(self._in_rust, all_sums, strict=True):
             if math.isfinite(sums.baseline_score) and not np.isfinite(sums.importances).all():
-                raise non_finite_error("predict")
+                raise ValueError(
+                    "For rows with swapped values, the model returned non-finite predictions (NaN "
+                    "or infinity), or ones that the metric does not take, such as zero or less for "
+                    "a deviance."
+                )
             estimates[key, None] = estimate_of_sums(sums, plan, settings.data, settings.dependence)
         for key, collector in collectors.items():
             estimates |= {(key, own): each for own, each in collector.estimates().items()}

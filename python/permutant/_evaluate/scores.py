@@ -1,7 +1,7 @@
 """What both jackknives need to know about a scorer that runs in Python."""
 
-from collections.abc import Mapping
-from typing import Any, Protocol
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +13,21 @@ from .._stats.jackknife import is_swamped_by_noise
 # The first tell whether the order matters at all, and the further ones how much.
 _FIRST_SHUFFLES, _FURTHER_SHUFFLES = 2, 10
 # A sum in single precision moves this much with the order of its terms.
-_ROUNDING = 1e-5
+ROUNDING = 1e-5
+
+
+class Recording(NamedTuple):
+    """One pass's predictions, of which any rows can be scored in any mixture."""
+
+    arrays: list[NDArray[Any]]
+    """Each has an entry for every row of X."""
+    score: Callable[[list[NDArray[Any]], Targets], Any]
 
 
 class Evaluate(Protocol):
+    def recording(self) -> Recording | None:
+        """Return None if the scorer needs X itself."""
+
     def __call__(self, part: Part, is_undone: NDArray[np.bool_] | None = None, /) -> Any:
         """Score one pass on a part of the rows, and return a number or a dict of numbers.
 
@@ -71,7 +82,7 @@ def why_order_matters(
         return reader.numbers(baseline(part))
 
     scores = [shuffled_score() for _ in range(_FIRST_SHUFFLES)]
-    if np.allclose(scores, reader.baseline, rtol=_ROUNDING, atol=0):
+    if np.allclose(scores, reader.baseline, rtol=ROUNDING, atol=0):
         return None
     scores += [shuffled_score() for _ in range(_FURTHER_SHUFFLES)]
     if not is_swamped_by_noise(reader.baseline, without_each, np.array(scores)):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,16 @@ from .builders import Inputs, change_from_baseline, concordance, ndcg
 from .concordance import concordance_index
 from .default_brier import RustMetric, default_brier
 from .responses import classes_of, what_it_reads
-from .scorers import MetricScorer, targets_for
+from .scorers import MetricScorer, takes_weights, targets_for
 from .table import KNOWN_METRICS, pinball_at_levels
 
 _MOST_GUESSED_CLASSES = 50
+_MOST_CHECKED_VALUES = 1 << 20
+# No single row can make these invalid.
+_FOR_ANY_NUMBERS = (
+    *(metrics.mean_squared_error, metrics.root_mean_squared_error, metrics.r2_score),
+    *(metrics.mean_absolute_error, metrics.mean_pinball_loss),
+)
 
 
 def bind_metric(
@@ -43,7 +50,7 @@ def bind_metric(
     if known is None or (scorer.sign < 0) != known.is_loss or _counts_unscored_rows(scorer, data):
         return None
     targets = data.only_scored(targets_for(scorer, data.targets))
-    weights = np.ones(data.n_rows) if targets.weights is None else targets.weights
+    weights = np.broadcast_to(1.0, data.n_rows) if targets.weights is None else targets.weights
     inputs = Inputs(targets.values, weights, layout, baseline, scorer.pos_label, data.groups)
     if scorer.function is metrics.ndcg_score and layout.width == 1:
         # scikit-learn's function takes a query as one row, so it cannot check this.
@@ -59,17 +66,46 @@ def bind_metric(
         metric = known.build(inputs, **scorer.keywords)
         if metric and math.isfinite(metric.baseline_score):
             return RustMetric(metric)
+    if baseline.size > _MOST_CHECKED_VALUES and _agrees_on_some_rows(scorer, inputs, targets):
+        metric = known.build(inputs, **scorer.keywords)
+        if metric and math.isfinite(metric.baseline_score):
+            return RustMetric(metric)
     # scikit-learn has the last word on what is valid, and on every case that is not mirrored here.
-    expected = _score_in_sklearn(scorer, targets, layout.restore(baseline))
+    if data.is_scored is None or _hides_rows_by_weight(scorer):
+        expected = _score_in_sklearn(scorer, targets, layout.restore(baseline))
+    else:
+        rows = np.flatnonzero(data.is_scored)
+        scored = targets_for(scorer, data.targets).take(rows)
+        expected = _score_in_sklearn(scorer, scored, layout.restore(baseline[:, rows]))
     metric = known.build(inputs, **scorer.keywords)
-    tolerance = 1e-4 if np.float32 in (layout.dtype, targets.values.dtype) else 1e-9
-    if not metric or not math.isclose(
-        metric.baseline_score, expected, rel_tol=tolerance, abs_tol=tolerance / 1e3
-    ):
+    if not metric or not _agrees(metric, expected, inputs):
         return None
     if checked is not None:
         checked.add(case)
     return RustMetric(metric)
+
+
+def _agrees(metric: _core.Metric, expected: float, inputs: Inputs) -> bool:
+    tolerance = 1e-4 if np.float32 in (inputs.layout.dtype, inputs.y.dtype) else 1e-9
+    return math.isclose(metric.baseline_score, expected, rel_tol=tolerance, abs_tol=tolerance / 1e3)
+
+
+def _agrees_on_some_rows(scorer: MetricScorer, inputs: Inputs, targets: Targets) -> bool:
+    """Check a metric on a sample, since scikit-learn would make several copies of all rows."""
+    rows = np.flatnonzero(inputs.weights)[:: 1 + inputs.baseline.size // _MOST_CHECKED_VALUES]
+    if scorer.function not in _FOR_ANY_NUMBERS or len(rows) < 2:
+        return False
+    baseline = inputs.baseline.take(rows, axis=1)
+    some = replace(inputs, y=inputs.y[rows], weights=inputs.weights[rows], baseline=baseline)
+    expected = _score_in_sklearn(scorer, targets.take(rows), inputs.layout.restore(baseline))
+    metric = KNOWN_METRICS[scorer.function].build(some, **scorer.keywords)
+    return metric is not None and _agrees(metric, expected, inputs)
+
+
+def _hides_rows_by_weight(scorer: MetricScorer) -> bool:
+    """Weights keep every class in view, but not all of scikit-learn's metrics take them."""
+    is_median = scorer.function is metrics.median_absolute_error
+    return takes_weights(scorer) and scorer.keywords.get("multi_class") != "ovo" and not is_median
 
 
 def _by_query(scorer: MetricScorer, inputs: Inputs) -> _core.Metric:

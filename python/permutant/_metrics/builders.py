@@ -3,13 +3,16 @@
 Each takes the keywords of scikit-learn's function, so any other keyword ends up in `unknown`.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from .._compat import splits_weighted_medians
 from .._models.outputs import Channels, Layout
 from .._stats.intervals import Floats
 from .._threads import ONE_THREAD
@@ -23,6 +26,8 @@ class LossTerm(NamedTuple):
     channels: slice
     truth: Floats
     """The true values of each channel, or one row of true classes."""
+    constant: list[float] | None = None
+    """The best constant for each channel, if the loss is divided by the loss of that."""
 
 
 @dataclass(frozen=True)
@@ -60,25 +65,85 @@ class OfValues:
     parameter: str | None = None
     """The keyword that holds the loss's parameter: one number, or one for each output."""
     default: float = 0.0
+    best_constant: Callable[[Floats, Floats, float], float] | None = None
+    """For a D² score: from one output's values, their weights and the parameter."""
 
     def __call__(self, inputs: Inputs, **keywords: Any) -> _core.Metric | None:
         layout = inputs.layout
         parameters = keywords.pop(self.parameter, self.default) if self.parameter else 0.0
-        is_plain_mean = str(keywords.pop("multioutput", "uniform_average")) == "uniform_average"
-        if keywords or layout.codebooks or not is_plain_mean:
+        if (truth := _true_values(inputs, **keywords)) is None:
             return None
-        truth = inputs.y.T.astype(np.float64, copy=False)
-        truth = np.broadcast_to(truth, (layout.width, len(inputs.y)))
         parameters = np.broadcast_to(parameters, layout.width).tolist()
         if self.mean is _core.Mean.NEGATED:
             loss = _core.Loss.of_values(self.loss, parameters)
             return inputs.of_losses([LossTerm(loss, layout.channels, truth)], self.mean)
         # A root or a ratio is taken for each output, before their mean.
         terms = [
-            LossTerm(_core.Loss.of_values(self.loss, [parameter]), layout.channel(at), truth[[at]])
+            LossTerm(
+                _core.Loss.of_values(self.loss, [parameter]),
+                layout.channel(at),
+                truth[at : at + 1],
+                self.best_constant and [self.best_constant(truth[at], inputs.weights, parameter)],
+            )
             for at, parameter in enumerate(parameters)
         ]
         return inputs.of_losses(terms, self.mean)
+
+
+def _true_values(
+    inputs: Inputs, multioutput: Any = "uniform_average", **unknown: Any
+) -> Floats | None:
+    """Return those of each channel, for a metric that is the plain mean over the outputs."""
+    if unknown or inputs.layout.codebooks or str(multioutput) != "uniform_average":
+        return None
+    truth = inputs.y.T.astype(np.float64, copy=False)
+    return np.broadcast_to(truth, (inputs.layout.width, len(inputs.y)))
+
+
+def best_mean(values: Floats, weights: Floats, _: float) -> float:
+    return float(np.average(values, weights=weights))
+
+
+def best_quantile(values: Floats, weights: Floats, level: float) -> float:
+    order = np.argsort(values)
+    running = weights[order].cumsum()
+    return float(values[order[np.searchsorted(running, level * running[-1])]])
+
+
+_DEVIANCES = {0: _core.ValueLoss.SQUARED, 1: _core.ValueLoss.POISSON, 2: _core.ValueLoss.GAMMA}
+
+
+def tweedie(
+    inputs: Inputs, mean: _core.Mean, power: float = 0, **unknown: Any
+) -> _core.Metric | None:
+    loss = _DEVIANCES.get(power, _core.ValueLoss.TWEEDIE)  # type: ignore[call-overload]
+    return OfValues(loss, mean, "power", power, best_mean)(inputs, **unknown)
+
+
+@dataclass(frozen=True)
+class OfErrors:
+    """Builds a summary of the errors that is no mean over rows."""
+
+    summary: _core.Summary
+
+    def __call__(self, inputs: Inputs, **keywords: Any) -> _core.Metric | None:
+        if (truth := _true_values(inputs, **keywords)) is None:
+            return None
+        return _core.Metric.of_errors(
+            self.summary,
+            first_channel=inputs.layout.channels.start,
+            truth=truth,
+            baseline=inputs.baseline,
+            weights=inputs.weights,
+            context=ONE_THREAD.for_rust(),
+        )
+
+
+def median_error(inputs: Inputs, **keywords: Any) -> _core.Metric | None:
+    is_weighted = np.ptp(inputs.weights[inputs.weights > 0]) > 0
+    if is_weighted and not splits_weighted_medians():
+        return None
+    return OfErrors(_core.Summary.MEDIAN)(inputs, **keywords)
 
 
 def change_from_baseline(layout: Layout, baseline: Channels, weights: Floats) -> _core.Metric:
@@ -97,55 +162,6 @@ def accuracy(inputs: Inputs, **unknown: Any) -> _core.Metric | None:
     truth = np.array([book.encode(labels) for book, labels in pairs], dtype=np.float64)
     term = LossTerm(_core.Loss.mismatch(), layout.channels, truth)
     return inputs.of_losses([term], _core.Mean.ONE_MINUS)
-
-
-@dataclass(frozen=True)
-class OfCounts:
-    """Builds a class's hits over a weighted mean of its true and its predicted count."""
-
-    truth_share: float
-    """The weight of the true count: zero for precision, one for recall, a half for F1."""
-
-    def __call__(
-        self,
-        inputs: Inputs,
-        average: Any = "binary",
-        pos_label: Any = 1,
-        zero_division: Any = "warn",
-        **unknown: Any,
-    ) -> _core.Metric | None:
-        if unknown or inputs.y.shape[1] != 1 or zero_division not in ("warn", 0, 1):
-            return None
-        if average == "micro":
-            return accuracy(inputs)
-        if len(inputs.layout.codebooks) != 1 or average not in ("binary", *_AVERAGES):
-            return None
-        (book,) = inputs.layout.codebooks
-        classes = book.encode(inputs.y[:, 0])
-        return _core.Metric.of_labels(
-            _AVERAGES.get(average) or _core.Average.only(book[pos_label]),
-            truth_share=self.truth_share,
-            undefined=float(zero_division == 1),
-            channel=inputs.layout.channels.start,
-            classes=classes,
-            baseline=inputs.baseline,
-            weights=inputs.weights,
-        )
-
-
-_AVERAGES = {
-    "macro": _core.Average.MACRO,
-    "weighted": _core.Average.WEIGHTED,
-    "balanced": _core.Average.BALANCED,
-}
-
-
-def balanced_accuracy(inputs: Inputs, **unknown: Any) -> _core.Metric | None:
-    return None if unknown else OfCounts(1.0)(inputs, average="balanced")
-
-
-def f_beta(inputs: Inputs, beta: float, **keywords: Any) -> _core.Metric | None:
-    return OfCounts(1 - 1 / (1 + beta**2))(inputs, **keywords)
 
 
 def log_loss(inputs: Inputs, **keywords: Any) -> _core.Metric | None:
@@ -167,12 +183,32 @@ def brier_loss(width: int) -> _core.Loss:
 
 
 def _of_probabilities(
-    inputs: Inputs, loss: _core.Loss, labels: Any = None, pos_label: Any = None, **unknown: Any
+    inputs: Inputs,
+    loss: _core.Loss,
+    is_d2: bool = False,
+    labels: Any = None,
+    pos_label: Any = None,
+    **unknown: Any,
 ) -> _core.Metric | None:
     if unknown or inputs.y.shape[1] != 1 or inputs.layout.dtype.kind != "f":
         return None
-    truth = inputs.class_codes(labels, pos_label)[np.newaxis].astype(np.float64)
-    return inputs.of_losses([LossTerm(loss, inputs.layout.channels, truth)], _core.Mean.NEGATED)
+    classes, width = inputs.class_codes(labels, pos_label), inputs.layout.width
+    term = LossTerm(loss, inputs.layout.channels, classes[np.newaxis].astype(np.float64))
+    if not is_d2:
+        return inputs.of_losses([term], _core.Mean.NEGATED)
+    shares = np.bincount(classes, inputs.weights, max(2, width)) / inputs.weights.sum()
+    return inputs.of_losses(
+        [term._replace(constant=shares[-width:].tolist())], _core.Mean.EXPLAINED
+    )
+
+
+def top_k(inputs: Inputs, k: int = 2, labels: Any = None, **unknown: Any) -> _core.Metric | None:
+    # For the first of two classes, scikit-learn picks a threshold by the range of the scores.
+    if unknown or inputs.layout.codebooks or k == inputs.layout.width == 1:
+        return None
+    truth = inputs.class_codes(labels, None)[np.newaxis].astype(np.float64)
+    term = LossTerm(_core.Loss.outside_top(k), inputs.layout.channels, truth)
+    return inputs.of_losses([term], _core.Mean.ONE_MINUS)
 
 
 @dataclass(frozen=True)
@@ -190,11 +226,16 @@ class OfRanks:
         **unknown: Any,
     ) -> _core.Metric | None:
         is_binary = inputs.layout.width == 1
-        is_known = is_binary or (multi_class == "ovr" and average in ("macro", "weighted"))
+        is_known = is_binary or average in ("macro", "weighted")
         if unknown or not is_known or inputs.y.shape[1] != 1 or inputs.layout.codebooks:
             return None
-        return _core.Metric.of_ranks(
-            self.curve,
+        is_by_pair = multi_class == "ovo" and not is_binary
+        build = (
+            _core.Metric.of_class_pairs
+            if is_by_pair
+            else partial(_core.Metric.of_ranks, self.curve)
+        )
+        return build(
             by_prevalence=average == "weighted" and not is_binary,
             channels=inputs.layout.channels,
             classes=inputs.class_codes(None, inputs.pos_label),

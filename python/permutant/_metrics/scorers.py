@@ -133,10 +133,14 @@ def parse_scorer(scoring: Any, default: Callable[[], Scorer] | None = None) -> S
     return OpaqueScorer(_name_of(scoring), scoring)
 
 
-def check_takes_weights(scorer: Scorer) -> None:
+def takes_weights(scorer: Scorer) -> bool:
     parameters = _parameters(scorer.function)
     takes = (each.name == "sample_weight" or each.kind is each.VAR_KEYWORD for each in parameters)
-    if parameters and not any(takes) and not scorer.declines_weights:
+    return not parameters or any(takes)
+
+
+def check_takes_weights(scorer: Scorer) -> None:
+    if not takes_weights(scorer) and not scorer.declines_weights:
         raise TypeError(
             f"sample_weight was given, but the scorer {scorer.name!r} does not take it."
         )
@@ -154,6 +158,11 @@ def _named_scorer(name: str) -> MetricScorer:
             f"them, and survival models take {CONCORDANCE.name!r}."
         )
     return CONCORDANCE if name == CONCORDANCE.name else _metric_scorer(name, get_scorer(name))
+
+
+def function_of(name: str) -> Callable[..., Any]:
+    """Return the metric behind one of scikit-learn's names."""
+    return _named_scorer(name).function
 
 
 def _metric_scorer(name: str, scorer: Any) -> MetricScorer:

@@ -14,6 +14,7 @@ from .._evaluate.evaluator import Evaluator
 from .._inputs.targets import Targets
 from .._metrics.responses import what_it_reads
 from .._metrics.scorers import MetricScorer, Scorer, own_score
+from .._metrics.table import pinball_at_levels
 from .._models.model import Model
 from .._stats.chance import chance_of_one_arrangement
 from .._stats.estimate import Estimate, Score
@@ -27,7 +28,12 @@ _MOST_GUESSED_CLASSES = 50
 _MOST_SEARCHED_OUTPUTS = 20
 # Under these, the shares of the classes or the most frequent class are known to be best.
 _BEST_WITH_PRIOR = (metrics.accuracy_score, metrics.balanced_accuracy_score)
-_BEST_WITH_MEAN = (metrics.mean_squared_error, metrics.root_mean_squared_error, metrics.r2_score)
+_BEST_WITH_MEAN = (
+    *(metrics.mean_squared_error, metrics.root_mean_squared_error, metrics.r2_score),
+    *(metrics.mean_poisson_deviance, metrics.mean_gamma_deviance, metrics.mean_tweedie_deviance),
+    *(metrics.d2_tweedie_score, metrics.explained_variance_score),
+)
+_BEST_WITH_QUANTILE = (metrics.mean_absolute_error, metrics.mean_pinball_loss, pinball_at_levels)
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,7 @@ def compare_with_constant(evaluator: Evaluator, seed: int) -> Constant | None:
     (scorer,), targets = evaluator.scorers.values(), evaluator.data.targets
     if not isinstance(scorer, MetricScorer) or targets.values.dtype.names:
         return None
-    if what_it_reads(scorer) is None and targets.values.shape[1] > _MOST_SEARCHED_OUTPUTS:
+    if _needs_search(scorer) and targets.values.shape[1] > _MOST_SEARCHED_OUTPUTS:
         return None
     evaluator = evaluator.with_checked_order()
     with warnings.catch_warnings():
@@ -176,9 +182,14 @@ def _constant_numbers(scorer: Scorer, targets: Targets) -> Iterator[Any]:
         yield DummyRegressor()
     else:
         yield from (DummyRegressor(), DummyRegressor(strategy="median"))
-        is_unknown = isinstance(scorer, MetricScorer) and what_it_reads(scorer) is None
-        if is_unknown and (found := _search(scorer, targets)) is not None:
+        if _needs_search(scorer) and (found := _search(scorer, targets)) is not None:
             yield DummyRegressor(strategy="constant", constant=found)
+
+
+def _needs_search(scorer: Scorer) -> bool:
+    if not isinstance(scorer, MetricScorer) or what_it_reads(scorer) not in (None, "values"):
+        return False
+    return scorer.function not in (*_BEST_WITH_MEAN, *_BEST_WITH_QUANTILE)
 
 
 def _search(scorer: Any, targets: Targets) -> Floats | None:

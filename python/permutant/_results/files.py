@@ -13,22 +13,43 @@ import numpy as np
 from .schema.common import FORMAT, FORMAT_VERSION
 
 MOST_BYTES = 256 << 20
+_SAMPLED_NUMBERS, _MARGIN = 10_000, 1.05
 
 FilePath = str | os.PathLike[str]
 
 
 def write_document(path: FilePath, contents: dict[str, Any]) -> None:
     document = {"format": FORMAT, "format_version": FORMAT_VERSION, **contents}
+    # Writing out takes long, so a result that is clearly too large is refused before.
+    if (expected := _expected_bytes(document)) > _MARGIN * MOST_BYTES:
+        raise _too_large(expected)
     lines = (
         f" {json.dumps(key)}: {_dumps(value, _array_as_lists)}" for key, value in document.items()
     )
     text = "{\n" + ",\n".join(lines) + "\n}\n"
     if len(text) > MOST_BYTES:
-        raise ValueError(
-            f"This result would take {len(text) >> 20} MB, and a file may take "
-            f"{MOST_BYTES >> 20} MB. Use fewer repeats or features."
-        )
+        raise _too_large(len(text))
     write_atomically(path, text)
+
+
+def _expected_bytes(document: dict[str, Any]) -> int:
+    """Estimate the length of the text from a sample of each array."""
+    rng, of_arrays = np.random.default_rng(0), []
+
+    def measure(values: Any) -> None:
+        values = np.asarray(values)
+        if values.size > _SAMPLED_NUMBERS:
+            sample = values.flat[rng.integers(values.size, size=_SAMPLED_NUMBERS)]
+            of_arrays.append(len(_dumps(sample, _array_as_lists)) * values.size // len(sample))
+
+    return len(_dumps(document, measure)) + sum(of_arrays)
+
+
+def _too_large(n_bytes: int) -> ValueError:
+    return ValueError(
+        f"This result would take {n_bytes >> 20} MB, and a file may take {MOST_BYTES >> 20} MB. "
+        "Use fewer repeats or features."
+    )
 
 
 def check_metadata(metadata: Any) -> dict[str, Any]:

@@ -30,7 +30,16 @@ def influence_of_swap_deletions(falls: Floats, without: Floats, shares: Floats) 
     Labels are on the second axis of all three, and a scorer's own keys on a third of the first two.
     """
     shares = shares[..., np.newaxis]
-    influence = (falls - without) * (1 - shares)
+    return _centred((falls - without) * (1 - shares), shares)
+
+
+def influence_of_sums(sums: Floats, falls: Floats, shares: Floats) -> Floats:
+    """Do the same from the part of each fall that comes from each label's swaps."""
+    shares = shares[..., np.newaxis]
+    return _centred(sums - shares * falls, shares)
+
+
+def _centred(influence: Floats, shares: Floats) -> Floats:
     total = shares.sum(axis=1, keepdims=True)
     return influence - shares / total * influence.sum(axis=1, keepdims=True)
 

@@ -13,6 +13,7 @@ mod ensemble;
 mod inference;
 mod members;
 mod metric;
+mod metric_parts;
 mod native;
 mod plan;
 mod run;
@@ -45,7 +46,11 @@ mod _core {
     #[pymodule_export]
     use crate::members::{apply_head, join_members, lent_columns, predict_batch};
     #[pymodule_export]
-    use crate::metric::{PyAverage, PyCurve, PyLoss, PyMean, PyMetric, PyValueLoss};
+    use crate::metric::PyMetric;
+    #[pymodule_export]
+    use crate::metric_parts::{
+        PyAverage, PyCurve, PyFormula, PyLoss, PyMean, PySummary, PyValueLoss,
+    };
     #[pymodule_export]
     use crate::native::PyNative;
     #[pymodule_export]

@@ -1,15 +1,16 @@
-//! Metrics, and the parts that they are made of.
+//! Metrics, bound to their true values.
 
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use permutant_core::engines::Pass;
 use permutant_core::metrics::{
-    Average, Concordance, Counted, Curve, LabelMetric, Loss, LossTerm, Mean, Metric,
-    OddsCorrection, Outcome, QueryMetric, RankMetric, ValueLoss,
+    ClassPairs, Concordance, ErrorMetric, LabelMetric, LossTerm, Metric, Outcome, QueryMetric,
+    RankMetric, WholeMetric,
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::context::{PyContext, to_python};
+use crate::metric_parts::{PyCurve, PyFormula, PyLoss, PyMean, PySummary, rows_of};
 
 /// Views predictions that have one row for each channel.
 pub fn pass_of<'a>(channels: &'a PyReadonlyArray2<f64>) -> PyResult<Pass<'a>> {
@@ -18,102 +19,6 @@ pub fn pass_of<'a>(channels: &'a PyReadonlyArray2<f64>) -> PyResult<Pass<'a>> {
         return Err(PyValueError::new_err("predictions must be row-major and not empty"));
     }
     Ok(Pass { values: channels.as_slice()?, n_rows: channels.shape()[1] })
-}
-
-fn rows_of(values: &PyReadonlyArray2<f64>) -> Vec<Vec<f64>> {
-    values.as_array().rows().into_iter().map(|row| row.to_vec()).collect()
-}
-
-#[pyclass(name = "ValueLoss", module = "permutant._core", frozen)]
-pub struct PyValueLoss(ValueLoss);
-
-impl PyValueLoss {
-    /// Gives the class an attribute for each loss of the core.
-    pub fn add_members(py: Python) -> PyResult<()> {
-        let class = py.get_type::<Self>();
-        ValueLoss::ALL.iter().try_for_each(|&(name, loss)| class.setattr(name, Self(loss)))
-    }
-}
-
-#[pyclass(name = "Loss", module = "permutant._core", frozen)]
-pub struct PyLoss(Loss);
-
-#[pymethods]
-impl PyLoss {
-    #[staticmethod]
-    fn of_values(loss: &PyValueLoss, parameters: Vec<f64>) -> Self {
-        Self(Loss::Values(loss.0, parameters))
-    }
-
-    #[staticmethod]
-    fn mismatch() -> Self {
-        Self(Loss::Mismatch)
-    }
-
-    #[staticmethod]
-    fn brier() -> Self {
-        Self(Loss::Brier)
-    }
-
-    #[staticmethod]
-    fn corrected_brier(
-        factors: PyReadonlyArray1<f64>,
-        sensitivity: PyReadonlyArray2<f64>,
-        baseline: PyReadonlyArray2<f64>,
-    ) -> PyResult<Self> {
-        let (factors, sensitivity) = (factors.as_array().to_vec(), rows_of(&sensitivity).concat());
-        let odds = OddsCorrection::new(factors, sensitivity, rows_of(&baseline));
-        odds.map(|odds| Self(Loss::CorrectedBrier(odds))).map_err(to_python)
-    }
-
-    #[staticmethod]
-    fn log(margin: f64) -> Self {
-        Self(Loss::Log(margin))
-    }
-}
-
-#[pyclass(name = "Mean", module = "permutant._core", frozen)]
-pub struct PyMean(Mean);
-
-#[pymethods]
-impl PyMean {
-    #[classattr]
-    const NEGATED: Self = Self(Mean::Negated);
-    #[classattr]
-    const NEGATED_ROOT: Self = Self(Mean::NegatedRoot);
-    #[classattr]
-    const ONE_MINUS: Self = Self(Mean::OneMinus);
-    #[classattr]
-    const EXPLAINED: Self = Self(Mean::Explained);
-}
-
-#[pyclass(name = "Average", module = "permutant._core", frozen)]
-pub struct PyAverage(Average);
-
-#[pymethods]
-impl PyAverage {
-    #[classattr]
-    const MACRO: Self = Self(Average::Macro);
-    #[classattr]
-    const BALANCED: Self = Self(Average::Balanced);
-    #[classattr]
-    const WEIGHTED: Self = Self(Average::Weighted);
-
-    #[staticmethod]
-    fn only(positive: u32) -> Self {
-        Self(Average::Only(positive))
-    }
-}
-
-#[pyclass(name = "Curve", module = "permutant._core", frozen)]
-pub struct PyCurve(Curve);
-
-#[pymethods]
-impl PyCurve {
-    #[classattr]
-    const ROC: Self = Self(Curve::Roc);
-    #[classattr]
-    const PRECISION: Self = Self(Curve::Precision);
 }
 
 /// A Python slice without a step.
@@ -129,6 +34,7 @@ struct PyLossTerm<'py> {
     loss: Bound<'py, PyLoss>,
     channels: Channels,
     truth: PyReadonlyArray2<'py, f64>,
+    constant: Option<Vec<f64>>,
 }
 
 #[pyclass(name = "Metric", module = "permutant._core", frozen)]
@@ -141,6 +47,13 @@ pub struct PyMetric {
 impl PyMetric {
     pub fn new(metric: Metric, baseline: Pass) -> Self {
         Self { baseline_score: metric.baseline_score(baseline), metric }
+    }
+
+    fn whole(
+        metric: permutant_core::Result<impl WholeMetric + 'static>,
+        baseline: Pass,
+    ) -> PyResult<Self> {
+        Ok(Self::new(Metric::Whole(Box::new(metric.map_err(to_python)?)), baseline))
     }
 }
 
@@ -170,36 +83,74 @@ impl PyMetric {
         weights: PyReadonlyArray1<f64>,
     ) -> PyResult<Self> {
         let baseline = pass_of(&baseline)?;
-        let term = |PyLossTerm { loss, channels, truth }: &PyLossTerm| {
+        let term = |PyLossTerm { loss, channels, truth, constant }: &PyLossTerm| {
             let (loss, channels) = (loss.get().0.clone(), channels.start..channels.stop);
-            LossTerm::new(
+            let term = LossTerm::new(
                 loss,
                 mean.0,
                 channels,
                 rows_of(truth),
                 weights.as_array().to_vec(),
                 baseline,
-            )
+            )?;
+            match constant {
+                Some(constant) => term.against(constant),
+                None => Ok(term),
+            }
         };
         let terms = terms.iter().map(term).collect::<Result<_, _>>().map_err(to_python)?;
         Ok(Self::new(Metric::Rows(terms), baseline))
     }
 
     #[staticmethod]
-    #[pyo3(signature = (average, *, truth_share, undefined, channel, classes, baseline, weights))]
+    #[pyo3(signature = (formula, *, first_channel, classes, baseline, weights))]
     fn of_labels(
-        average: &PyAverage,
-        truth_share: f64,
-        undefined: f64,
-        channel: usize,
-        classes: PyReadonlyArray1<u32>,
+        formula: &PyFormula,
+        first_channel: usize,
+        classes: PyReadonlyArray2<u32>,
         baseline: PyReadonlyArray2<f64>,
         weights: PyReadonlyArray1<f64>,
     ) -> PyResult<Self> {
-        let (counted, baseline) = (Counted { truth_share, undefined }, pass_of(&baseline)?);
+        let (baseline, weights) = (pass_of(&baseline)?, weights.as_array().to_vec());
+        let metric =
+            LabelMetric::new(formula.0, first_channel, rows_of(&classes), weights, baseline);
+        Self::whole(metric, baseline)
+    }
+
+    #[staticmethod]
+    #[pyo3(signature = (summary, *, first_channel, truth, baseline, weights, context))]
+    fn of_errors(
+        summary: &PySummary,
+        first_channel: usize,
+        truth: PyReadonlyArray2<f64>,
+        baseline: PyReadonlyArray2<f64>,
+        weights: PyReadonlyArray1<f64>,
+        context: &PyContext,
+    ) -> PyResult<Self> {
+        let (baseline, weights) = (pass_of(&baseline)?, weights.as_array().to_vec());
+        let (truth, level) = (rows_of(&truth), context.level);
+        Self::whole(
+            ErrorMetric::new(summary.0, first_channel, truth, weights, baseline, level),
+            baseline,
+        )
+    }
+
+    #[staticmethod]
+    #[pyo3(signature = (*, by_prevalence, channels, classes, baseline, weights, context))]
+    fn of_class_pairs(
+        by_prevalence: bool,
+        channels: Channels,
+        classes: PyReadonlyArray1<u32>,
+        baseline: PyReadonlyArray2<f64>,
+        weights: PyReadonlyArray1<f64>,
+        context: &PyContext,
+    ) -> PyResult<Self> {
+        let (channels, baseline) = (channels.start..channels.stop, pass_of(&baseline)?);
         let (classes, weights) = (classes.as_array().to_vec(), weights.as_array().to_vec());
-        let metric = LabelMetric::new(counted, average.0, channel, classes, weights, baseline);
-        Ok(Self::new(Metric::Whole(Box::new(metric.map_err(to_python)?)), baseline))
+        Self::whole(
+            ClassPairs::new(by_prevalence, channels, classes, weights, baseline, context.level),
+            baseline,
+        )
     }
 
     #[staticmethod]
@@ -215,7 +166,7 @@ impl PyMetric {
         let (queries, gains) = (queries.as_array().to_vec(), gains.as_array().to_vec());
         let (baseline, weights) = (pass_of(&baseline)?, weights.as_array().to_vec());
         let metric = QueryMetric::new(channel, n_places, &queries, gains, &weights, baseline);
-        Ok(Self::new(Metric::Whole(Box::new(metric.map_err(to_python)?)), baseline))
+        Self::whole(metric, baseline)
     }
 
     #[staticmethod]
@@ -234,7 +185,7 @@ impl PyMetric {
         let (baseline, weights) = (pass_of(&baseline)?, weights.as_array().to_vec());
         let metric =
             Concordance::new(channel, predicts_times, outcomes, &weights, baseline, context.level);
-        Ok(Self::new(Metric::Whole(Box::new(metric.map_err(to_python)?)), baseline))
+        Self::whole(metric, baseline)
     }
 
     #[staticmethod]
@@ -253,6 +204,6 @@ impl PyMetric {
         let level = context.level;
         let metric =
             RankMetric::new(curve.0, by_prevalence, channels, classes, weights, baseline, level);
-        Ok(Self::new(Metric::Whole(Box::new(metric.map_err(to_python)?)), baseline))
+        Self::whole(metric, baseline)
     }
 }

@@ -1,7 +1,7 @@
 //! Native engines.
 
 use numpy::ndarray::{Array2, ArrayView2};
-use numpy::{PyArray2, PyReadonlyArray1, PyReadonlyArray2, ToPyArray};
+use numpy::{PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, ToPyArray};
 use permutant_core::columns::{Chunk, Columns, Encoding};
 use permutant_core::engines::linear::{Coefficients, Float, Linear};
 use permutant_core::engines::link::Head;
@@ -87,8 +87,12 @@ impl Setup<'_> {
 
 /// A copy of a pass, with one row for each channel.
 pub fn pass_to_python<'py>(py: Python<'py>, pass: Pass) -> Bound<'py, PyArray2<f64>> {
+    view_of(pass).to_pyarray(py)
+}
+
+fn view_of(pass: Pass<'_>) -> ArrayView2<'_, f64> {
     let shape = (pass.n_channels(), pass.n_rows);
-    ArrayView2::from_shape(shape, pass.values).expect("a pass has whole channels").to_pyarray(py)
+    ArrayView2::from_shape(shape, pass.values).expect("a pass has whole channels")
 }
 
 #[pyclass(name = "Native", module = "permutant._core", frozen)]
@@ -142,8 +146,14 @@ impl PyNative {
         }
     }
 
-    fn baseline<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray2<f64>> {
-        pass_to_python(py, self.0.baseline())
+    /// A read-only view, as the predictions for many classes can be far larger than X.
+    #[allow(unsafe_code)]
+    fn baseline<'py>(this: &Bound<'py, Self>) -> Bound<'py, PyArray2<f64>> {
+        let view = view_of(this.get().0.baseline());
+        // SAFETY: The array keeps `this` alive, which is frozen, so its values never move or change.
+        let array = unsafe { PyArray2::borrow_from_array(&view, this.clone().into_any()) };
+        array.readwrite().make_nonwriteable();
+        array
     }
 
     fn sample<'py>(

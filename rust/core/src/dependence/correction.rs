@@ -8,6 +8,7 @@ use crate::parallel::Progress;
 use crate::random::Random;
 
 const TREE_PAIRS: usize = 12;
+const TRIAL_PAIRS: usize = 3;
 const LEAST_GAIN: f64 = 0.03;
 
 pub(super) struct Correction {
@@ -36,8 +37,9 @@ impl Correction {
         let leaf_rows = (((n_rows as f64).cbrt() / 2.0).round() as usize).max(3);
         let grower = Grower { inputs: &inputs, targets: &targets, leaf_rows, level };
         let (mut random, mut rows) = (Random::new(seed, 0), all_rows(n_rows));
+        let least_gain = |inflation: f64| LEAST_GAIN.max(25.0 * inflation / n_rows as f64);
         let (mut trees, mut held_out) = (Vec::new(), vec![[0.0; MOST_TARGETS]; n_rows]);
-        for _ in 0..TREE_PAIRS {
+        for pair in 1..=TREE_PAIRS {
             let middle = kinship.halve(&mut rows, &mut random);
             let (mut grown_on, mut unseen) = rows.split_at_mut(middle);
             for _ in 0..2 {
@@ -46,22 +48,21 @@ impl Correction {
                 trees.push(tree);
                 (grown_on, unseen) = (unseen, grown_on);
             }
+            // Mostly there is nothing to find, which a few trees already show.
+            if pair == TRIAL_PAIRS
+                && weight_and_gain(&held_out, &targets).1 < least_gain(1.0) / 16.0
+            {
+                return Ok(None);
+            }
             progress.advance(0)?;
         }
-        let inner = |first: &[Outputs], second: &[Outputs]| -> f64 {
-            let pairs = first.as_flattened().iter().zip(second.as_flattened());
-            pairs.map(|(&a, &b)| f64::from(a) * f64::from(b)).sum()
-        };
-        let agreement = inner(&held_out, &targets);
-        let weight = agreement / inner(&held_out, &held_out);
-        let gain = weight * agreement / inner(&targets, &targets);
+        let (weight, gain) = weight_and_gain(&held_out, &targets);
         let mut left = residuals.scaled(|_| 1.0);
         add(&mut left, -weight, &held_out);
         let steps = residuals.all().into_iter().zip(left.all());
         let inflation =
             steps.map(|(old, new)| kinship.inflation_of_step(old, new)).fold(1.0, f64::max);
-        let holds = agreement > 0.0 && gain >= LEAST_GAIN.max(25.0 * inflation / n_rows as f64);
-        Ok(holds.then_some(Self { trees, held_out, weight }))
+        Ok((gain >= least_gain(inflation)).then_some(Self { trees, held_out, weight }))
     }
 
     pub(super) fn add_on_sample(&self, fitted: &mut Vectors) {
@@ -84,6 +85,22 @@ impl Correction {
         self.trees.iter().for_each(|tree| tree.add_gains(&mut gains));
         let most = gains.iter().copied().fold(0.0, f32::max);
         gains.iter().map(|&gain| gain > most / 2.0).collect()
+    }
+}
+
+/// The factor that best turns the sums of trees into the targets, and the share of the targets'
+/// squares that it explains. Both are zero if the trees point the wrong way.
+fn weight_and_gain(sums: &[Outputs], targets: &[Outputs]) -> (f64, f64) {
+    let inner = |first: &[Outputs], second: &[Outputs]| -> f64 {
+        let pairs = first.as_flattened().iter().zip(second.as_flattened());
+        pairs.map(|(&a, &b)| f64::from(a) * f64::from(b)).sum()
+    };
+    let agreement = inner(sums, targets);
+    let weight = agreement / inner(sums, sums);
+    if agreement > 0.0 {
+        (weight, weight * agreement / inner(targets, targets))
+    } else {
+        (0.0, 0.0)
     }
 }
 

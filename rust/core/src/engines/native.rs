@@ -24,25 +24,30 @@ impl Native {
         let n_channels = head.n_channels(engine.n_outputs())?;
         let (n_rows, level) = (engine.n_rows(), workers.level());
         let keeps_raw = size_of::<f64>() * n_rows * engine.n_outputs() <= budget::RAW_SCORES;
-        let tiles = workers.needing(engine.worker_bytes(), || {
-            workers.map_with(
-                n_rows.div_ceil(TILE),
-                || (engine.worker(&[]), Vec::new()),
-                |(worker, linked), tile, _| {
-                    let mut raw = worker.baseline(&Rows::counting(tile * TILE, n_rows));
-                    let kept = keeps_raw.then(|| raw.clone());
-                    Ok((head.apply(level, &mut raw, 1, linked).to_vec(), kept))
-                },
-            )
-        })?;
-        let mut baseline = Vec::with_capacity(n_channels * n_rows + TILE);
-        for channel in 0..n_channels {
-            for (tile, _) in &tiles {
-                baseline.extend_from_slice(&*tile[channel]);
+        let (mut baseline, mut raw) = (vec![0.0; n_channels * n_rows], Vec::new());
+        // Tiles wait to be put in place, so not all of them are predicted at once.
+        let at_once = (budget::RAW_SCORES / (size_of::<Lanes>() * n_channels.max(1))).max(16);
+        let starts: Vec<usize> = (0..n_rows).step_by(TILE).collect();
+        for starts in starts.chunks(at_once) {
+            let tiles = workers.needing(engine.worker_bytes(), || {
+                workers.map_with(
+                    starts.len(),
+                    || (engine.worker(&[]), Vec::new()),
+                    |(worker, linked), at, _| {
+                        let mut raw = worker.baseline(&Rows::counting(starts[at], n_rows));
+                        let kept = keeps_raw.then(|| raw.clone());
+                        Ok((head.apply(level, &mut raw, 1, linked).to_vec(), kept))
+                    },
+                )
+            })?;
+            for (&start, (channels, kept)) in starts.iter().zip(tiles) {
+                let len = TILE.min(n_rows - start);
+                for (values, lanes) in baseline.chunks_mut(n_rows).zip(channels) {
+                    values[start..][..len].copy_from_slice(&lanes[..len]);
+                }
+                raw.extend(kept);
             }
-            baseline.truncate((channel + 1) * n_rows);
         }
-        let raw = tiles.into_iter().filter_map(|(_, raw)| raw).collect();
         Ok(Self { engine, head, level, baseline, raw })
     }
 

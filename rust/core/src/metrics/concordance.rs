@@ -125,14 +125,11 @@ impl WholeMetric for Concordance {
         let of_risks = total / (2.0 * self.pair_weight);
         let (score, sign) =
             if self.predicts_times { (1.0 - of_risks, -1.0) } else { (of_risks, 1.0) };
-        let influence = weighed.map_or_else(Vec::new, |weighed| {
-            let scale = sign / self.pair_weight;
-            weighed.blocks.sums(|at| {
-                let Row { weight, rivals, .. } = self.rows[at];
-                scale * weight * (concordant[at] - of_risks * rivals)
-            })
-        });
-        Scored { score, influence }
+        let scale = sign / self.pair_weight;
+        Scored::with_influence(score, weighed, |at| {
+            let Row { weight, rivals, .. } = self.rows[at];
+            scale * weight * (concordant[at] - of_risks * rivals)
+        })
     }
 
     fn weights(&self) -> Cow<'_, [f64]> {

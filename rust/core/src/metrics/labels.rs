@@ -2,61 +2,88 @@
 
 use std::borrow::Cow;
 
+use super::counts::{Counts, Formula, Slopes};
 use super::{Pass, Scored, Weighed, WholeMetric, check_rows};
 use crate::Result;
-use crate::donors::Blocks;
 use crate::error::require;
 
-/// A class's score: its hits over a weighted mean of its true and its predicted count.
-#[derive(Clone, Copy, Debug)]
-pub struct Counted {
-    /// The weight of the true count: zero for precision, one for recall, a half for F1.
-    pub truth_share: f64,
-    /// The score where that mean is zero.
-    pub undefined: f64,
-}
-
-/// How the scores of the classes are joined.
-#[derive(Clone, Copy, Debug)]
-pub enum Average {
-    /// The score of this class alone.
-    Only(u32),
-    /// The mean over the classes that are true or predicted for some row.
-    Macro,
-    /// The mean over the classes that are true for some weight.
-    Balanced,
-    /// The mean weighted by the true counts.
-    Weighted,
-}
-
-/// Precision, recall, F-scores and balanced accuracy.
 pub struct LabelMetric {
-    counted: Counted,
-    average: Average,
+    formula: Formula,
+    outputs: Vec<Output>,
+    weights: Vec<f64>,
+}
+
+struct Output {
     channel: usize,
     classes: Vec<u32>,
-    weights: Vec<f64>,
-    /// The weight of each true class, if it occurs.
-    true_counts: Vec<Option<f64>>,
+    /// The counts before any prediction.
+    truth: Vec<Counts>,
 }
 
 impl LabelMetric {
-    /// Labels are small whole numbers, in `classes` and in the predictions' `channel`.
+    /// Labels are small whole numbers, in `classes` and in the channels from `first_channel` on.
+    /// Of several outputs, each is a label of zero or one, and counts as one class.
     pub fn new(
-        counted: Counted,
-        average: Average,
-        channel: usize,
-        classes: Vec<u32>,
+        formula: Formula,
+        first_channel: usize,
+        classes: Vec<Vec<u32>>,
         weights: Vec<f64>,
         baseline: Pass,
     ) -> Result<Self> {
-        check_rows(baseline, &weights, Some(&classes))?;
-        require!(channel < baseline.n_channels(), "the predictions have no channel {channel}");
-        let mut true_counts = vec![None; classes.iter().max().map_or(0, |&top| top as usize + 1)];
-        for (&class, weight) in classes.iter().zip(&weights) {
-            *true_counts[class as usize].get_or_insert(0.0) += weight;
+        require!(
+            !classes.is_empty() && first_channel + classes.len() <= baseline.n_channels(),
+            "the predictions have no channel for some labels"
+        );
+        let output = |(channel, classes): (usize, Vec<u32>)| {
+            check_rows(baseline, &weights, Some(&classes))?;
+            let mut truth =
+                vec![Counts::default(); classes.iter().fold(1, |a, &b| a.max(b)) as usize + 1];
+            for (&class, weight) in classes.iter().zip(&weights) {
+                truth[class as usize].truth += weight;
+                truth[class as usize].occurs = true;
+            }
+            Ok(Output { channel, classes, truth })
+        };
+        let outputs = (first_channel..).zip(classes).map(output).collect::<Result<_>>()?;
+        Ok(Self { formula, outputs, weights })
+    }
+}
+
+impl Output {
+    fn count(&self, pass: Pass, weights: &[f64]) -> Vec<Counts> {
+        // For each predicted class: its weight that is wrong, its weight that is right, its rows.
+        let mut sums = vec![[0.0; 3]; self.truth.len()];
+        for ((&label, &class), weight) in
+            pass.channel(self.channel).iter().zip(&self.classes).zip(weights)
+        {
+            let label = label as u32 as usize;
+            if label >= sums.len() {
+                sums.resize(label + 1, [0.0; 3]);
+            }
+            sums[label][usize::from(label == class as usize)] += weight;
+            sums[label][2] = 1.0;
         }
-        Ok(Self { counted, average, channel, classes, weights, true_counts })
+        let counts = |(class, &[misses, hits, seen]): (usize, &[f64; 3])| {
+            let known = self.truth.get(class).copied().unwrap_or_default();
+            Counts { hits, misses, occurs: known.occurs || seen > 0.0, ..known }
+        };
+        sums.iter().enumerate().map(counts).collect()
+    }
+
+    /// The influence of each row, from the slopes of each class.
+    fn influence<'a>(
+        &'a self,
+        pass: Pass<'a>,
+        weights: &'a [f64],
+        slopes: Vec<Slopes>,
+    ) -> impl Fn(usize) -> f64 + 'a {
+        let predicted = pass.channel(self.channel);
+        let slopes: Vec<_> =
+            slopes.into_iter().map(|own| [own.misses, own.hits, own.truth]).collect();
+        move |row| {
+            let (label, class) = (predicted[row] as u32 as usize, self.classes[row] as usize);
+            weights[row] * (slopes[class][2] + slopes[label][usize::from(label == class)])
+        }
     }
 }
 
@@ -71,83 +98,31 @@ impl WholeMetric for LabelMetric {
         weights: Vec<f64>,
         baseline: Pass,
     ) -> Result<Box<dyn WholeMetric>> {
-        let classes = rows.iter().map(|&row| self.classes[row as usize]).collect();
-        Ok(Box::new(Self::new(
-            self.counted,
-            self.average,
-            self.channel,
-            classes,
-            weights,
-            baseline,
-        )?))
+        let take = |own: &Output| rows.iter().map(|&row| own.classes[row as usize]).collect();
+        let (first, classes) = (self.outputs[0].channel, self.outputs.iter().map(take).collect());
+        Ok(Box::new(Self::new(self.formula, first, classes, weights, baseline)?))
     }
 
     fn score(&self, pass: Pass, weighed: Option<&Weighed>) -> Scored {
-        let blocks = weighed.map(|weighed| &*weighed.blocks);
-        let predicted = pass.channel(self.channel);
-        let rows = || {
-            (predicted.iter().map(|&label| label as u32 as usize))
-                .zip(&self.classes)
-                .zip(&self.weights)
-        };
-        // For each predicted class: its weight that is wrong, its weight that is right, its rows.
-        let mut counts = vec![[0.0; 3]; self.true_counts.len()];
-        for ((label, &class), weight) in rows() {
-            if label >= counts.len() {
-                counts.resize(label + 1, [0.0; 3]);
-            }
-            counts[label][usize::from(label == class as usize)] += weight;
-            counts[label][2] = 1.0;
+        let mut counts: Vec<_> =
+            self.outputs.iter().map(|own| own.count(pass, &self.weights)).collect();
+        if let [output] = &self.outputs[..] {
+            let (score, slopes) = self.formula.apply(&counts.swap_remove(0));
+            return Scored::with_influence(
+                score,
+                weighed,
+                output.influence(pass, &self.weights, slopes),
+            );
         }
-
-        let Counted { truth_share, undefined } = self.counted;
-        // For each class: its share in the average, its score, and that score's divisor.
-        let parts: Vec<[f64; 3]> = (counts.iter().enumerate())
-            .map(|(class, &[misses, hits, seen])| {
-                let occurs = self.true_counts.get(class).copied().flatten();
-                let truth = occurs.unwrap_or(0.0);
-                let share = match self.average {
-                    Average::Only(only) => f64::from(class == only as usize),
-                    Average::Macro => f64::from(occurs.is_some() || seen > 0.0),
-                    Average::Balanced => f64::from(truth > 0.0),
-                    Average::Weighted => truth,
-                };
-                let divisor = truth_share * truth + (1.0 - truth_share) * (hits + misses);
-                [share, if divisor > 0.0 { hits / divisor } else { undefined }, divisor]
-            })
-            .collect();
-        let total: f64 = parts.iter().map(|[share, ..]| share).sum();
-        if total == 0.0 {
-            return Scored {
-                score: undefined,
-                influence: vec![0.0; blocks.map_or(0, Blocks::count)],
-            };
+        let labels: Vec<_> = counts.iter().map(|own| Counts { occurs: true, ..own[1] }).collect();
+        let (score, of_labels) = self.formula.apply(&labels);
+        let mut scored = Scored::nothing(weighed);
+        for ((output, counts), of_label) in self.outputs.iter().zip(counts).zip(of_labels) {
+            let mut slopes = vec![Slopes::default(); counts.len()];
+            slopes[1] = of_label;
+            let of_row = output.influence(pass, &self.weights, slopes);
+            scored.add(1.0, &Scored::with_influence(0.0, weighed, of_row));
         }
-        let score = parts.iter().map(|[share, score, _]| share * score).sum::<f64>() / total;
-
-        let influence = blocks.map_or_else(Vec::new, |blocks| {
-            // The slopes of the score in each class's hits, true count and predicted count.
-            let slopes = |&[share, own, divisor]: &[f64; 3]| {
-                let hit = if divisor > 0.0 { share / total / divisor } else { 0.0 };
-                let reweighed =
-                    matches!(self.average, Average::Weighted).then(|| (own - score) / total);
-                [
-                    hit,
-                    reweighed.unwrap_or(0.0) - hit * own * truth_share,
-                    -hit * own * (1.0 - truth_share),
-                ]
-            };
-            // By true class: the slope for a miss and for a hit, and then by predicted class.
-            let slopes: Vec<[f64; 3]> = (parts.iter().map(slopes))
-                .map(|[hit, truth, predicted]| [truth, hit + truth, predicted])
-                .collect();
-            let mut influence = vec![0.0; blocks.count()];
-            for (row, ((label, &class), weight)) in rows().enumerate() {
-                let of_truth = slopes[class as usize][usize::from(label == class as usize)];
-                influence[blocks.of_row(row)] += weight * (of_truth + slopes[label][2]);
-            }
-            influence
-        });
-        Scored { score, influence }
+        Scored { score, ..scored }
     }
 }

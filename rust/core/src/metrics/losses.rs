@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use super::class_losses::{outside_top, wrong_labels};
+use super::counts::Counted;
 use super::odds::{Fit, OddsCorrection, total};
 use super::{Pass, ValueLoss, check_rows};
 use crate::Result;
@@ -22,6 +24,11 @@ pub enum Loss {
     /// Minus the log of the true class's probability, which is kept this far from zero and one.
     /// A single channel is the probability of class one.
     Log(f64),
+    /// One unless the true class is among this many with the highest scores. Of tied classes, the
+    /// later comes first.
+    OutsideTop(usize),
+    /// One minus a score of the row's labels, each a channel of zeros and ones.
+    WrongLabels(Counted),
     /// The one channel is the loss itself.
     Given,
 }
@@ -32,7 +39,8 @@ pub enum Mean {
     Negated,
     NegatedRoot,
     OneMinus,
-    /// One minus its ratio to the variance of the truth.
+    /// One minus its ratio to the loss of the best constant. That is the variance of the truth,
+    /// unless [`LossTerm::against`] gives another.
     Explained,
 }
 
@@ -49,6 +57,8 @@ pub struct LossTerm {
     baseline: Vec<f64>,
     /// The weighted mean of the first truth.
     centre: f64,
+    /// Each row's loss under a constant prediction, if one was given.
+    of_constant: Option<Vec<f64>>,
     totals: Totals,
 }
 
@@ -81,7 +91,10 @@ impl LossTerm {
     ) -> Result<Self> {
         check_rows(baseline, &weights, None)?;
         let n_rows = baseline.n_rows;
-        let takes_classes = matches!(loss, Loss::Brier | Loss::CorrectedBrier(_) | Loss::Log(_));
+        let takes_classes = matches!(
+            loss,
+            Loss::Brier | Loss::CorrectedBrier(_) | Loss::Log(_) | Loss::OutsideTop(_)
+        );
         let n_truths = if takes_classes { 1 } else { channels.len() };
         let width = match &loss {
             Loss::Values(_, parameters) => parameters.len(),
@@ -107,24 +120,47 @@ impl LossTerm {
             weights,
             baseline: Vec::new(),
             centre,
+            of_constant: None,
             totals: Totals::default(),
         };
-        for start in (0..n_rows).step_by(TILE) {
-            let rows = start..n_rows.min(start + TILE);
-            let tile = |values: &[f64]| Lanes::padded(&values[rows.clone()]);
-            let predictions: Vec<_> = baseline.values.chunks(n_rows).map(tile).collect();
-            let truth: Vec<_> = term.truth.iter().map(|values| tile(values)).collect();
-            let losses = term.losses(&truth, &predictions, 0, 1);
-            term.baseline.extend_from_slice(&losses[..rows.len()]);
-        }
+        term.baseline = term.losses_of_all(|index, rows| {
+            Lanes::padded(&baseline.channel(term.channels.start + index)[rows])
+        });
         term.totals = term.totals_of(0..n_rows);
         Ok(term)
     }
 
+    /// Divides the loss by that of a constant for each channel, which has to be the best one. The
+    /// rows then have no influence through the choice of the constant.
+    pub fn against(mut self, constant: &[f64]) -> Result<Self> {
+        require!(constant.len() == self.channels.len(), "each channel needs a constant");
+        self.of_constant = Some(self.losses_of_all(|index, _| Lanes::splat(constant[index])));
+        self.totals = self.totals_of(0..self.weights.len());
+        Ok(self)
+    }
+
+    /// The loss of every row, from the predictions for each own channel and tile of rows.
+    fn losses_of_all(&self, predict: impl Fn(usize, Range<usize>) -> Lanes) -> Vec<f64> {
+        let n_rows = self.weights.len();
+        let (mut losses, mut predictions, mut truth) =
+            (Vec::with_capacity(n_rows), Vec::new(), Vec::new());
+        for start in (0..n_rows).step_by(TILE) {
+            let rows = start..n_rows.min(start + TILE);
+            predictions.clear();
+            predictions.extend((0..self.channels.len()).map(|index| predict(index, rows.clone())));
+            truth.clear();
+            truth.extend(self.truth.iter().map(|values| Lanes::padded(&values[rows.clone()])));
+            let of_tile = self.losses_from(&truth, |index| &predictions[index]);
+            losses.extend_from_slice(&of_tile[..rows.len()]);
+        }
+        losses
+    }
+
     pub(crate) fn totals_of(&self, rows: impl Iterator<Item = usize>) -> Totals {
         rows.fold(Totals::default(), |sum, row| {
-            let divisor = match self.mean {
-                Mean::Explained => (self.truth[0][row] - self.centre).powi(2),
+            let divisor = match (self.mean, &self.of_constant) {
+                (_, Some(losses)) => losses[row],
+                (Mean::Explained, None) => (self.truth[0][row] - self.centre).powi(2),
                 _ => 1.0,
             };
             Totals {
@@ -138,9 +174,10 @@ impl LossTerm {
         &self.weights
     }
 
-    /// Whether the score falls in proportion to the sum of the losses.
+    /// Whether the score falls in proportion to the sum of the losses, by a factor that is known
+    /// for any part of the rows.
     pub fn is_linear(&self) -> bool {
-        !matches!(self.mean, Mean::NegatedRoot)
+        !matches!(self.mean, Mean::NegatedRoot) && self.of_constant.is_none()
     }
 
     /// Whether the score is a constant less the weighted mean of the losses.
@@ -329,11 +366,20 @@ impl LossTerm {
         pass: usize,
         n_passes: usize,
     ) -> Lanes {
-        let width = self.channels.len();
-        let channel = |index: usize| &predictions[(self.channels.start + index) * n_passes + pass];
-        let (mut losses, classes) = (Lanes::splat(0.0), &truth[0]);
-        if let Loss::CorrectedBrier(odds) = &self.loss {
-            return odds.apply(channel, classes).losses();
+        self.losses_from(truth, |index| {
+            &predictions[(self.channels.start + index) * n_passes + pass]
+        })
+    }
+
+    /// The same, from the predictions in each of the term's own channels.
+    #[inline(always)]
+    fn losses_from<'a>(&self, truth: &[Lanes], channel: impl Fn(usize) -> &'a Lanes) -> Lanes {
+        let (width, mut losses, classes) = (self.channels.len(), Lanes::splat(0.0), &truth[0]);
+        match &self.loss {
+            Loss::CorrectedBrier(odds) => return odds.apply(|at| channel(at), classes).losses(),
+            Loss::OutsideTop(count) => return outside_top(*count, classes, width, channel),
+            Loss::WrongLabels(counted) => return wrong_labels(*counted, truth, channel),
+            _ => {}
         }
         if matches!(self.loss, Loss::Brier) {
             // A class that the model has never seen has a probability of zero.
@@ -347,7 +393,9 @@ impl LossTerm {
                 Loss::Values(loss, ref parameters) => {
                     loss.add(&mut losses, truth, predicted, parameters[index]);
                 }
-                Loss::CorrectedBrier(_) => unreachable!("it returned above"),
+                Loss::CorrectedBrier(_) | Loss::OutsideTop(_) | Loss::WrongLabels(_) => {
+                    unreachable!("it returned above")
+                }
                 Loss::Given => losses = *predicted,
                 Loss::Mismatch => {
                     losses.update(|lane, any| if error(lane) == 0.0 { any } else { 1.0 });

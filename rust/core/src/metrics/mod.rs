@@ -4,7 +4,11 @@
 //! order. Influences sum to zero, and the sum of their squares estimates the score's variance.
 
 mod baseline_order;
+mod class_losses;
+mod class_pairs;
 mod concordance;
+mod counts;
+mod errors;
 mod labels;
 mod losses;
 mod odds;
@@ -13,8 +17,11 @@ mod queries;
 mod ranks;
 mod value_losses;
 
+pub use class_pairs::ClassPairs;
 pub use concordance::{Concordance, Outcome};
-pub use labels::{Average, Counted, LabelMetric};
+pub use counts::{Average, Counted, Formula};
+pub use errors::{ErrorMetric, Summary};
+pub use labels::LabelMetric;
 pub use losses::{Loss, LossTerm, Mean};
 pub(crate) use losses::{TermTile, Totals};
 pub(crate) use odds::Fit;
@@ -82,6 +89,26 @@ pub struct Scored {
     pub score: f64,
     /// Each block's influence on the score. Empty without blocks.
     pub influence: Vec<f64>,
+}
+
+impl Scored {
+    /// Zero, to add to.
+    fn nothing(weighed: Option<&Weighed>) -> Self {
+        Self { score: 0.0, influence: vec![0.0; weighed.map_or(0, |each| each.blocks.count())] }
+    }
+
+    fn with_influence(
+        score: f64,
+        weighed: Option<&Weighed>,
+        of_row: impl Fn(usize) -> f64,
+    ) -> Self {
+        Self { score, influence: weighed.map_or_else(Vec::new, |each| each.blocks.sums(of_row)) }
+    }
+
+    fn add(&mut self, share: f64, other: &Self) {
+        self.score += share * other.score;
+        self.influence.iter_mut().zip(&other.influence).for_each(|(sum, own)| *sum += share * own);
+    }
 }
 
 impl Metric {

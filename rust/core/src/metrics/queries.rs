@@ -142,10 +142,7 @@ impl WholeMetric for QueryMetric {
                 }
             }
         }
-        let influence = weighed.map_or_else(Vec::new, |weighed| {
-            weighed.blocks.sums(|row| self.row_shares[row] * (of_rows[row] - score))
-        });
-        Scored { score, influence }
+        Scored::with_influence(score, weighed, |row| self.row_shares[row] * (of_rows[row] - score))
     }
 
     fn weights(&self) -> Cow<'_, [f64]> {
