@@ -231,3 +231,15 @@ def test_saving_keeps_a_link_and_the_files_permissions(path):
     every_kind()["ratio"].save(link)
     assert (link.is_symlink(), path.stat().st_mode & 0o777) == (True, 0o600)
     assert_same(load(path), every_kind()["ratio"])
+
+
+def test_a_result_that_is_too_large_is_refused_before_it_is_written_out(tmp_path, monkeypatch):
+    values, lengths = np.random.default_rng(0).normal(size=(50_000, 4)), []
+    as_lists = files._array_as_lists
+    monkeypatch.setattr(files, "MOST_BYTES", 1 << 20)
+    monkeypatch.setattr(
+        files, "_array_as_lists", lambda each: lengths.append(each.size) or as_lists(each)
+    )
+    with pytest.raises(ValueError, match="would take 3 MB"):
+        files.write_document(tmp_path / "large.json", {"values": values})
+    assert sum(lengths) <= values.size / 10
