@@ -10,9 +10,19 @@ from sklearn.datasets import make_friedman1
 def friedman(n_classes=0, n_rows=600, n_features=6):
     """Return training and test rows, with a numeric target or with classes of equal size."""
     X, y = make_friedman1(n_rows, n_features, noise=1.0, random_state=0)
-    if n_classes:
-        y = np.digitize(y, np.quantile(y, np.arange(1, n_classes) / n_classes))
-    return halves(X, y)
+    return halves(X, _in_classes(y, n_classes))
+
+
+def coded(n_classes=0, n_rows=400, n_features=4):
+    """Return rows with three levels in each column, so that many rows and distances are equal."""
+    rng = np.random.default_rng(0)
+    X = rng.integers(3, size=(n_rows, n_features)).astype(np.float64)
+    y = X[:, 0] * X[:, 1] + X[:, 2] + rng.normal(size=n_rows)
+    return halves(X, _in_classes(y, n_classes))
+
+
+def _in_classes(y, n_classes):
+    return np.digitize(y, np.quantile(y, np.arange(1, n_classes) / n_classes)) if n_classes else y
 
 
 def halves(X, y):

@@ -111,7 +111,9 @@ def test_a_model_that_writes_only_on_swapped_rows(data):
 )
 def test_a_scaler_that_works_in_place(data, container, first):
     X, y = container(data[0]), data[1]
-    model = make_pipeline(first, StandardScaler(copy=False), KNeighborsRegressor()).fit(X.copy(), y)
+    model = make_pipeline(first, StandardScaler(copy=False), KNeighborsRegressor(p=3)).fit(
+        X.copy(), y
+    )
     before = np.array(X)
     assert_as_oracle(model, model.predict, X, y, "callback", features={"a": [0], "b": [3]})
     np.testing.assert_array_equal(X, before)

@@ -11,7 +11,7 @@ from differential.models import FAMILIES
 from differential.wrappers import WRAPPERS
 
 SEEDS = range(300)
-NATIVE_ENGINES = ("trees", "linear")
+NATIVE_ENGINES = ("trees", "linear", "kernel", "neighbors", "network")
 
 verdict_of = cache(judge)
 

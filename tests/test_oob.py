@@ -306,7 +306,7 @@ def test_pipelines_inside_a_search(step):
     ("forest", "n_classes", "score", "engine"),
     [
         (BaggingRegressor(Ridge(), **FEW, max_features=4), 0, squared_error, "linear"),
-        (BaggingClassifier(GaussianNB(), **FEW), 2, brier(2), "callback"),
+        (BaggingClassifier(GaussianNB(), **FEW), 2, brier(2), "kernel"),
         (BaggingClassifier(LogisticRegression(), **FEW), 3, brier(3), "linear"),
     ],
     ids=["ridge", "bayes", "logistic"],

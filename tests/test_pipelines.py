@@ -103,7 +103,7 @@ def test_a_target_encoder_with_a_column_for_each_class():
 
 @pytest.mark.parametrize("output", ["default", "pandas"])
 @pytest.mark.parametrize(
-    ("final", "runs_on"), [(Ridge(), "linear"), (KNeighborsRegressor(), "callback")]
+    ("final", "runs_on"), [(Ridge(), "linear"), (KNeighborsRegressor(p=3), "callback")]
 )
 def test_branches_by_name_with_clashing_output_names(output, final, runs_on):
     rng = np.random.default_rng(0)

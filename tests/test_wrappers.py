@@ -20,7 +20,7 @@ from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.metrics import brier_score_loss, f1_score, make_scorer
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
-from sklearn.naive_bayes import GaussianNB
+from sklearn.naive_bayes import BernoulliNB
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBClassifier
@@ -223,7 +223,9 @@ def nested():
 
 
 def with_an_unread_member():
-    inner = ensemble.VotingClassifier([*members(2), ("bayes", GaussianNB())], voting="soft")
+    inner = ensemble.VotingClassifier(
+        [*members(2), ("bayes", BernoulliNB(binarize=0.5))], voting="soft"
+    )
     return scaled(CalibratedClassifierCV(inner, cv=2, ensemble=False))
 
 
@@ -231,7 +233,7 @@ def test_an_unread_member_is_called_alone(monkeypatch):
     X_train, y_train, X, y = friedman(2)
     model = with_an_unread_member().fit(X_train, y_train)
     result = assert_as_sklearn(model, X, y, "callback+linear+trees", scoring=OF_CLASSES)
-    assert "GaussianNB" in result.engine_reason
+    assert "BernoulliNB" in result.engine_reason
     sizes, original = [], DecisionTreeClassifier.predict_proba
 
     def predict_proba(self, X):
@@ -246,7 +248,12 @@ def test_an_unread_member_is_called_alone(monkeypatch):
 
 
 def test_a_wrapper_of_unread_members_is_called_whole():
-    check(CalibratedClassifierCV(GaussianNB(), cv=2), 2, "callback", scoring="neg_log_loss")
+    check(
+        CalibratedClassifierCV(BernoulliNB(binarize=0.5), cv=2),
+        2,
+        "callback",
+        scoring="neg_log_loss",
+    )
 
 
 def test_members_beyond_the_memory_budget_are_called(monkeypatch):

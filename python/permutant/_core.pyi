@@ -16,9 +16,11 @@ _Indices: TypeAlias = NDArray[np.uint32]
 __all__ = [
     "DEBUG_BUILD",
     "VERSION",
+    "Activation",
     "Average",
     "Budget",
     "Callback",
+    "Comparison",
     "Context",
     "Curve",
     "EffectSums",
@@ -70,6 +72,7 @@ class Budget:
     PERMUTATIONS: ClassVar[int]
     COLUMN_CHUNK: ClassVar[int]
     DRAWN_CHUNK: ClassVar[int]
+    MODEL_VECTORS: ClassVar[int]
     BATCH: ClassVar[int]
     REMEMBERED_PASSES: ClassVar[int]
     ANCHOR_EFFECTS: ClassVar[int]
@@ -179,6 +182,15 @@ class Step:
     def median(weights: Sequence[float], values: Sequence[float]) -> Step:
         """Take the weighted median of channels that hold positions among ascending `values`."""
     @staticmethod
+    def votes() -> Step:
+        """Count the pairs that each class wins in libsvm. Of two, keep only the second class."""
+    @staticmethod
+    def votes_and_scores() -> Step:
+        """Count votes, and break their ties by the scores."""
+    @staticmethod
+    def couple(sigmoids: Sequence[tuple[float, float]]) -> Step:
+        """Turn the same scores into probabilities, with each pair's slope and offset."""
+    @staticmethod
     def argmax(width: int) -> Step: ...
     @staticmethod
     def exact_sigmoid() -> Step: ...
@@ -246,6 +258,32 @@ class _Setup(Protocol):
     def context(self) -> Context: ...
 
 @final
+class Comparison:
+    """What each column adds when a row is compared with one of a model's vectors."""
+
+    PRODUCT: ClassVar[Comparison]
+    SQUARED_DIFFERENCE: ClassVar[Comparison]
+    ABSOLUTE_DIFFERENCE: ClassVar[Comparison]
+
+@final
+class Activation:
+    """The function that the total `t` of a comparison goes through. `DECAY` is `exp(-t)`."""
+
+    IDENTITY: ClassVar[Activation]
+    RELU: ClassVar[Activation]
+    TANH: ClassVar[Activation]
+    LOGISTIC: ClassVar[Activation]
+    DECAY: ClassVar[Activation]
+    @staticmethod
+    def power(degree: int) -> Activation: ...
+    @staticmethod
+    def matern(order: int) -> Activation:
+        """For nu = order + 1/2, up to 5/2, where `t` is 2 nu times the squared distance."""
+    @staticmethod
+    def rational_quadratic(power: float) -> Activation:
+        """`(1 + t) ** -power`."""
+
+@final
 class Native:
     """A model that Rust evaluates, with its own copy of the columns that it reads."""
 
@@ -260,6 +298,22 @@ class Native:
     def linear(
         coefficients: _Floats, intercepts: Sequence[float], float32: bool, setup: _Setup
     ) -> Native: ...
+    @staticmethod
+    def kernel(
+        terms: Sequence[tuple[Any, ...]], intercepts: Sequence[float], float32: bool, setup: _Setup
+    ) -> Native:
+        """`Term` in `_models/readers/vectors.py` has the fields of a term."""
+    @staticmethod
+    def network(
+        layers: Sequence[tuple[_Floats, Sequence[float]]],
+        activation: Activation,
+        float32: bool,
+        setup: _Setup,
+    ) -> Native:
+        """Take the weights, with a row for each input, and the biases of three or more layers."""
+    @staticmethod
+    def neighbors(model: tuple[Any, ...], float32: bool, setup: _Setup) -> Native:
+        """`_Neighbors` in `_models/readers/sklearn_neighbors.py` has the fields of the model."""
     def baseline(self) -> _Floats: ...
     def sample(self, rows: _Indices, donors: _Indices, columns: Sequence[int]) -> _Floats: ...
     def widths(self) -> list[int]:

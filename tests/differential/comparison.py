@@ -147,7 +147,7 @@ def _cancellation(case):
     """Return how far a variance magnifies the last bits of predictions that lie far from zero."""
     if case.scoring != "explained_variance":
         return 1
-    predicted = np.asarray(case.model.predict(case.given_X), np.float64)
+    predicted = np.asarray(case.estimator.predict(case.given_X), np.float64)
     return max(1, np.abs(predicted.mean()) / predicted.std()) if predicted.std() else 1
 
 

@@ -10,8 +10,11 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble, linear_model, svm, tree
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.naive_bayes import GaussianNB
-from sklearn.neural_network import MLPRegressor
+from sklearn.gaussian_process import GaussianProcessRegressor, kernels
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.naive_bayes import BernoulliNB, GaussianNB
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from xgboost import XGBClassifier, XGBRegressor, XGBRFClassifier, XGBRFRegressor
 
 NUMBERS = ("regression", "positive")
@@ -123,6 +126,24 @@ _CATBOOST = {
     "thread_count": 1,
     "logging_level": "Silent",
     "allow_writing_files": False,
+}
+_SVM = {
+    "kernel": ["rbf", "rbf", "linear", "poly", "sigmoid"],
+    "gamma": ["scale", 0.1],
+    "max_iter": 500,
+}
+_NEIGHBORS = {
+    "n_neighbors": [1, 4, 5],
+    "weights": ["uniform", "distance"],
+    "p": [2, 2, 1, 3],
+    "algorithm": ["auto", "brute", "ball_tree"],
+}
+_NETWORK = {
+    "hidden_layer_sizes": [(4,), (70,), (20, 6), (9, 12, 7)],
+    "activation": ["relu", "relu", "tanh", "logistic", "identity"],
+    "learning_rate_init": 0.02,
+    "max_iter": 10,
+    "random_state": 0,
 }
 
 _TREES = [
@@ -251,11 +272,40 @@ _CATBOOST_MODELS = [
     _recipe(CatBoostClassifier, CLASSES, _CATBOOST, loss_function="MultiClassOneVsAll"),
     _recipe(CatBoostClassifier, LABEL_SETS, _CATBOOST, loss_function="MultiLogloss"),
 ]
-_CALLBACK_ONLY = [
+_KERNEL_MODELS = [
+    _recipe(svm.SVR, NUMBERS, _SVM),
+    _recipe(svm.NuSVR, NUMBERS, _SVM),
+    _recipe(svm.SVC, CLASSES, _SVM, _BALANCE, break_ties=[False, True]),
+    _recipe(svm.SVC, CLASSES, _SVM, probability=True, random_state=0),
+    _recipe(
+        KernelRidge, NUMBERS + OUTPUTS, kernel=["linear", "rbf", "laplacian", "poly", "cosine"]
+    ),
+    _recipe(
+        GaussianProcessRegressor,
+        NUMBERS + OUTPUTS,
+        kernel=[
+            2 * kernels.RBF(3.0) + kernels.WhiteKernel(),
+            kernels.Matern(3.0, nu=0.5) + 1,
+            kernels.Matern(3.0, nu=2.5) * kernels.RBF(5.0),
+        ],
+        alpha=0.1,
+        optimizer=None,
+        normalize_y=[False, True],
+    ),
     _recipe(GaussianNB, CLASSES),
+]
+_NEIGHBOR_MODELS = [
+    _recipe(KNeighborsRegressor, NUMBERS + OUTPUTS, _NEIGHBORS),
+    _recipe(KNeighborsClassifier, CLASSES + LABEL_SETS, _NEIGHBORS),
+]
+_NETWORKS = [
+    _recipe(MLPRegressor, NUMBERS + OUTPUTS, _NETWORK),
+    _recipe(MLPClassifier, CLASSES + LABEL_SETS, _NETWORK),
+]
+_CALLBACK_ONLY = [
+    _recipe(BernoulliNB, CLASSES),
     _recipe(CapsByBatch, NUMBERS),
     _recipe(PLSRegression, NUMBERS + OUTPUTS),
-    _recipe(MLPRegressor, NUMBERS, hidden_layer_sizes=(4,), max_iter=10, random_state=0),
 ]
 
 
@@ -286,6 +336,9 @@ FAMILIES = {
     "LightGBM": Family(_LIGHTGBM_MODELS, takes_categories=("pandas",)),
     "XGBoost": Family(_XGBOOST_MODELS, takes_categories=("pandas", "polars")),
     "CatBoost": Family(_CATBOOST_MODELS, takes_categories=("pandas",)),
+    "kernels": Family(_KERNEL_MODELS, takes_missing=False),
+    "neighbors": Family(_NEIGHBOR_MODELS, takes_missing=False),
+    "networks": Family(_NETWORKS, takes_missing=False),
     "callback only": Family(_CALLBACK_ONLY, takes_missing=False),
 }
 if find_spec("sksurv"):

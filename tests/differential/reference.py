@@ -10,6 +10,7 @@ from sklearn.metrics import check_scoring
 from .containers import CONTAINERS
 
 N_REPEATS = 2
+_LIBSVM = ("SVC", "SVR", "NuSVR")
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,11 @@ def model_refuses(case):
 
 
 def computes_in_float32(case):
-    is_linear_or_unknown = case.drawn["family"].startswith(("linear", "callback"))
+    # Trees and libsvm compute in double precision, whatever X holds.
+    families = ("linear", "callback", "kernels", "neighbors", "networks")
+    follows_X = case.drawn["family"].startswith(families) and case.drawn["model"] not in _LIBSVM
     on_float32 = case.drawn["dtype"] == "float32"
-    return case.drawn["family"] == "XGBoost" or (is_linear_or_unknown and on_float32)
+    return case.drawn["family"] == "XGBoost" or (follows_X and on_float32)
 
 
 def find_reference(case):

@@ -66,8 +66,9 @@ def permutation_importance(
     features : list, dict or "clusters", optional
         The columns to measure, by name or position, or a dict of name to columns that move
         together. "clusters" takes those of `cluster_features`. By default, each column.
-    engine : {"auto", "callback", "trees", "linear"}, default="auto"
-        What evaluates the model. Naming an engine that cannot is an error.
+    engine : str, default="auto"
+        What evaluates the model: "trees", "linear", "kernel", "neighbors", "network" or
+        "callback". Naming an engine that cannot is an error.
     progress : {"auto", True, False}, default="auto"
         "auto" shows a bar in a terminal or notebook, once the run has taken two seconds.
 

@@ -76,8 +76,9 @@ def importance(
     n_jobs : int, optional
         The most threads to use, with -1 for all cores. A number also lets joblib share out slow
         models. By default native engines use all cores, and the model is called in this thread.
-    engine : {"auto", "callback", "trees", "linear"}, default="auto"
-        What evaluates the model. Naming an engine that cannot is an error.
+    engine : str, default="auto"
+        What evaluates the model: "trees", "linear", "kernel", "neighbors", "network" or
+        "callback". Naming an engine that cannot is an error.
     progress : {"auto", True, False}, default="auto"
         "auto" shows a bar in a terminal or notebook, once the run has taken two seconds.
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .. import _core
 from .._core import Step
 from .._inputs.tables import Table
@@ -94,6 +96,10 @@ class NativeModel:
     chunks: Iterable[Any]
     float32: bool = False
     """Whether the model computes in single precision."""
+    copied_bytes: int = 0
+    """What the engine copies of a model that is as large as its training data."""
+    drawback: str | None = None
+    """Why the callback would be faster, if it would. The engine then runs only when it is named."""
 
     def chain_for(self, response: Response) -> Chain:
         chain = self.links(response)
@@ -101,6 +107,17 @@ class NativeModel:
 
 
 Reader = Callable[[Any, Table, Sequence[Response]], NativeModel]
+
+
+def linear_model(coefficients: Any, intercepts: Any, links: Links, table: Table) -> NativeModel:
+    """Take a row of coefficients for each raw score, and one intercept for each or for all."""
+
+    def build(setup: Setup) -> _core.Native:
+        exact = np.asarray(coefficients, np.float64)
+        each = np.broadcast_to(np.ravel(intercepts), len(exact)).tolist()
+        return _core.Native.linear(exact, each, table.is_float32, setup)
+
+    return NativeModel(build, links, table.chunks(), links.float32)
 
 
 def tree_model(

@@ -84,7 +84,7 @@ class Importance(AboutFeatures):
 
     @property
     def engine(self) -> str:
-        """What evaluated the final model: "trees", "linear" or "callback"."""
+        """What evaluated the final model, such as "trees", "kernel" or "callback"."""
         return self._answer.provenance.engine.name
 
     @property

@@ -17,6 +17,8 @@ impl PyBudget {
     #[classattr]
     const DRAWN_CHUNK: usize = budget::DRAWN_CHUNK;
     #[classattr]
+    const MODEL_VECTORS: usize = budget::MODEL_VECTORS;
+    #[classattr]
     const BATCH: usize = budget::BATCH;
     #[classattr]
     const REMEMBERED_PASSES: usize = budget::REMEMBERED_PASSES;

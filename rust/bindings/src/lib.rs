@@ -20,6 +20,7 @@ mod run;
 mod screening;
 mod step;
 mod sums;
+mod vector_models;
 
 #[pyo3::pymodule]
 mod _core {
@@ -63,6 +64,8 @@ mod _core {
     use crate::step::PyStep;
     #[pymodule_export]
     use crate::sums::PySums;
+    #[pymodule_export]
+    use crate::vector_models::{PyActivation, PyComparison};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

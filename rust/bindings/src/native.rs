@@ -3,9 +3,12 @@
 use numpy::ndarray::{Array2, ArrayView2};
 use numpy::{PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, ToPyArray};
 use permutant_core::columns::{Chunk, Columns, Encoding};
+use permutant_core::engines::kernel::KernelMachine;
 use permutant_core::engines::linear::{Coefficients, Float, Linear};
 use permutant_core::engines::link::Head;
+use permutant_core::engines::network::Network;
 use permutant_core::engines::trees::{Kernel, OutOfBag, Trees};
+use permutant_core::engines::updating::{EveryColumn, Model, Updating};
 use permutant_core::engines::{Engine, Native, Pass};
 use permutant_core::parallel::Workers;
 use pyo3::prelude::*;
@@ -14,6 +17,7 @@ use crate::context::{PyContext, to_python};
 use crate::ensemble::PyEnsemble;
 use crate::metric::PyMetric;
 use crate::step::{PyChain, head_of};
+use crate::vector_models::{PyActivation, PyNeighbors, PyTerm};
 
 #[derive(FromPyObject)]
 enum PyChunk<'py> {
@@ -76,6 +80,15 @@ impl Setup<'_> {
         let head = self.head();
         let native = |workers: &Workers| Native::new(Box::new(engine(workers)?), head, workers);
         self.context.get().enter(self.chunks.py(), native).map(PyNative)
+    }
+
+    fn updating(&self, model: impl Model + 'static, float32: bool) -> PyResult<PyNative> {
+        if float32 { self.updating_in::<f32>(model) } else { self.updating_in::<f64>(model) }
+    }
+
+    fn updating_in<T: Float>(&self, model: impl Model + 'static) -> PyResult<PyNative> {
+        let (columns, keep_ties) = (self.columns(&EveryColumn::<T>::default())?, self.keep_ties);
+        self.native(|workers| Updating::new(model, columns, keep_ties, workers))
     }
 
     fn linear<T: Float>(&self, values: Vec<f64>, intercepts: Vec<f64>) -> PyResult<PyNative> {
@@ -144,6 +157,34 @@ impl PyNative {
         } else {
             setup.linear::<f64>(values, intercepts)
         }
+    }
+
+    #[staticmethod]
+    fn kernel(
+        terms: Vec<PyTerm>,
+        intercepts: Vec<f64>,
+        float32: bool,
+        setup: Setup,
+    ) -> PyResult<Self> {
+        let terms: Vec<_> = terms.iter().map(PyTerm::view).collect();
+        setup.updating(KernelMachine::new(&terms, intercepts).map_err(to_python)?, float32)
+    }
+
+    #[staticmethod]
+    fn network(
+        layers: Vec<(PyReadonlyArray2<f64>, Vec<f64>)>,
+        activation: &PyActivation,
+        float32: bool,
+        setup: Setup,
+    ) -> PyResult<Self> {
+        let layers: Vec<_> =
+            layers.iter().map(|(weights, biases)| (weights.as_array(), biases.clone())).collect();
+        setup.updating(Network::new(&layers, activation.0).map_err(to_python)?, float32)
+    }
+
+    #[staticmethod]
+    fn neighbors(model: PyNeighbors, float32: bool, setup: Setup) -> PyResult<Self> {
+        setup.updating(model.into_model()?, float32)
     }
 
     /// A read-only view, as the predictions for many classes can be far larger than X.

@@ -104,7 +104,10 @@ impl PySource<'_> {
         match self {
             Self::Native(native) => {
                 let native = &native.get().0;
-                context.enter(py, |workers| work(Source::Native(native), workers))
+                context.enter(py, |workers| {
+                    let outcome = work(Source::Native(native), workers);
+                    native.engine().take_failure().and(outcome)
+                })
             }
             Self::Callback(callback) => {
                 let kept = callback.get();

@@ -2,6 +2,7 @@
 
 use permutant_core::engines::link::{Head, Knots, Step};
 use permutant_core::engines::median::Median;
+use permutant_core::engines::pairs::Pairs;
 use pyo3::prelude::*;
 
 use crate::context::to_python;
@@ -94,6 +95,21 @@ impl PyStep {
     #[staticmethod]
     fn median(weights: Vec<f64>, values: Vec<f64>) -> Self {
         Self(Step::Median(Median { weights, values }))
+    }
+
+    #[staticmethod]
+    fn votes() -> Self {
+        Self(Step::OfPairs(Pairs::Votes))
+    }
+
+    #[staticmethod]
+    fn votes_and_scores() -> Self {
+        Self(Step::OfPairs(Pairs::VotesAndScores))
+    }
+
+    #[staticmethod]
+    fn couple(sigmoids: Vec<(f64, f64)>) -> Self {
+        Self(Step::OfPairs(Pairs::Probabilities(sigmoids)))
     }
 
     #[staticmethod]

@@ -11,6 +11,9 @@ pub const TOTAL: usize = 256 * MB;
 pub(crate) const SCRATCH: usize = 96 * MB;
 /// A linear worker's sums of groups of columns. It is a part of [`SCRATCH`].
 pub(crate) const SUMMED_COLUMNS: usize = 16 * MB;
+/// The copy of a model's support vectors or training rows, whose workers leave this much of
+/// [`SCRATCH`] unused.
+pub const MODEL_VECTORS: usize = 64 * MB;
 /// The raw scores of the untouched rows.
 pub(crate) const RAW_SCORES: usize = 16 * MB;
 /// The sums of the features under way, where no pass is held.

@@ -1,7 +1,7 @@
 //! Arithmetic on the rows of one tile, which sit in vector lanes.
 //!
-//! Nothing here fuses a multiplication with an addition or lets the vector width set the order of
-//! a sum, so every instruction set gives the same bits.
+//! Nothing here lets the processor decide whether a multiplication is fused with an addition, or
+//! the vector width set the order of a sum. So every instruction set gives the same bits.
 
 use std::f64::consts::{FRAC_1_SQRT_2, LOG2_E};
 use std::ops::{Deref, DerefMut};
@@ -101,6 +101,33 @@ pub(crate) fn unequal<S: Simd, const N: usize>(simd: S, one: &[f64; N], other: &
     bits
 }
 
+/// A bit for each lane whose value exceeds `bound`.
+#[inline(always)]
+pub(crate) fn above<S: Simd>(simd: S, values: &Lanes, bound: f64) -> u64 {
+    let mut bytes = [0; 8];
+    for at in 0..8 {
+        let eight = f64x8::from_slice(simd, &values[8 * at..8 * at + 8]);
+        bytes[at] = eight.simd_gt(f64x8::splat(simd, bound)).to_bitmask() as u8;
+    }
+    u64::from_le_bytes(bytes)
+}
+
+/// The lanes whose bits are set, ascending.
+#[inline(always)]
+pub(crate) fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
+    (0..bits.count_ones()).map(move |_| {
+        let lane = bits.trailing_zeros() as usize % TILE;
+        bits &= bits - 1;
+        lane
+    })
+}
+
+/// Cuts values into runs of a tile's length, with zeros after the last.
+pub(crate) fn in_blocks(values: &[f64]) -> Vec<Lanes> {
+    let block = |values: &[f64]| Lanes::from_fn(|lane| values.get(lane).copied().unwrap_or(0.0));
+    values.chunks(TILE).map(block).collect()
+}
+
 /// The lanes as `N` vectors.
 #[inline(always)]
 pub(crate) fn load<S: Simd, V: SimdBase<S>, const N: usize>(
@@ -184,20 +211,21 @@ const LN_2_LOW: f64 = 1.908_214_929_270_587_7e-10;
 /// Adding this leaves a small number's nearest integer in the low bits.
 pub(crate) const TO_INTEGER: f64 = 1.5 * (1_u64 << 52) as f64;
 
+const TAYLOR: [f64; 14] = {
+    let mut terms = [1.0; 14];
+    let mut degree = 2;
+    while degree < terms.len() {
+        terms[degree] = terms[degree - 1] / degree as f64;
+        degree += 1;
+    }
+    terms
+};
+
 /// `e^x` within two float steps, without branches so that it vectorises.
 ///
 /// It overflows and underflows where the C library does, since that decides which probabilities tie.
 #[inline(always)]
 pub(crate) fn exp(x: f64) -> f64 {
-    const TAYLOR: [f64; 14] = {
-        let mut terms = [1.0; 14];
-        let mut degree = 2;
-        while degree < terms.len() {
-            terms[degree] = terms[degree - 1] / degree as f64;
-            degree += 1;
-        }
-        terms
-    };
     let x = x.clamp(-750.0, 750.0);
     let shifted = x * LOG2_E + TO_INTEGER;
     let exponent = shifted - TO_INTEGER;
@@ -213,6 +241,33 @@ pub(crate) fn exp(x: f64) -> f64 {
     // The power of two may lie outside the normal numbers, but each of its halves lies inside.
     let biased = shifted.to_bits().wrapping_add(2 * 1023) & 0xFFF;
     series * f64::from_bits((biased / 2) << 52) * f64::from_bits((biased - biased / 2) << 52)
+}
+
+/// Replaces each `x` by `e^x`, three times as fast as [`exp`], for sums of many. Results below the
+/// normal numbers become zero, and those above stay finite.
+///
+/// It fuses multiplications with additions, and does so on every instruction set. Each step takes
+/// all lanes, so that no step waits for the one before.
+#[inline(always)]
+pub(crate) fn exp_lanes(values: &mut Lanes) {
+    for half in values.as_chunks_mut::<{ TILE / 2 }>().0 {
+        let (mut shifted, mut series) = ([0.0; TILE / 2], [TAYLOR[13]; TILE / 2]);
+        for (x, shifted) in half.iter_mut().zip(&mut shifted) {
+            *x = x.clamp(-709.0, 709.0);
+            *shifted = x.mul_add(LOG2_E, TO_INTEGER);
+            let exponent = *shifted - TO_INTEGER;
+            *x = exponent.mul_add(-LN_2_LOW, exponent.mul_add(-LN_2_HIGH, *x));
+        }
+        for degree in (0..13).rev() {
+            for lane in 0..TILE / 2 {
+                series[lane] = series[lane].mul_add(half[lane], TAYLOR[degree]);
+            }
+        }
+        for lane in 0..TILE / 2 {
+            half[lane] =
+                series[lane] * f64::from_bits(shifted[lane].to_bits().wrapping_add(1023) << 52);
+        }
+    }
 }
 
 /// The natural logarithm of a positive normal number, without branches so that it vectorises.
@@ -248,6 +303,21 @@ mod tests {
             assert_eq!(exp(x), x.exp(), "exp({x})");
         }
         assert!(exp(709.78).is_finite());
+    }
+
+    #[test]
+    fn exp_of_lanes_matches_the_standard_library() {
+        for step in -700..700 {
+            let given = Lanes::from_fn(|lane| f64::from(step) + lane as f64 / 63.1);
+            let mut found = given;
+            exp_lanes(&mut found);
+            for (x, y) in given.iter().zip(found.iter()) {
+                assert!((y / x.exp() - 1.0).abs() <= 2.0 * f64::EPSILON, "exp({x})");
+            }
+        }
+        let mut far = Lanes::splat(-1e300);
+        exp_lanes(&mut far);
+        assert_eq!(far, Lanes::splat(0.0));
     }
 
     #[test]

@@ -88,6 +88,8 @@ class Reading:
             raise Unsupported(f"{type(model).__name__} runs on engine={engine!r}")
         with _explaining(model):
             read_model = read(model, table, responses)
+            if read_model.drawback and self.wanted == "auto":
+                raise Unsupported(f"the callback is faster where {read_model.drawback}")
             head = [read_model.chain_for(response) for response in responses]
             keep_ties = self.exactness.sees_ties
             setup = Setup(table.n_rows, read_model.chunks, head, keep_ties, self.context)
@@ -96,14 +98,14 @@ class Reading:
             frozenset({engine}),
             model_hash=model_hash(native),
             float32=read_model.float32,
-            rounds_differently=engine == "linear",
+            rounds_differently=engine != "trees",
         )
         node = Node.of_native(native, makeup, self.context)
         # Trees keep four bytes of a value, and each engine its scores and its predictions.
         column_bytes = table.n_rows * table.row_bytes
         if engine == "trees":
             column_bytes = min(column_bytes, 4 * table.n_rows * table.n_columns)
-        self.room.n_bytes -= column_bytes + 3 * node.baseline.nbytes
+        self.room.n_bytes -= column_bytes + read_model.copied_bytes + 3 * node.baseline.nbytes
         return node
 
     def _read_pipeline(self, model: Any, table: Table, responses: Sequence[Response]) -> Node:
@@ -125,8 +127,11 @@ class Reading:
         return behind_steps(Placed(node, derived), traced, self.context)
 
     def _gains_behind_untraced_steps(self, final: Any) -> bool:
-        # A linear model's own call costs no more than finding out what the steps changed.
-        return _find_head_reader(final) is not None or find_reader(final)[0] != "linear"
+        # A linear model's or a network's own call costs no more than finding out what changed.
+        return _find_head_reader(final) is not None or find_reader(final)[0] not in (
+            "linear",
+            "network",
+        )
 
     def _read_behind_untraced(
         self, steps: list[Any], final: Any, table: Table, responses: Sequence[Response]

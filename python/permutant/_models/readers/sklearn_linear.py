@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.linear_model import LinearRegression
 
-from ... import _core
 from ..._compat import PLS_SCALES_ITS_INPUT
 from ..._core import Step
 from ..._inputs.tables import Table
@@ -24,8 +23,8 @@ from ..native import (
     Links,
     NativeModel,
     Reader,
-    Setup,
     Unsupported,
+    linear_model,
 )
 from ..outputs import Response
 
@@ -81,13 +80,8 @@ def _read(model: Any, table: Table, _: Sequence[Response]) -> NativeModel:
         probabilities = _probabilities(model, len(coefficients), float32)
         links = Links.of_classifier(len(coefficients), probabilities, float32=float32)
     else:
-        links = Links(predict=_inverse_link(model))
-
-    def build(setup: Setup) -> _core.Native:
-        exact = coefficients.astype(np.float64, copy=False)
-        return _core.Native.linear(exact, intercepts.tolist(), table.is_float32, setup)
-
-    return NativeModel(build, links, table.chunks(), float32)
+        links = Links(predict=_inverse_link(model), float32=float32)
+    return linear_model(coefficients, intercepts, links, table)
 
 
 def _inverse_link(model: Any) -> Chain:

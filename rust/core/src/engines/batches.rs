@@ -56,6 +56,7 @@ pub fn predict(native: &Native, batch: &Batch, workers: &Workers) -> Result<Vec<
             }
         }
     }
+    native.engine().take_failure()?;
     Ok(predictions)
 }
 

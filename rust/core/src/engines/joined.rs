@@ -155,6 +155,10 @@ impl Engine for Joined {
         hash.digest()
     }
 
+    fn take_failure(&self) -> Result<()> {
+        self.members.iter().try_for_each(|member| member.engine().take_failure())
+    }
+
     fn worker<'a>(&'a self, layer: &[&[u32]]) -> Box<dyn Worker + 'a> {
         self.worker_with(layer, Native::predictor)
     }

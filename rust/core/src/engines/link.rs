@@ -7,6 +7,7 @@ use fearless_simd_macros::simd;
 
 use super::Pass;
 use super::median::Median;
+use super::pairs::Pairs;
 use crate::Result;
 use crate::error::require;
 use crate::lanes::{Lanes, Level, TILE, exp, ln};
@@ -39,6 +40,8 @@ pub enum Step {
     Select(Vec<usize>),
     /// The index of the first maximum in each run of this many channels.
     Argmax(usize),
+    /// From a score for each pair of classes to one for each class.
+    OfPairs(Pairs),
     /// A slower sigmoid, with the C library's `exp` as `SciPy` has it. Its last bit decides whether
     /// two scores that are one rounding step apart tie.
     ExactSigmoid,
@@ -175,6 +178,7 @@ fn width_after(chain: &[Step], mut width: usize) -> Result<usize> {
                 require!(width.is_multiple_of(*run), "{width} outputs are not runs of {run}");
                 width /= run;
             }
+            Step::OfPairs(pairs) => width = pairs.n_channels(width)?,
             Step::Sum(weights) => {
                 let n_runs = weights.len();
                 require!(width.is_multiple_of(n_runs), "{width} outputs are not {n_runs} runs");
@@ -257,6 +261,7 @@ fn take<S: Simd>(simd: S, step: &Step, values: &mut [Lanes], n_passes: usize) ->
             }
             return values.len() / run;
         }
+        Step::OfPairs(ref pairs) => return pairs.apply(simd, values, n_passes),
         Step::ExactSigmoid => each(values, |x| 1.0 / (1.0 + (-x).exp())),
         Step::Ln => each(values, ln),
         Step::Power(2.0) => each(values, |x| x * x),

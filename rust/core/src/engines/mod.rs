@@ -4,12 +4,19 @@ mod additive;
 pub mod batches;
 pub mod callback;
 pub mod joined;
+pub mod kernel;
 pub mod linear;
 pub mod link;
 pub mod median;
 mod native;
+pub mod neighbors;
+pub mod network;
+pub mod pairs;
+mod products;
 mod sets;
 pub mod trees;
+pub mod units;
+pub mod updating;
 
 pub use native::Native;
 pub(crate) use native::Predictor;
@@ -17,6 +24,7 @@ pub use sets::{Sets, SquareWorker};
 
 pub use crate::metrics::Pass;
 
+use crate::Result;
 use crate::donors::Donors;
 use crate::lanes::{Lanes, Rows};
 
@@ -55,6 +63,11 @@ pub trait Engine: Send + Sync {
 
     /// A hash of the model as it was read.
     fn fingerprint(&self) -> u64;
+
+    /// Hands over an error that a worker met. The scores since then mean nothing.
+    fn take_failure(&self) -> Result<()> {
+        Ok(())
+    }
 
     /// A worker for a *layer*: at most [`Self::largest_layer`] features that share no column.
     fn worker<'a>(&'a self, layer: &[&[u32]]) -> Box<dyn Worker + 'a>;

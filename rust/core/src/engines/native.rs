@@ -101,6 +101,7 @@ impl Native {
                 }
             });
         }
+        self.engine.take_failure()?;
         Ok(channels)
     }
 
