@@ -78,6 +78,10 @@ def conditional_importance(
     -------
     ConditionalImportance, or a dict of them for several metrics
 
+    References
+    ----------
+    Debeer and Strobl (2020). Conditional permutation importance revisited. BMC Bioinformatics 21.
+
     Examples
     --------
     >>> import numpy as np

@@ -86,6 +86,11 @@ def cv_importance(
     RefitImportance, or a dict of them for several metrics
         `importances` holds the value of each fold.
 
+    References
+    ----------
+    Molnar et al. (2023). Relating the partial dependence plot and permutation feature importance to
+    the data generating process. Explainable Artificial Intelligence.
+
     Examples
     --------
     >>> from sklearn.datasets import load_diabetes

@@ -27,6 +27,13 @@ def drift(before: Importance | Report, after: Importance | Report, *, fdr: float
     -------
     Drift
 
+    References
+    ----------
+    Welch (1947). The generalization of Student's problem when several different population
+    variances are involved. Biometrika 34(1-2).
+
+    Benjamini and Hochberg (1995). Controlling the false discovery rate. JRSS B 57(1).
+
     Examples
     --------
     >>> import numpy as np

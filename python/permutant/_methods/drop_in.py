@@ -78,6 +78,10 @@ def permutation_importance(
         `importances` of shape (n_features, n_repeats), `importances_mean`, `importances_std`,
         `feature_names`, `baseline_score`, `engine` and `engine_reason`.
 
+    References
+    ----------
+    Breiman (2001). Random forests. Machine Learning 45(1).
+
     Examples
     --------
     >>> from sklearn.datasets import load_iris

@@ -53,8 +53,8 @@ def importance(
     y : array-like of shape (n_rows,) or (n_rows, n_outputs), or None
         The true values, by position.
     scoring : str, callable, list, tuple or dict, optional
-        Anything that scikit-learn takes. By default, the Brier score for classifiers with
-        probabilities, squared error for regressors and functions, else the model's `score`.
+        Anything that scikit-learn takes. By default, a metric that fits what the model predicts:
+        squared error for means, the Brier score for probabilities, pinball loss for quantiles.
     features : list, dict or "clusters", optional
         The columns to measure, by name or position, or a dict of name to columns that move
         together. "clusters" takes those of `cluster_features`. By default, each column.
@@ -85,6 +85,12 @@ def importance(
     Returns
     -------
     Importance, or a dict of them for several metrics
+
+    References
+    ----------
+    Breiman (2001). Random forests. Machine Learning 45(1).
+
+    Hall (1992). On the removal of skewness by transformation. JRSS B 54(1).
 
     Examples
     --------

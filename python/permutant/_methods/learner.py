@@ -100,6 +100,11 @@ def learner_importance(
     RefitImportance, or a dict of them for several metrics
         `sampling_error` and `training_error` show each source alone, and the interval has both.
 
+    References
+    ----------
+    Molnar et al. (2023). Relating the partial dependence plot and permutation feature importance to
+    the data generating process. Explainable Artificial Intelligence.
+
     Examples
     --------
     >>> from sklearn.datasets import load_diabetes

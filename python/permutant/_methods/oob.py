@@ -88,6 +88,10 @@ def oob_importance(
         If the model has no out-of-bag rows, or X and y are detectably not its training set. Also
         if class or sample weights drew some rows into nearly every bag.
 
+    References
+    ----------
+    Breiman (2001). Random forests. Machine Learning 45(1).
+
     Examples
     --------
     >>> from sklearn.datasets import load_diabetes

@@ -72,6 +72,10 @@ def refit_importance(
     RefitImportance, or a dict of them for several metrics
         `importances` holds the value of each fold.
 
+    References
+    ----------
+    Nadeau and Bengio (2003). Inference for the generalization error. Machine Learning 52.
+
     Examples
     --------
     >>> import numpy as np

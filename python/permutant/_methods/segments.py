@@ -54,6 +54,12 @@ def segment_importance(
     -------
     Segments
 
+    References
+    ----------
+    Hall (1992). On the removal of skewness by transformation. JRSS B 54(1).
+
+    Benjamini and Hochberg (1995). Controlling the false discovery rate. JRSS B 57(1).
+
     Examples
     --------
     >>> from sklearn.datasets import load_wine

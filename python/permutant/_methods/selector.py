@@ -67,6 +67,13 @@ class PermutationSelector(ColumnSelector):
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Only for a frame whose column names are all strings.
 
+    References
+    ----------
+    Benjamini and Hochberg (1995). Controlling the false discovery rate. JRSS B 57(1).
+
+    Shah and Peters (2020). The hardness of conditional independence testing and the generalised
+    covariance measure. Annals of Statistics 48(3).
+
     Examples
     --------
     >>> from sklearn.datasets import make_regression
