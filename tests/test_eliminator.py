@@ -177,7 +177,7 @@ def test_the_record_is_drawn_and_saved(tmp_path):
     ("settings", "message"),
     [
         ({"tolerance": -1}, "tolerance must be"),
-        ({"max_features": 0}, "max_features must be"),
+        ({"max_features": 0}, "max_features must be at least 1"),
         ({"max_features": 3, "features": [0, 1]}, "no room for any feature"),
         ({"scoring": ["r2"]}, "one metric"),
         ({"fit": {"groups": np.arange(400) % 2}}, "two groups"),

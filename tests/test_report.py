@@ -179,7 +179,7 @@ def test_shared_rows_in_each_container(container):
 def test_a_model_of_noise_is_not_said_to_beat_a_constant(model, scoring):
     noise = np.random.default_rng(0).integers(2, size=(2, len(Y)))
     result = report(model.fit(X_TRAIN, noise[0]), X, noise[1], scoring=scoring, random_state=0)
-    assert re.search("no better than a constant|too few rows to tell", result.summary[0])
+    assert re.search("no better than a constant|too little data to tell", result.summary[0])
     assert " ".join(result.to_text().split()).startswith(result.summary[0])
     assert result.summary[0] in " ".join("".join(Elements(result.to_html()).texts).split())
 

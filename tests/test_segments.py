@@ -6,7 +6,15 @@ import polars as pl
 import pytest
 from attribution_models import MODELS, fitted, sample
 from numpy.testing import assert_allclose, assert_array_equal
-from permutant import drift, importance, row_importance, segment_importance, sensitivity
+from permutant import (
+    drift,
+    importance,
+    load,
+    report,
+    row_importance,
+    segment_importance,
+    sensitivity,
+)
 from scipy import sparse
 from sklearn.linear_model import Perceptron, Ridge
 from sklearn.metrics import make_scorer, roc_auc_score
@@ -83,7 +91,9 @@ def test_only_real_differences_are_found():
     assert found["differs"].tolist() == [False, True, False] * 2
     assert found["lower"][4] < 2 < found["upper"][4]
     assert (found["lower"] * found["upper"] > 0)[found["p_value"] < 0.05].all()
-    assert "c in left" in repr(result)
+    assert "is 1 clear difference" in repr(result)
+    assert ("c in left" in repr(result), "c in right" in repr(result)) == (True, False)
+    assert "'c' matters more for segment 'left'" in " ".join(report(model, X, y, by="side").summary)
 
 
 def test_small_segments_that_miss_a_features_rare_values_do_not_differ():
@@ -133,12 +143,41 @@ def test_labels_are_taken_as_users_hold_them():
         (pd.qcut(ROWS, 2), ["(-0.001, 74.0]", "(74.0, 148.0]"]),
         (pl.Series([None, "b", "a"] * 50)[1:], ["a", "b", "missing"]),
         ([1.5, np.nan] * 74 + [0], [0, 1.5, "missing"]),
+        (pl.Series(["b", "a"] * 75, dtype=pl.Categorical)[1:], ["a", "b"]),
+        (pl.DataFrame({"by": ["a", "b"] * 75}, {"by": pl.Enum(["b", "a"])})[1:], ["b", "a"]),
+        (pl.Series([2**60, 2**60 + 1, None] * 50)[1:], [2**60, 2**60 + 1, "missing"]),
+        (pd.array([2**60, 2**60 + 1, None] * 50, "Int64")[1:], [2**60, 2**60 + 1, "missing"]),
+        (pd.Categorical([2, 1, None] * 50, [2, 1])[1:], [2, 1, "missing"]),
+        (np.float32([0.1, 0.2])[ROWS % 2], [0.1, 0.2]),
+        (["missing", None, "z", np.str_("z")] * 37 + ["z"], ["missing", "z"]),
         (days, ["2024-01-01", "2024-02-01", "missing"]),
     ]:
         result = segment_importance(model, X, y, by=by, sample_weight=ROWS > 0)
         assert list(result) == labels
         assert sum(each.n_rows for each in result.values()) == 148
     assert result[days[0]] is result[labels[1]]
+
+
+@pytest.mark.parametrize("weights", [None, ROWS % 5])
+def test_labels_in_another_order_than_the_rows_are_refused(weights):
+    model, X, y = fitted("lightgbm")
+    by, options = pd.Series(ROWS // 50, X.index), {"sample_weight": weights, "random_state": 0}
+    with pytest.raises(ValueError, match=r"by\.loc\[X\.index\]"):
+        segment_importance(model, X, y, by=by[::-1], **options)
+    expected = repr(segment_importance(model, X, y, by=by.to_numpy(), **options))
+    for same in (by, by.set_axis(ROWS + 1000)):
+        assert repr(segment_importance(model, X, y, by=same, **options)) == expected
+
+
+@pytest.mark.parametrize("method", [segment_importance, report])
+def test_a_segment_of_one_row_is_saved_and_said_to_be_untested(method, tmp_path):
+    result = method(*fitted("lightgbm"), by=ROWS == 0, random_state=0)
+    result.save(tmp_path / "result.json")
+    assert str(load(tmp_path / "result.json")) == str(result)
+    text = " ".join(str(result).split())
+    assert "no interval or test" in text or "differ could not be tested" in text
+    assert "No segment clearly differs" not in text
+    assert "No clear difference" not in text
 
 
 @pytest.mark.parametrize(
@@ -202,3 +241,5 @@ def test_drift_compares_sensitivities():
     runs = [sensitivity(model, X, random_state=0) for X in (before, after.assign(d=after["d"] / 3))]
     assert drift(*runs).changed[0] == "d"
     assert "Baseline" not in repr(drift(*runs)) + repr(runs[0])
+    with pytest.raises(ValueError, match="different questions"):
+        drift(importance(*fitted("lightgbm")), runs[0])

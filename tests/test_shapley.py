@@ -168,6 +168,8 @@ def test_columns_that_are_left_over_become_one_feature():
     X, y = sample(400, 3)
     some = shapley_importance(curved, X, y, features=["b", "a"], random_state=0)
     assert some.groups == {"b": ["b"], "a": ["a"], "other columns": ["c", "d", "e"]}
+    named_alike = shapley_importance(curved, X, y, features={"other columns": ["a"]})
+    assert named_alike.feature_names == ["other columns", "all other columns"]
     assert some.total == pytest.approx(shapley_importance(curved, X, y, random_state=0).total)
 
 

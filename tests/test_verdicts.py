@@ -61,7 +61,7 @@ def test_the_three_ways_not_to_beat_a_constant():
     assert summary(lambda X: X[:, 0], X, y).startswith("The model is no better than")
     assert summary(lambda X: X[:, 0] / 100, X, y).startswith("The model is little or no better")
     few = summary(lambda X: X[:, 0] / 4, X[:30], y[:30] + X[:30, 0] / 4)
-    assert few.startswith("There are too few rows to tell")
+    assert few.startswith("There is too little data to tell")
     assert "does not show that none matters" in few
 
 

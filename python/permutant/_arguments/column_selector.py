@@ -70,7 +70,7 @@ class ColumnSelector(TagsOfWrapper, SelectorMixin, MetaEstimatorMixin, BaseEstim
 
     def _check_max_features(self) -> int | None:
         most = self.max_features
-        return None if most is None else check_count("max_features", most, 1, 2**62)
+        return None if most is None else check_count("max_features", most, 1)
 
     def _begin_fit(
         self, X: Any, y: Any, params: dict[str, Any], n_repeats: int = DEFAULT_REPEATS

@@ -14,11 +14,13 @@ Seed = int | np.integer[Any] | np.random.RandomState | np.random.Generator | Non
 MAX_REPEATS = 1_000_000
 
 
-def check_count(name: str, value: object, lowest: int, highest: int) -> int:
+def check_count(name: str, value: object, lowest: int, highest: float = math.inf) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool):
         raise TypeError(f"{name} must be an integer, got {value!r}.")
     if not lowest <= int(value) <= highest:
-        raise ValueError(f"{name} must be between {lowest:,} and {highest:,}, got {value}.")
+        bounds = f"between {lowest:,} and {highest:,}"
+        bounds = bounds if highest < math.inf else f"at least {lowest:,}"
+        raise ValueError(f"{name} must be {bounds}, got {value}.")
     return int(value)
 
 
@@ -26,7 +28,7 @@ def check_fraction(name: str, value: object) -> float:
     if not isinstance(value, Real) or isinstance(value, bool):
         raise TypeError(f"{name} must be a number between 0 and 1, got {value!r}.")
     if not 0 < float(value) < 1:
-        raise ValueError(f"{name} must lie strictly between 0 and 1, such as 0.95, got {value}.")
+        raise ValueError(f"{name} must lie strictly between 0 and 1, got {value}.")
     return float(value)
 
 

@@ -32,7 +32,8 @@ class Features:
     def with_rest(self, n_columns: int) -> "Features":
         """Add the columns that no feature has, if there are any, as one more."""
         rest = sorted(set(range(n_columns)).difference(*self.columns))
-        return Features([*self.names, REST], [*self.columns, rest]) if rest else self
+        name = f"all {REST}" if REST in self.names else REST
+        return Features([*self.names, name], [*self.columns, rest]) if rest else self
 
     def without(self, column: int, *, keep_empty: bool) -> "Features":
         """Take out a column that must stay in place, and the features that then have none."""

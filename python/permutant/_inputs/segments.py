@@ -11,6 +11,7 @@ from scipy import sparse
 
 from .data import Data
 from .features import resolve_features
+from .index_labels import positions_by_label
 from .tables.base import is_missing, value_codes
 
 MOST_SEGMENTS = 200
@@ -59,15 +60,23 @@ def check_split(by: Any, data: Data, sample_weight: Any = None) -> Split:
         return _of_classes(data) if by == "class" else _of_outputs(data)
     if isinstance(by, str | Integral) and not isinstance(by, bool):
         ((column,),) = resolve_features([by], data.table, "by").columns
-        cells = data.table.with_columns([column]).data
-        return _of_values(cells.iloc[:, 0] if hasattr(cells, "iloc") else cells, "segment")
+        return _of_values(data.table.with_columns([column]).data, "segment")
     if np.ndim(by) == 0:
         raise TypeError(
             f"by must be a label for each row, a column of X, 'class' or 'output', got {by!r}."
         )
     is_kept = is_weighted(sample_weight, data)
     if np.shape(by) not in ((len(is_kept),), (len(is_kept), 1)):
-        raise ValueError(f"by has shape {np.shape(by)}, but X has {len(is_kept)} rows.")
+        raise ValueError(
+            f"by has shape {np.shape(by)}, but X has {len(is_kept)} rows. It takes one label for "
+            "each row. To split by several columns, join their values into one text."
+        )
+    positions = positions_by_label(data.table.data, by)
+    if positions is not None and positions.min() >= 0 and (positions != is_kept.nonzero()).any():
+        raise ValueError(
+            "by has the index labels of X in another order. Pass by.loc[X.index] to match the "
+            "rows by label, or by.to_numpy() to keep the positions."
+        )
     return _of_values(by, "segment", is_kept)
 
 
@@ -84,7 +93,10 @@ def as_label(value: Any) -> Label:
         value = value.astype("datetime64[us]").item()
     if isinstance(value, datetime):
         return str(value).removesuffix(" 00:00:00")
-    if isinstance(value, np.bool_ | np.integer | np.floating | np.str_):
+    if isinstance(value, np.floating):
+        # By its digits, so that 0.1 in single precision stays 0.1.
+        value = float(str(value))
+    if isinstance(value, np.bool_ | np.integer | np.str_):
         value = value.item()
     is_plain = isinstance(value, str | int) or (isinstance(value, float) and np.isfinite(value))
     return value if is_plain else str(value)
@@ -106,11 +118,9 @@ def _of_outputs(data: Data) -> Split:
 
 
 def _of_values(given: Any, kind: SplitKind, is_kept: Any = slice(None)) -> Split:
-    """Segments are sorted, or follow the order of a pandas column's categories."""
-    given = given.toarray() if sparse.issparse(given) else given
-    categories = getattr(getattr(given, "dtype", None), "categories", None)
-    # NumPy would turn a NaN among strings into text.
-    values = np.asarray(given, object if isinstance(given, list | tuple) else None).ravel()[is_kept]
+    """Values that have the same label, such as 1 and 1.0, form one segment."""
+    column = _as_column(given)
+    values = _as_array(column)[is_kept]
     known = values[~(missing := is_missing(values))]
     keys = value_codes(known + 0.0 if known.dtype.kind == "f" else known)
     if keys is None:
@@ -118,21 +128,41 @@ def _of_values(given: Any, kind: SplitKind, is_kept: Any = slice(None)) -> Split
     _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
     _check_count(len(firsts) + int(missing.any()))
     distinct = list(known[firsts])
-    order = _sorted_places(distinct, categories)
-    codes = np.full(len(values), len(order), np.uint32)
-    codes[~missing] = np.argsort(order)[inverse]
-    labels = [as_label(distinct[at]) for at in order] + [MISSING] * int(missing.any())
-    if len(set(labels)) < len(labels):
-        raise ValueError(f"by has different values that read alike: {labels[:20]}.")
+    in_order = [as_label(each) for each in _sorted(distinct, column)]
+    labels = list(dict.fromkeys(in_order + [MISSING] * int(missing.any())))
+    _check_count(len(labels))
+    codes = np.zeros(len(values), np.uint32)
+    codes[~missing] = np.array([labels.index(as_label(each)) for each in distinct])[inverse]
+    if missing.any():
+        codes[missing] = labels.index(MISSING)
     return Split(kind, labels, np.bincount(codes).tolist(), codes)
 
 
-def _sorted_places(values: list[Any], categories: Any) -> list[int]:
-    keys = values if categories is None else [categories.get_loc(each) for each in values]
+def _as_column(given: Any) -> Any:
+    """Take the series out of a frame of one column, as it knows its categories."""
+    if sparse.issparse(given):
+        return given.toarray()
+    if hasattr(given, "iloc"):
+        return given.iloc[:, 0] if given.ndim == 2 else given
+    return given.to_series() if hasattr(given, "get_column") else given
+
+
+def _as_array(column: Any) -> NDArray[Any]:
+    # NumPy would turn a NaN among strings into text, and integers beside a gap into floats.
+    values = np.asarray(column, object if isinstance(column, list | tuple) else None).ravel()
+    holds_integers = "int" in str(getattr(column, "dtype", "")).lower()
+    return np.array(list(column), object) if holds_integers and values.dtype.kind == "f" else values
+
+
+def _sorted(values: list[Any], column: Any) -> list[Any]:
+    """Follow the order of pandas' categories or of a polars enum, where there is one."""
+    categories = getattr(getattr(column, "dtype", None), "categories", None)
+    if categories is not None and hasattr(categories, "to_list"):
+        return sorted(values, key=categories.to_list().index)
     try:
-        return sorted(range(len(keys)), key=keys.__getitem__)
+        return sorted(values)
     except TypeError:
-        return sorted(range(len(keys)), key=lambda at: str(keys[at]))
+        return sorted(values, key=str)
 
 
 def _check_count(count: int) -> None:

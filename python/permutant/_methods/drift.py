@@ -52,8 +52,8 @@ def _results_of(result: Any, argument: str) -> list[Importance]:
     results = [result.columns, result.clusters] if isinstance(result, Report) else [result]
     if not isinstance(results[0], Importance):
         raise TypeError(
-            f"{argument} must be one result of `importance` or `report`, got "
-            f"{type(result).__name__}. Only those know their sampling error."
+            f"{argument} must be one result of `importance`, `sensitivity` or `report`, got "
+            f"{type(result).__name__}. Of several metrics or segments, pass one: result[name]."
         )
     if why := answer_of(results[0]).why_no_interval:
         raise ValueError(f"{argument} has no sampling error to test a change with: {why}.")

@@ -38,7 +38,8 @@ def interactions(
     model : object
         A fitted estimator, a bare booster, or a function from X to predictions. Its output is read
         before any link, as raw scores or log odds, since a link alone makes all features interact.
-        A function's output is read as it is.
+        A function is read as it is, and a classifier that averages votes or has several outputs by
+        its probabilities. The result's `margin` tells which.
     X : array, frame or sparse matrix of shape (n_rows, n_columns)
     features : list, dict or "clusters", optional
         The columns or groups of columns to pair, as in `importance`. No two may share a column.

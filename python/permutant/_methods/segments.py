@@ -42,6 +42,7 @@ def segment_importance(
         A label for each row, or the name or position of a column of X. "class" splits the rows by
         y, and "output" scores each column of y alone. Rows without a label form the segment
         "missing". There can be up to 200 segments, and one needs 20 rows for an interval.
+        Labels go by position, so a pandas series with the index of X in another order is an error.
     scoring : str or callable, optional
         One metric, as in `importance`. One that is no mean over rows, such as ROC AUC or R², is
         computed within each segment, and takes as long as `importance` for each.

@@ -57,9 +57,10 @@ class _Elimination:
         self._fixed = self._all_columns.difference(excluded, *self._column_sets)
         self._max_columns = max_columns or len(self._all_columns)
         if all(map(self._is_too_wide, range(len(self._column_sets)))):
+            unnamed = f", and the {len(self._fixed):,} that features does not name always stay"
             raise ValueError(
                 f"max_features={max_columns} leaves no room for any feature. It counts columns, "
-                f"including the {len(self._fixed):,} that features does not name, which stay."
+                f"not groups{unnamed if self._fixed else ''}."
             )
 
     def steps(self) -> Iterator[Step]:

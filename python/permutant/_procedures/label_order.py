@@ -5,12 +5,11 @@ of the two was sorted or shuffled alone. The model's own score tells which it is
 """
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._evaluate.evaluator import Evaluator
+from .._inputs.index_labels import positions_by_label
 from .._inputs.row_dependence import INDEPENDENT
 from .._inputs.tables.arrays import ArrayTable
 from .._inputs.targets import Targets
@@ -27,7 +26,7 @@ def check_label_order(evaluator: Evaluator, seed: int) -> None:
     data = replace(evaluator.data, dependence=INDEPENDENT)
     if not hasattr(data.targets.y, "iloc") or isinstance(data.table, ArrayTable):
         return
-    positions = _positions_by_label(data.table.data, data.targets.y)
+    positions = positions_by_label(data.table.data, data.targets.y)
     if positions is None:
         return
     # Rows of weight zero have been left out, by position, so some labels may have lost their y.
@@ -56,12 +55,3 @@ def check_label_order(evaluator: Evaluator, seed: int) -> None:
                 f"position, but {scores[0].value:.4g} by label. Pass y.loc[X.index] to match the "
                 "rows by label, or y.to_numpy() to keep the positions."
             )
-
-
-def _positions_by_label(X: Any, y: Any) -> NDArray[np.intp] | None:
-    """Return where y has each label of X, or -1. Return None if there is nothing to align."""
-    if not hasattr(X, "iloc") or X.index.equals(y.index):
-        return None
-    if not (X.index.is_unique and y.index.is_unique) or X.index.nlevels != y.index.nlevels:
-        return None
-    return y.index.get_indexer(X.index)

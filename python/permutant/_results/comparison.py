@@ -36,8 +36,8 @@ class _Feature:
 def compare_runs(before: list[Importance], after: list[Importance], fdr: float) -> Drift:
     """Take each run's results. The first of each tells what was measured, and on which rows."""
     first, second = answer_of(before[0]), answer_of(after[0])
-    _check_metrics(first.provenance.metric, second.provenance.metric)
     _check_questions(before[0], after[0])
+    _check_metrics(first.provenance.metric, second.provenance.metric)
     old, new = _features_of(before), _features_of(after)
     names = [name for name in old if name in new]
     _check_members(names, old, new)

@@ -185,6 +185,10 @@ def _segment_differences(report: ReportParts, segments: Segments) -> Finding:
         _plural_of(report, segments),
         kind_of(segments),
     )
+    why = next(filter(None, (answer_of(each).why_no_interval for each in segments.values())), None)
+    if why and np.isnan(p_values_of(segments)).all():
+        headline = f"Whether the {plural} differ could not be tested."
+        return Finding("note", headline, f"Some have no interval: {why}.", evidence="segments")
     if not differences.told:
         headline = f"No clear difference was found between the {plural}."
         detail = (

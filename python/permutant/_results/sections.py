@@ -128,8 +128,8 @@ def _conditional_section(conditional: Importance) -> Section:
         "that are alike in the cluster's other columns."
     )
     note = (
-        "These intervals are approximate. Where added information was not shown, the interval says "
-        "how much the column may still add."
+        "These intervals are approximate. 'Not shown' means that these rows give no clear evidence "
+        "of added information. The interval then says how much the column may still add."
     )
     return _section(conditional, "within", "Within clusters", question, note, noun="column")
 

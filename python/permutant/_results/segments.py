@@ -211,6 +211,12 @@ class Segments(Result, Mapping[Any, Importance]):
     def _differs(self) -> NDArray[np.bool_]:
         return (self._p_values[1] <= _FDR).reshape(len(self), -1)
 
+    @property
+    def _is_mirrored(self) -> NDArray[np.bool_]:
+        """Of two segments, one is lower by just what the other is higher."""
+        is_lower = self._differences.centres < 0
+        return is_lower & self._differs[::-1].ravel() & (len(self) == 2)
+
     def _totals(self) -> dict[str, float]:
         return {"n_differences": int(self._differs.sum())}
 
@@ -252,17 +258,20 @@ class Segments(Result, Mapping[Any, Importance]):
 
     def _difference_notes(self, scale: Scale) -> list[str]:
         chart, rate = self._chart(), f"at a false discovery rate of {format_share(_FDR)}"
-        if not (count := int(self._differs.sum())):
+        if not self._is_tested.any():
+            return []
+        if not (count := int((self._differs.ravel() & ~self._is_mirrored).sum())):
             return [f"No {self._kind} clearly differs from the rest, {rate}."]
         told = [
             f"{chart.names[at]}: {scale.number(abs(chart.centres[at]))} "
             f"{'higher' if chart.centres[at] > 0 else 'lower'}."
             for at in chart.order[: min(count, _MOST_TOLD)]
         ]
+        verb = "is" if count == 1 else "are"
         cause = f"A {self._kind} may differ merely because its features have other values."
         return [
-            f"differences() shows {counted(count, 'clear difference')} from the rest, {rate}. "
-            f"The largest {'is' if count == 1 else 'are'}:",
+            f"There {verb} {counted(count, 'clear difference')} from the rest, {rate}. "
+            f"differences() lists all. The largest {verb}:",
             *told,
             *([] if self._kind == "output" else [cause]),
         ]
@@ -274,7 +283,7 @@ class Segments(Result, Mapping[Any, Importance]):
             self.question,
             f"difference from the rest in the {self._answers[0].provenance.quantity}",
             [f"{name} in {label}" for label in self for name in self.feature_names],
-            np.lexsort([-np.abs(centres), ~differs]),
+            np.lexsort([-np.abs(centres), self._is_mirrored, ~differs]),
             centres,
             self._intervals,
             marked=differs,

@@ -139,7 +139,7 @@ def _against_constant(report: ReportParts) -> Iterator[Finding]:
     elif 0 < gain < _LITTLE_GAIN * way_to_perfect:
         headline = "The model is little or no better than a constant on these rows."
     else:
-        headline = "There are too few rows to tell whether the model improves on a constant."
+        headline = "There is too little data to tell whether the model improves on a constant."
     yield Finding("warning", headline, detail + bound, evidence="model")
 
 

@@ -92,8 +92,8 @@ class Subject(Part):
             check_shapes(self.values, n=width, **axes)
         if not all(each and 0 <= min(each) <= max(each) < width for each in self.feature_columns):
             raise ValueError("a feature lies outside its columns")
-        if self.n_rows < 2:
-            raise ValueError("there are fewer than two rows")
+        if self.n_rows < 1:
+            raise ValueError("there are no rows")
 
 
 class Damaged(Exception):
