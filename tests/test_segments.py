@@ -132,7 +132,7 @@ def test_a_metric_in_python_is_scored_within_each_segment():
         roc_auc_score(y[1::2], model.decision_function(X[1::2]))
     )
     assert_allclose(first.differences()["difference"], second.differences()["difference"])
-    with pytest.raises(ValueError, match=r"segment 0: .*only one class"):
+    with pytest.raises(ValueError, match=r"segment 0: .*only one class.*neg_brier_score"):
         segment_importance(model, X, y, by="class", scoring="roc_auc")
 
 
@@ -150,6 +150,7 @@ def test_labels_are_taken_as_users_hold_them():
         (pd.Categorical([2, 1, None] * 50, [2, 1])[1:], [2, 1, "missing"]),
         (np.float32([0.1, 0.2])[ROWS % 2], [0.1, 0.2]),
         (["missing", None, "z", np.str_("z")] * 37 + ["z"], ["missing", "z"]),
+        ((ROWS % 2 * 3600 * 10**9).astype("m8[ns]"), ["0:00:00", "1:00:00"]),
         (days, ["2024-01-01", "2024-02-01", "missing"]),
     ]:
         result = segment_importance(model, X, y, by=by, sample_weight=ROWS > 0)

@@ -91,6 +91,8 @@ def as_label(value: Any) -> Label:
     """Return numbers and text as they are, and anything else as text, which a file can hold."""
     if isinstance(value, np.datetime64):
         value = value.astype("datetime64[us]").item()
+    if isinstance(value, np.timedelta64):
+        value = value.astype("timedelta64[us]").item()
     if isinstance(value, datetime):
         return str(value).removesuffix(" 00:00:00")
     if isinstance(value, np.floating):

@@ -125,7 +125,10 @@ def _one_by_one(
         try:
             evaluation, *others = marginal(scoring, column_sets, draws).values()
         except ValueError as error:
-            raise ValueError(f"In the segment {label!r}: {error}") from error
+            raise ValueError(
+                f"In the segment {label!r}: {error} A mean over rows, such as 'neg_brier_score' or "
+                "'neg_mean_squared_error', is defined for any segment."
+            ) from error
         if others:
             raise ValueError("scoring must give one number to compare segments, not a dict.")
         influences = Influences.of(evaluation.estimate)
