@@ -34,7 +34,7 @@ def _read_svm(model: Any, table: Table, responses: Sequence[Response]) -> Native
             coefficients[outputs] += safe_sparse_dot(own_weights.T, vectors[rows])
         return linear_model(coefficients, intercepts, links, table)
     vectors = as_floats(vectors)
-    terms = [Term([kernel], vectors[rows], *share) for rows, *share in shares]
+    terms = [Term([kernel], vectors[rows], own, outputs) for rows, own, outputs in shares]
     return kernel_model(terms, intercepts, links, table, responses)
 
 
