@@ -6,6 +6,7 @@ import permutant
 import pytest
 from catboost import CatBoostRanker
 from lightgbm import LGBMRanker
+from sklearn import clone, config_context
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -45,6 +46,14 @@ def test_refits_of_a_ranker_get_their_queries_from_rows_in_any_order(name):
     found = permutant.cv_importance(RANKERS[name], X, y, groups=groups, random_state=0)
     assert found.scoring == "ndcg"
     assert found.interval()[0, 0] > 0.1 > found.interval()[1:, 1].max()
+
+
+def test_a_ranker_gets_its_queries_under_the_alias_that_it_requests():
+    X, y, groups = queries(60)
+    with config_context(enable_metadata_routing=True):
+        ranker = clone(RANKERS["lightgbm"]).set_fit_request(group="query_sizes")
+        found = permutant.cv_importance(make_pipeline(ranker), X, y, groups=groups, random_state=0)
+    assert found.interval()[0, 0] > 0.1
 
 
 def test_max_samples_draws_whole_queries():

@@ -1,7 +1,7 @@
 """The keyword arguments of a refit: which there are, where they go, and their share of a fold."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -53,20 +53,27 @@ def keyword_for(part: Any, name: str, step_prefix: str) -> str:
 
 def weight_keyword(estimator: Any) -> str:
     """Return the argument of `fit` that takes weights to the final model."""
-    if is_routing() or has_fit_parameter(estimator, "sample_weight"):
+    if is_routing():
         return "sample_weight"
+    part, step_prefix = path_to(estimator, lambda each: has_fit_parameter(each, "sample_weight"))
+    if not any(has_fit_parameter(part, name) for name in ("sample_weight", "kwargs", "fit_params")):
+        raise TypeError(f"sample_weight was given, but {type(part).__name__}.fit does not take it.")
+    return step_prefix + "sample_weight"
+
+
+def path_to(estimator: Any, is_wanted: Callable[[Any], bool]) -> tuple[Any, str]:
+    """Follow the arguments of `fit` to a wanted part or the last. Return it and its prefix."""
+    if is_wanted(estimator):
+        return estimator, ""
     if hasattr(estimator, "steps"):
         name, final = estimator.steps[-1]
-        return f"{name}__{weight_keyword(final)}"
+        part, step_prefix = path_to(final, is_wanted)
+        return part, f"{name}__{step_prefix}"
     # Searches and target transforms pass their arguments on.
     for inner in ("estimator", "regressor"):
         if hasattr(getattr(estimator, inner, None), "fit"):
-            return weight_keyword(getattr(estimator, inner))
-    if has_fit_parameter(estimator, "kwargs") or has_fit_parameter(estimator, "fit_params"):
-        return "sample_weight"
-    raise TypeError(
-        f"sample_weight was given, but {type(estimator).__name__}.fit does not take it."
-    )
+            return path_to(getattr(estimator, inner), is_wanted)
+    return estimator, ""
 
 
 def with_groups(estimator: Any, params: Params, groups: Any) -> Params:

@@ -8,7 +8,7 @@ from .._inputs.data import Data
 from .._inputs.tables.base import Rows
 from .boosters import query_column
 from .classes import final_step
-from .fit_arguments import is_routing
+from .fit_arguments import keyword_for, path_to
 from .parts import inherits_from
 
 _KEYWORDS = {"LGBMRanker": "group", "XGBRanker": "qid", "CatBoostRanker": "group_id"}
@@ -27,11 +27,5 @@ def by_query(estimator: Any, train: Data, rows: Rows) -> tuple[Rows, dict[str, A
         return rows, {}
     queries = train.groups[rows].astype(np.int64)
     value = np.unique(queries, return_counts=True)[1] if keyword == "group" else queries
-    return rows, {_step_prefix(estimator) + keyword: value}
-
-
-def _step_prefix(estimator: Any) -> str:
-    if is_routing() or not hasattr(estimator, "steps"):
-        return ""
-    name, final = estimator.steps[-1]
-    return f"{name}__{_step_prefix(final)}"
+    part, step_prefix = path_to(estimator, lambda each: inherits_from(each, _KEYWORDS))
+    return rows, {keyword_for(part, keyword, step_prefix): value}
