@@ -18,7 +18,8 @@ verdict_of = cache(judge)
 
 def compared_cases():
     verdicts = map(verdict_of, SEEDS)
-    return [each.case for each in verdicts if each.outcome in (*NATIVE_ENGINES, "callback")]
+    engines = {*NATIVE_ENGINES, "callback"}
+    return [each.case for each in verdicts if set(each.outcome.split("+")) <= engines]
 
 
 @pytest.mark.parametrize("seed", SEEDS)

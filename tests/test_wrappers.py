@@ -123,9 +123,13 @@ def functions(func, inverse):
         (functions(lambda y: special.logit(y / 40), lambda y: 40 * special.expit(y)), True),
         ({"transformer": preprocessing.StandardScaler()}, True),
         ({"transformer": preprocessing.MinMaxScaler()}, True),
-        (functions(np.log1p, lambda y: np.clip(np.expm1(y), 9, 18)), False),
-        (functions(np.sqrt, lambda y: y * y), False),
-        ({"transformer": preprocessing.PowerTransformer()}, False),
+        (functions(np.log1p, lambda y: np.clip(np.expm1(y), 9, 18)), True),
+        (functions(lambda y: (y - 14) / 4, lambda y: 14 + np.sign(y) * np.expm1(abs(y))), True),
+        (functions(np.sqrt, lambda y: y * y * y / y), True),
+        ({"transformer": preprocessing.PowerTransformer()}, True),
+        ({"transformer": preprocessing.PowerTransformer("box-cox", standardize=False)}, True),
+        (functions(np.log1p, lambda y: np.where(y > 2.5, np.expm1(y), 0).round(1)), False),
+        ({"transformer": preprocessing.QuantileTransformer(n_quantiles=50)}, False),
     ],
 )
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")
@@ -195,12 +199,15 @@ def test_bagging_of_members_that_vote_or_lack_classes(member, n_rows, n_classes)
     check(model, n_classes, runs_on, scoring=[*OF_CLASSES, *ranks])
 
 
+@pytest.mark.filterwarnings("ignore:The provided functions or transformer are not strictly inverse")
 def test_one_member_for_each_output():
     X_train, y_train, X, y = friedman()
     Y_train, Y = np.c_[y_train, 9 * X_train[:, 5]], np.c_[y, 9 * X[:, 5]]
     model = TransformedTargetRegressor(
         MultiOutputRegressor(booster(0)), transformer=preprocessing.RobustScaler()
     )
+    assert_as_sklearn(model.fit(X_train, Y_train), X, Y, "trees")
+    model.set_params(transformer=preprocessing.QuantileTransformer(n_quantiles=50))
     assert_as_sklearn(model.fit(X_train, Y_train), X, Y, "trees")
     labels_train, labels = (1 * (each > [14, 4]) for each in (Y_train, Y))
     for kind in (MultiOutputClassifier, OneVsRestClassifier):
@@ -335,6 +342,7 @@ def test_imbalanced_learn():
         balanced.BalancedRandomForestClassifier(4, random_state=0),
         balanced.BalancedBaggingClassifier(n_estimators=4, max_features=0.7, random_state=0),
         balanced.BalancedBaggingClassifier(booster(), 2, random_state=0),
-        balanced.EasyEnsembleClassifier(2, booster(), random_state=0),
+        balanced.EasyEnsembleClassifier(2, random_state=0),
+        balanced.RUSBoostClassifier(n_estimators=4, random_state=0),
     ]:
         check(model, 2, "trees", scoring=OF_CLASSES)

@@ -197,6 +197,10 @@ class Step:
     @staticmethod
     def exact_sigmoid() -> Step: ...
     @staticmethod
+    def at_least(floor: float) -> Step: ...
+    @staticmethod
+    def product() -> Step: ...
+    @staticmethod
     def ln() -> Step: ...
     @staticmethod
     def power(exponent: float) -> Step: ...
@@ -345,7 +349,10 @@ class Callback:
         stacking: _Stacking | None = None,
         rounding: float = 0.0,
         sees_ties: bool = False,
-    ) -> Callback: ...
+        last_stage: tuple[Native, Callable[[_Floats], None]] | None = None,
+    ) -> Callback:
+        """`last_stage` gives what `predict` does, by a function that overwrites native passes."""
+
     def remember(self, n_passes: int) -> None:
         """Forget all passes, then keep this many of each feature for later runs."""
 
@@ -391,10 +398,12 @@ def apply_head(
 ) -> tuple[_Floats, list[int]]:
     """Return the channels of all chains, and how many each gives."""
 
-def lent_columns(before: _Floats, after: _Floats, batch: _Batch) -> list[list[int] | None]:
+def lent_columns(
+    before: Sequence[NDArray[np.uint64]], after: Sequence[NDArray[np.uint64]], batch: _Batch
+) -> list[list[int] | None]:
     """Return which columns of some steps' output each swap takes from the donors.
 
-    `before` is the output for X and `after` for the batch. None stands for values that are new.
+    `before` has the bits of each column for X, and `after` for the batch. None means new values.
     """
 
 # Metrics

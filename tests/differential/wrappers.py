@@ -3,22 +3,28 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import imblearn.pipeline
 import numpy as np
+from imblearn.ensemble import BalancedBaggingClassifier
+from imblearn.under_sampling import RandomUnderSampler
+from permutant._compat import SKLEARN_VERSION
 from scipy import sparse
-from sklearn import preprocessing
+from sklearn import ensemble, model_selection, preprocessing
 from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.decomposition import PCA
-from sklearn.ensemble import VotingClassifier, VotingRegressor
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.feature_selection import SelectKBest, VarianceThreshold
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from .bare_boosters import fit_bare_booster
-from .models import CLASSES, LABEL_SETS, NUMBERS, OUTLIERS, OUTPUTS, SURVIVAL
+from .models import BINARY, CLASSES, LABEL_SETS, NUMBERS, OUTLIERS, OUTPUTS, SURVIVAL
 
 
 def _fit(model, X, y):
@@ -39,6 +45,11 @@ class Wrapper:
     """How often it is drawn, next to the others."""
 
 
+def _add_product(X):
+    values = X.toarray() if sparse.issparse(X) else np.asarray(X)
+    return np.column_stack([values, values[:, 0] * values[:, -1]])
+
+
 _STEPS = [
     preprocessing.StandardScaler(),
     preprocessing.StandardScaler(with_mean=False),
@@ -57,6 +68,7 @@ _STEPS = [
     preprocessing.Normalizer(),
     preprocessing.PolynomialFeatures(interaction_only=True),
     PCA(2, random_state=0),
+    preprocessing.FunctionTransformer(_add_product),
 ]
 _IMPUTERS = [
     SimpleImputer(),
@@ -109,18 +121,81 @@ def _searched_pipeline(model, kinds, dice):
 
 
 def _calibration(model, kinds, dice):
-    return CalibratedClassifierCV(model, method=dice.pick(["sigmoid", "isotonic"]), cv=2)
+    methods = ["sigmoid", "isotonic", *["temperature"] * (SKLEARN_VERSION >= (1, 8))]
+    return CalibratedClassifierCV(model, method=dice.pick(methods), cv=2, ensemble=dice.chance(0.5))
+
+
+def _threshold(model, kinds, dice):
+    if dice.chance(0.5):
+        return model_selection.TunedThresholdClassifierCV(model, cv=2)
+    return model_selection.FixedThresholdClassifier(model, threshold=dice.pick(["auto", 0.25]))
+
+
+def _rounded_sinh(y):
+    return np.sinh(y).round(3)
 
 
 def _target_transform(model, kinds, dice):
-    return TransformedTargetRegressor(model, func=np.arcsinh, inverse_func=np.sinh)
+    if dice.chance(0.4):
+        scalers = [preprocessing.StandardScaler(), preprocessing.PowerTransformer()]
+        return TransformedTargetRegressor(model, transformer=dice.pick(scalers))
+    inverse = dice.pick([np.sinh, _rounded_sinh])
+    return TransformedTargetRegressor(model, func=np.arcsinh, inverse_func=inverse)
+
+
+def _members(model, dice):
+    """Return the model with a tree, and at times with one that no native engine reads."""
+    tree, dummy = (DecisionTreeRegressor, DummyRegressor)
+    if is_classifier(model):
+        tree, dummy = (DecisionTreeClassifier, DummyClassifier)
+    members = [("drawn", model), ("tree", tree(random_state=0)), ("dummy", dummy())]
+    return members[: dice.pick([2, 2, 3])]
 
 
 def _voting(model, kinds, dice):
     if is_classifier(model):
-        members = [("drawn", model), ("tree", DecisionTreeClassifier(random_state=0))]
-        return VotingClassifier(members, voting=dice.pick(["soft", "hard"]))
-    return VotingRegressor([("drawn", model), ("tree", DecisionTreeRegressor(random_state=0))])
+        return ensemble.VotingClassifier(_members(model, dice), voting=dice.pick(["soft", "hard"]))
+    return ensemble.VotingRegressor(_members(model, dice))
+
+
+def _stacking(model, kinds, dice):
+    kind, tree = ensemble.StackingRegressor, DecisionTreeRegressor
+    if is_classifier(model):
+        kind, tree = ensemble.StackingClassifier, DecisionTreeClassifier
+    final = dice.pick([None, tree(max_depth=3, random_state=0)])
+    return kind(_members(model, dice), final, cv=2, passthrough=dice.chance(0.4))
+
+
+def _bagging(model, kinds, dice):
+    kind = ensemble.BaggingClassifier if is_classifier(model) else ensemble.BaggingRegressor
+    share, repeats = dice.pick([1.0, 0.8]), dice.chance(0.3)
+    return kind(model, 2, max_features=share, bootstrap_features=repeats, random_state=0)
+
+
+def _multi_output(model, kinds, dice):
+    return (MultiOutputClassifier if is_classifier(model) else MultiOutputRegressor)(model)
+
+
+def _one_vs_rest(model, kinds, dice):
+    return OneVsRestClassifier(model)
+
+
+def _balancing(model, kinds, dice):
+    if dice.chance(0.5):
+        return imblearn.pipeline.make_pipeline(RandomUnderSampler(random_state=0), model)
+    return BalancedBaggingClassifier(model, 2, random_state=0)
+
+
+def _nested(model, kinds, dice):
+    """Put steps on either side of two wrappers."""
+    for wrap in (
+        dice.pick([_pipeline, _search]),
+        dice.pick([_voting, _stacking]),
+        _calibration if is_classifier(model) else _target_transform,
+        _column_transformer,
+    ):
+        model = wrap(model, kinds, dice)
+    return model
 
 
 def _fit_with_early_stopping(model, X, y):
@@ -144,8 +219,16 @@ WRAPPERS = {
     "calibration": Wrapper(_calibration, tasks=CLASSES),
     "target transform": Wrapper(_target_transform, tasks=NUMBERS + OUTPUTS),
     "voting": Wrapper(_voting, tasks=NUMBERS + CLASSES),
+    "stacking": Wrapper(_stacking, tasks=NUMBERS + CLASSES),
+    "bagging": Wrapper(_bagging, tasks=NUMBERS + CLASSES),
+    "multi-output": Wrapper(_multi_output, tasks=OUTPUTS + LABEL_SETS, weight=3),
+    "one-vs-rest": Wrapper(_one_vs_rest, tasks=CLASSES + LABEL_SETS),
+    "balancing": Wrapper(_balancing, tasks=CLASSES),
+    "nested": Wrapper(_nested, tasks=NUMBERS + CLASSES, imputes=True, encodes=True),
     "early stopping": Wrapper(fit=_fit_with_early_stopping, families=_BOOSTERS, weight=2),
     "bare booster": Wrapper(
         fit=fit_bare_booster, tasks=NUMBERS + CLASSES, families=_BOOSTERS, weight=5
     ),
 }
+if SKLEARN_VERSION >= (1, 5):
+    WRAPPERS["threshold"] = Wrapper(_threshold, tasks=BINARY, weight=2)

@@ -18,6 +18,7 @@ from .._inputs.row_dependence import RowDependence
 from .._inputs.tables import Batch, Table, as_table
 from .._inputs.targets import Part, Targets
 from .._metrics.scorers import OpaqueScorer, targets_for
+from .._models.conversion import on_an_array
 from .._models.modules.torch_modules import in_evaluation_mode
 from .collectors import OwnEstimates, start_collecting
 from .jackknife import Bundles, count_bundles
@@ -47,6 +48,21 @@ class OpaqueScoring:
             has_weights = targets.weights is not None
             self._function = functools.partial(_without_weightless, self._function, has_weights)
         self._whole = Part(None, data.only_scored(targets))
+        if converted := on_an_array(model, data.table):
+            self._use_unless_noticed(*converted)
+
+    def _use_unless_noticed(self, model: Any, array: Table) -> None:
+        """Go on with a converted X, if the scorer does nothing with X but hand it to the model."""
+        whole, replay = self._whole, self._pass_scorer(_Mode.NO_X)
+        on_array = _PassScorer(self._function, model, array, whole, _Mode.MODEL)
+        # The scorer works on the model itself, so it only objects to a stand-in or to the array.
+        with suppress(Exception):
+            expected, without_X = (
+                replay(whole),
+                replay(Part(np.arange(array.n_rows), whole.targets)),
+            )
+            if _are_close(without_X, expected) and _are_close(on_array(whole), expected):
+                self._model, self._table = model, array
 
     def seconds_of_pass(self) -> float:
         started = time.perf_counter()

@@ -11,7 +11,7 @@ from sklearn import config_context
 from .. import _core
 from .._inputs.tables import Batch, PolarsTable, Table
 from .classes import library_of
-from .members.nodes import Node
+from .conversion import on_an_array
 from .model import Model
 from .outputs import Channels, Outputs, typical_spread
 from .predictor import Predictor
@@ -30,7 +30,7 @@ _FEW_ROWS, _USUAL_ROWS, _MANY_ROWS = 2048, 8192, 32768
 _PLAIN_MODULES = ("linear_model", "svm", "neural_network", "discriminant_analysis", "naive_bayes")
 
 
-class _Stacking(NamedTuple):
+class Stacking(NamedTuple):
     batch_rows: int
     """Passes are stacked up to this many rows."""
     piece_rows: int
@@ -49,6 +49,11 @@ def prepare_callback(model: Model, table: Table, outputs: Outputs, *, sees_ties:
     started = time.perf_counter()
     baseline = outputs.predict(model, table, Batch.untouched(table.all_rows))
     seconds = time.perf_counter() - started
+    if converted := on_an_array(model.given, table):
+        nameless, array, started = Model(converted[0]), converted[1], time.perf_counter()
+        found = outputs.predict(nameless, array, Batch.untouched(table.all_rows))
+        if outputs.agree(found, baseline):
+            model, table, seconds = nameless, array, time.perf_counter() - started
     call_seconds = seconds_of_call(
         partial(outputs.predict, model, table), model, table, outputs, baseline
     )
@@ -66,28 +71,11 @@ def prepare_callback(model: Model, table: Table, outputs: Outputs, *, sees_ties:
         predict,
         table.codes,
         baseline,
-        stacking=_Stacking(batch_rows, piece_rows),
-        rounding=_rounding(baseline, outputs),
+        stacking=Stacking(batch_rows, piece_rows),
+        rounding=rounding_of(baseline, outputs),
         sees_ties=sees_ties,
     )
     return Predictor(source, baseline, seconds)
-
-
-def prepare_mixed(
-    node: Node, model: Model, table: Table, outputs: Outputs, *, sees_ties: bool
-) -> Predictor | None:
-    """Return a callback to a model that is partly native, unless its rows may not be stacked."""
-    if seconds_of_call(node.predict, model, table, outputs, node.baseline) is None:
-        return None
-    source = _core.Callback(
-        lambda *parts: node.predict(Batch._make(parts)),
-        table.codes,
-        node.baseline,
-        stacking=_Stacking(node.makeup.batch_rows, node.makeup.batch_rows),
-        rounding=_rounding(node.baseline, outputs),
-        sees_ties=sees_ties,
-    )
-    return Predictor(source, node.baseline, node.makeup.pass_seconds, has_native_parts=True)
 
 
 def count_batch_rows(estimator: Any, table: Table, n_channels: int) -> int:
@@ -118,7 +106,7 @@ def count_batch_rows(estimator: Any, table: Table, n_channels: int) -> int:
     return min(most, in_cache, fitting)
 
 
-def _rounding(baseline: Channels, outputs: Outputs) -> float:
+def rounding_of(baseline: Channels, outputs: Outputs) -> float:
     """Return how far the order of a sum may move a prediction."""
     step = float(np.finfo(np.float32 if outputs.is_float32 else np.float64).eps)
     finite = baseline[np.isfinite(baseline)]

@@ -9,10 +9,11 @@ from .._inputs.tables import Batch, Table
 from .._inputs.tables.base import Rows
 from .._threads import Threads
 from .agreement import Shortcut, agrees, rows_with_rare_values
-from .callback import prepare_callback, prepare_mixed
+from .callback import prepare_callback
 from .classes import unwrap
 from .members.checking import Exactness, reproduces
 from .members.hashing import with_steps
+from .members.in_python import prepare_mixed
 from .members.reading import Reading, not_reproduced
 from .model import Model
 from .native import Unsupported

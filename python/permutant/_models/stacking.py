@@ -50,7 +50,7 @@ def seconds_of_call(
         seconds = time.perf_counter() - started
     # Outside pandas, the codes of a category may depend on the rows of the batch.
     has_fixed_codes = isinstance(table, PandasTable) or not table.categorical_columns
-    if has_fixed_codes and _runs_only_known_code(model.given):
+    if has_fixed_codes and runs_only_known_code(model.given):
         return seconds
     half = np.sort(rng.permutation(table.n_columns)[: -(-table.n_columns // 2)]).tolist()
     swapped = Batch.swapping(table.all_rows, rng.permutation(table.all_rows), half)
@@ -67,7 +67,7 @@ def seconds_of_call(
     return seconds
 
 
-def _runs_only_known_code(model: Any) -> bool:
+def runs_only_known_code(model: Any) -> bool:
     if is_instance(model, "torch.nn", "Module"):
         return has_only_stock_layers(model)
     if library_of(model) not in _KNOWN_LIBRARIES:
@@ -85,7 +85,7 @@ def _is_known_setting(value: Any) -> bool:
     if isinstance(value, np.ufunc | type):
         return True
     is_code = callable(value) or any(hasattr(value, name) for name in PREDICTING)
-    return not is_code or _runs_only_known_code(value)
+    return not is_code or runs_only_known_code(value)
 
 
 def _unless_refused(predict: Callable[[], Channels]) -> Channels | None:

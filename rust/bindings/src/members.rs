@@ -1,7 +1,7 @@
 //! Models that are made of members, some of which may run in Python.
 
 use numpy::ndarray::Array2;
-use numpy::{PyArray2, PyReadonlyArray2};
+use numpy::{PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use permutant_core::engines::joined::{Joined, Member};
 use permutant_core::engines::{Native, batches};
 use pyo3::prelude::*;
@@ -66,9 +66,11 @@ pub fn apply_head<'py>(
 
 #[pyfunction]
 pub fn lent_columns(
-    before: PyReadonlyArray2<f64>,
-    after: PyReadonlyArray2<f64>,
+    before: Vec<PyReadonlyArray1<u64>>,
+    after: Vec<PyReadonlyArray1<u64>>,
     batch: PyBatch,
 ) -> PyResult<Vec<Option<Vec<u32>>>> {
-    batches::lent_columns(before.as_array(), after.as_array(), &batch_of(batch)).map_err(to_python)
+    let [before, after]: [Vec<_>; 2] =
+        [&before, &after].map(|columns| columns.iter().map(PyReadonlyArray1::as_array).collect());
+    batches::lent_columns(&before, &after, &batch_of(batch)).map_err(to_python)
 }

@@ -2,9 +2,9 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use permutant_core::engines::Pass;
-use permutant_core::engines::callback::{Batch, Callback, Memory, Model, Stacking};
+use permutant_core::engines::callback::{Batch, Callback, LastStage, Memory, Model, Stacking};
 use permutant_core::parallel::Workers;
 use permutant_core::run::{Job, Observer, Source};
 use pyo3::prelude::*;
@@ -33,12 +33,13 @@ pub struct PyCallback {
     rounding: f64,
     sees_ties: bool,
     memory: Mutex<Memory>,
+    last_stage: Option<(Py<PyNative>, Py<PyAny>)>,
 }
 
 #[pymethods]
 impl PyCallback {
     #[new]
-    #[pyo3(signature = (predict, codes, baseline, *, stacking = None, rounding = 0.0, sees_ties = false))]
+    #[pyo3(signature = (predict, codes, baseline, *, stacking = None, rounding = 0.0, sees_ties = false, last_stage = None))]
     fn new(
         predict: Py<PyAny>,
         codes: Py<PyAny>,
@@ -46,12 +47,23 @@ impl PyCallback {
         stacking: Option<PyStacking>,
         rounding: f64,
         sees_ties: bool,
+        last_stage: Option<(Py<PyNative>, Py<PyAny>)>,
     ) -> PyResult<Self> {
         let Pass { values, n_rows } = pass_of(&baseline)?;
         let stacking = stacking
             .map(|PyStacking { batch_rows, piece_rows }| Stacking { batch_rows, piece_rows });
         let (baseline, memory) = (values.to_vec(), Mutex::default());
-        Ok(Self { predict, codes, baseline, n_rows, stacking, rounding, sees_ties, memory })
+        Ok(Self {
+            predict,
+            codes,
+            baseline,
+            n_rows,
+            stacking,
+            rounding,
+            sees_ties,
+            memory,
+            last_stage,
+        })
     }
 
     fn remember(&self, n_passes: usize) {
@@ -60,6 +72,16 @@ impl PyCallback {
 }
 
 impl PyCallback {
+    fn finish(&self, passes: &mut [f64]) -> permutant_core::Result<()> {
+        let Some((_, function)) = &self.last_stage else { return Ok(()) };
+        in_python(|py| {
+            let given = PyArray1::from_slice(py, passes);
+            function.call1(py, (&given,))?;
+            passes.copy_from_slice(given.try_readonly()?.as_slice()?);
+            Ok(())
+        })
+    }
+
     /// A run takes the memory out, as no lock may be held while Python is called.
     fn swap_memory(&self, memory: Memory) -> Memory {
         std::mem::replace(&mut self.memory.lock().unwrap_or_else(PoisonError::into_inner), memory)
@@ -115,8 +137,18 @@ impl PySource<'_> {
                     let (model, memory) = (&mut { kept }, &mut kept.swap_memory(Memory::default()));
                     let baseline = Pass { values: &kept.baseline, n_rows: kept.n_rows };
                     let PyCallback { stacking, rounding, sees_ties, .. } = *kept;
-                    let callback =
-                        Callback { model, baseline, stacking, rounding, sees_ties, memory };
+                    let finish = &|passes: &mut [f64]| kept.finish(passes);
+                    let last_stage = (kept.last_stage.as_ref())
+                        .map(|(native, _)| LastStage { native: &native.get().0, finish });
+                    let callback = Callback {
+                        model,
+                        baseline,
+                        stacking,
+                        rounding,
+                        sees_ties,
+                        memory,
+                        last_stage,
+                    };
                     let outcome = work(Source::Callback(callback), workers);
                     kept.swap_memory(std::mem::take(memory));
                     outcome

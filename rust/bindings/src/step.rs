@@ -123,6 +123,16 @@ impl PyStep {
     }
 
     #[staticmethod]
+    fn at_least(floor: f64) -> Self {
+        Self(Step::AtLeast(floor))
+    }
+
+    #[staticmethod]
+    fn product() -> Self {
+        Self(Step::Product)
+    }
+
+    #[staticmethod]
     fn ln() -> Self {
         Self(Step::Ln)
     }

@@ -42,7 +42,7 @@ def reproduces(
         makeup.float32,
         makeup.rounds_differently,
     )
-    if makeup.has_steps and peeled is None:
+    if makeup.moves_columns and peeled is None:
         # Behind a member's steps, too, one column could be taken for another.
         peeled = Peeled(model.given, table, [[column] for column in range(table.n_columns)])
     # One thread is enough for the sample, and OpenMP's others hang after a fork.

@@ -44,15 +44,19 @@ def scaling_of(step: Any) -> Scaling | None:
 def fold(steps: list[Any], final: Any) -> tuple[list[Any], Any]:
     """Return the steps that are left, and a model that does the work of the others too."""
     steps, first = list(map(unwrap, steps)), len(steps)
-    for at in reversed(range(len(steps)) if is_linear(final) else ()):
-        if is_exactly(steps[at], "sklearn", _PROJECTIONS):
-            first = at
-        elif scaling_of(steps[at]) is None:
-            break
-    if first == len(steps):
+    if not is_linear(final):
         return steps, final
     weights, intercepts = coefficients_of(final)
     dtype, weights = weights.dtype, weights.astype(np.float64)
+    for at in reversed(range(len(steps))):
+        is_projection = is_exactly(steps[at], "sklearn", _PROJECTIONS)
+        if not is_projection and scaling_of(steps[at]) is None:
+            break
+        # In single precision, columns that are not centred first would lose too many digits.
+        if is_projection or (first < len(steps) and dtype == np.float64):
+            first = at
+    if first == len(steps):
+        return steps, final
     for step in reversed(steps[first:]):
         if scaling := scaling_of(step):
             weights, intercepts = weights * scaling.factors, intercepts + weights @ scaling.offsets

@@ -29,8 +29,8 @@ class Makeup:
     float32: bool = False
     rounds_differently: bool = False
     """Whether it adds in another order than the model, so that near ties may fall either way."""
-    has_steps: bool = False
-    """Whether a member gets other columns than those of X."""
+    moves_columns: bool = False
+    """Whether traced steps put a column of X into another place."""
     in_python: tuple[str, ...] = ()
     """A clause of the engine's reason for each part that Python runs."""
     pass_seconds: float = 0.0
@@ -46,7 +46,7 @@ class Makeup:
             None if None in hashes else digest(hashes),
             any(part.float32 for part in parts),
             any(part.rounds_differently for part in parts),
-            any(part.has_steps for part in parts),
+            any(part.moves_columns for part in parts),
             tuple(dict.fromkeys(clause for part in parts for clause in part.in_python)),
             sum(part.pass_seconds for part in parts),
             min(part.batch_rows for part in parts),
@@ -72,6 +72,8 @@ class Node:
     makeup: Makeup
     native: _core.Native | None = None
     """Set if no Python runs."""
+    last_stage: tuple[_core.Native, Callable[[Channels], None]] | None = None
+    """Set if Python only runs a function on whole passes of a native engine, in place."""
 
     @classmethod
     def of_native(cls, native: _core.Native, makeup: Makeup, context: _core.Context) -> "Node":
@@ -130,5 +132,10 @@ def behind_steps(member: Placed, steps: list[object], context: _core.Context) ->
     head = [(Step.branches([(start, end, ())]),) for start, end in member.node.spans]
     node = join([member], head, len(member.derived), context)
     inner_hash = member.node.makeup.model_hash
-    makeup = replace(node.makeup, model_hash=inner_hash and digest([inner_hash, steps]))
-    return replace(node, makeup=replace(makeup, has_steps=True))
+    are_in_place = all(own == [at] for at, own in enumerate(member.derived))
+    makeup = replace(
+        node.makeup,
+        model_hash=inner_hash and digest([inner_hash, steps]),
+        moves_columns=node.makeup.moves_columns or not are_in_place,
+    )
+    return replace(node, makeup=makeup)

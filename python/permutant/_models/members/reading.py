@@ -8,15 +8,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ... import _core
 from ..._compat import check_array_with_missing
 from ..._core import Step
-from ..._inputs.tables import Batch, SparseTable, Table, as_table
-from ..._inputs.tables.arrays import ArrayTable
+from ..._inputs.tables import Batch, Table, as_table
 from ..._threads import limit_openmp
-from ..callback import count_batch_rows
 from ..classes import is_exactly, unwrap
 from ..model import Model
 from ..native import Chain, Setup, Unsupported
@@ -28,6 +25,7 @@ from .checking import Exactness, reproduces
 from .folding import fold
 from .hashing import digest
 from .heads import Head, HeadReader, Input
+from .in_python import called, count_rows_that_fit, with_final_stage
 from .nodes import Makeup, Node, Placed, behind_steps, join, spans_of
 from .thresholds import labels_at
 from .untraced import UntracedSteps
@@ -39,7 +37,9 @@ _HEADS: dict[str, dict[str, HeadReader]] = {
 # For fewer new rows, the model's own call takes less time than reading it again.
 _WORTH_READING_ROWS = 1500
 _CHECKED_NEW_ROWS = 32
-_STEPS_BATCH_BYTES = _core.Budget.BATCH // 6
+_MIXES_COLUMNS = "a step of the pipeline mixes the columns, or is not known"
+# The own call of such a model costs no more than finding out what untraced steps changed.
+_QUICK_TO_CALL = frozenset({"linear", "network"})
 _MEMBER_BYTES = _core.Budget.MEMBER_COLUMNS
 
 
@@ -115,8 +115,8 @@ class Reading:
             return self.read(final, table, responses)
         n_traced = count_traced(steps, table)
         traced, untraced = steps[:n_traced], steps[n_traced:]
-        if untraced and not self._gains_behind_untraced_steps(final):
-            raise Unsupported("a step of the pipeline mixes the columns, or is not known")
+        if untraced and not _find_head_reader(final) and find_reader(final)[0] in _QUICK_TO_CALL:
+            raise Unsupported(_MIXES_COLUMNS)
         if not (peeled := peel_steps(traced, final, table) if traced else None):
             return self._read_behind_untraced(steps, final, table, responses)
         if untraced:
@@ -125,13 +125,6 @@ class Reading:
             node = self.read(final, peeled.table, responses)
         derived = [columns or [] for columns in peeled.derived]
         return behind_steps(Placed(node, derived), traced, self.context)
-
-    def _gains_behind_untraced_steps(self, final: Any) -> bool:
-        # A linear model's or a network's own call costs no more than finding out what changed.
-        return _find_head_reader(final) is not None or find_reader(final)[0] not in (
-            "linear",
-            "network",
-        )
 
     def _read_behind_untraced(
         self, steps: list[Any], final: Any, table: Table, responses: Sequence[Response]
@@ -144,8 +137,8 @@ class Reading:
         if output.n_rows != table.n_rows or output.n_axes != 2:
             raise Unsupported("the steps of the pipeline do not give a row of numbers for each row")
         member = self.read(final, output, responses)
-        if member.makeup.engines == {"linear"}:
-            raise Unsupported("a step of the pipeline mixes the columns, or is not known")
+        if member.makeup.engines <= _QUICK_TO_CALL:
+            raise Unsupported(_MIXES_COLUMNS)
         if not reproduces(member, Model(final), output, Outputs(responses), self.exactness):
             raise not_reproduced(final)
         predict_new = partial(self._predict_new_rows, final, responses)
@@ -153,7 +146,7 @@ class Reading:
         in_python = Makeup(
             in_python=("steps that cannot be traced run on every pass",),
             pass_seconds=seconds,
-            batch_rows=max(2, _STEPS_BATCH_BYTES // max(table.row_bytes, output.row_bytes)),
+            batch_rows=count_rows_that_fit(max(table.row_bytes, output.row_bytes)),
         )
         makeup = Makeup.of_all([member.makeup, in_python])
         return Node(untraced.predict, member.baseline, member.widths, makeup)
@@ -162,7 +155,8 @@ class Reading:
         self, model: Any, responses: Sequence[Response], table: Table
     ) -> Channels:
         """Predict rows that no engine has seen, natively if a sample of them agrees."""
-        call = partial(Outputs(responses).predict, Model(model), table)
+        outputs = Outputs(responses)
+        call = partial(outputs.predict, Model(model), table)
         # Where ties count, all rows must be rounded in one way.
         if table.n_rows < _WORTH_READING_ROWS and not self.exactness.sees_ties:
             return call(Batch.untouched(table.all_rows))
@@ -172,9 +166,8 @@ class Reading:
         except Unsupported:
             return call(Batch.untouched(table.all_rows))
         rows = np.array([0, *node.makeup.unusual_rows(_CHECKED_NEW_ROWS)])
-        outputs = Outputs(responses)
         with limit_openmp(1):
-            expected = outputs.predict(Model(model), table, Batch.untouched(rows))
+            expected = call(Batch.untouched(rows))
         agrees = np.isfinite(node.baseline).all() and outputs.agree(
             node.baseline[:, rows],
             expected,
@@ -191,15 +184,14 @@ class Reading:
         reading = replace(self, exactness=replace(self.exactness, sees_ties=sees_ties))
         inputs = [each for head in heads for each in head.inputs]
         members, span_of = reading._read_members(inputs, table)
-        baseline = np.concatenate([member.node.baseline for member in members])
         chains: list[Chain] = []
         for head in heads:
             spans = [span_of[_key(each), each.response] for each in head.inputs]
             branches = [(*span, each.chain) for span, each in zip(spans, head.inputs, strict=True)]
             chains.append((Step.branches(branches), *head.chain))
             if head.threshold:
-                is_single = members[0].node.makeup.float32
-                scores = baseline[spans[0][0]]
+                (only,) = members
+                scores, is_single = only.node.baseline[spans[0][0]], only.node.makeup.float32
                 chains[-1] += labels_at(head.threshold, head.inputs[0], table, scores, is_single)
         node = join(members, chains, table.n_columns, self.context)
         makeup = node.makeup
@@ -208,10 +200,11 @@ class Reading:
             makeup,
             model_hash=makeup.model_hash and digest([name, makeup.model_hash, recipe]),
             rounds_differently=makeup.rounds_differently or heads[0].rounds_differently,
-            has_steps=makeup.has_steps or any(each.derived is not None for each in members),
         )
         node = replace(node, makeup=makeup)
-        return node if heads[0].final is None else reading._finish(node, heads, table, responses)
+        if heads[0].final is None:
+            return node
+        return with_final_stage(node, heads, table, responses, self._predict_new_rows)
 
     def _read_members(
         self, inputs: list[Input], table: Table
@@ -242,7 +235,7 @@ class Reading:
         if not read:
             raise next(iter(refused.values()))
         for key, why in refused.items():
-            read[key] = Placed(_call(asked[key][0].member, table, responses[key], why))
+            read[key] = Placed(called(asked[key][0].member, table, responses[key], why))
         members = [read[key] for key in asked]
         places = [(key, response) for key in asked for response in responses[key]]
         spans = spans_of([width for member in members for width in member.node.widths])
@@ -257,31 +250,6 @@ class Reading:
             derived[column].append(position)
         node = self.read(asked.member, array.with_columns(asked.columns), responses)
         return Placed(node, derived)
-
-    def _finish(
-        self, node: Node, heads: list[Head], table: Table, responses: Sequence[Response]
-    ) -> Node:
-        """Hand the node's channels to a final model or function, as its columns."""
-
-        def finish(channels: Channels, batch: Batch) -> list[Channels]:
-            finished = []
-            for head, response, (start, end) in zip(heads, responses, node.spans, strict=True):
-                values = channels[start:end].T
-                if head.passes_X:
-                    values = _side_by_side(values, table.build(batch))
-                finished.append(self._predict_new_rows(head.final, [response], _table_of(values)))
-            return finished
-
-        def predict(batch: Batch) -> Channels:
-            return np.concatenate(finish(node.predict(batch), batch))
-
-        baseline = finish(node.baseline, Batch.untouched(table.all_rows))
-        in_python = Makeup(
-            in_python=("its last stage gets the predictions of every pass",),
-            batch_rows=max(2, _STEPS_BATCH_BYTES // (table.row_bytes if heads[0].passes_X else 1)),
-        )
-        makeup = Makeup.of_all([node.makeup, in_python])
-        return Node(predict, np.concatenate(baseline), list(map(len, baseline)), makeup)
 
 
 def model_hash(native: _core.Native) -> str:
@@ -317,31 +285,8 @@ def _key(asked: Input) -> tuple[int, bytes | None]:
     return id(asked.member), None if asked.columns is None else asked.columns.tobytes()
 
 
-def _call(member: Any, table: Table, responses: list[Response], why: Unsupported) -> Node:
-    """Return a node that calls a member itself."""
-    outputs, started = Outputs(responses), time.perf_counter()
-    predict = partial(outputs.predict, Model(member), table)
-    baseline = predict(Batch.untouched(table.all_rows))
-    makeup = Makeup(
-        frozenset({"callback"}),
-        float32=outputs.is_float32,
-        in_python=(f"one member is called itself ({why})",),
-        pass_seconds=time.perf_counter() - started,
-        batch_rows=count_batch_rows(member, table, len(baseline)),
-    )
-    return Node(predict, baseline, [outputs.layouts[each].width for each in responses], makeup)
-
-
 def _as_array(table: Table) -> Table:
     try:
         return as_table(check_array_with_missing(table.data, accept_sparse=True, dtype=None))
     except (TypeError, ValueError):
         raise Unsupported("X cannot be made an array") from None
-
-
-def _table_of(values: Any) -> Table:
-    return SparseTable(values) if sparse.issparse(values) else ArrayTable(values)
-
-
-def _side_by_side(values: Channels, X: Any) -> Any:
-    return sparse.hstack([values, X], X.format) if sparse.issparse(X) else np.hstack([values, X])

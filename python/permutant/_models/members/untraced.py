@@ -13,6 +13,8 @@ from .nodes import Node
 
 # A larger output is not kept a second time, so all of its swapped rows count as new.
 _MOST_COMPARED_BYTES = _core.Budget.BATCH // 2
+# With more columns, a batch has too few rows to repay looking at each.
+_MOST_COLUMNS = 2000
 
 
 class UntracedSteps:
@@ -36,8 +38,8 @@ class UntracedSteps:
         self._predict_new, self._types = predict_new, _types_of(output)
         self._levels = {at: _levels_of(output, at) for at in output.categorical_columns}
         is_small = 8 * output.n_rows * output.n_columns <= _MOST_COMPARED_BYTES
-        numbers = self._numbers(output) if is_small else None
-        self._before = None if numbers is None else np.array(numbers, order="C")
+        bits = self._bits(output) if is_small and output.n_columns <= _MOST_COLUMNS else None
+        self._before = bits and [column.copy() for column in bits]
 
     def predict(self, batch: Batch) -> Channels:
         if len(batch.rows) == 1:
@@ -57,27 +59,32 @@ class UntracedSteps:
         return predictions
 
     def _lent_columns(self, output: Table, batch: Batch) -> list[list[int] | None]:
-        after = None if self._before is None else self._numbers(output)
-        if self._before is None or after is None:
-            return [None] * len(batch.column_sets)
-        return _core.lent_columns(self._before, after, batch)
+        if self._before and (after := self._bits(output)):
+            return _core.lent_columns(self._before, after, batch)
+        return [None] * len(batch.column_sets)
 
-    def _numbers(self, output: Table) -> NDArray[np.float64] | None:
-        """Return numbers that are equal only where the member gets the same, if there are such."""
+    def _bits(self, output: Table) -> list[NDArray[np.uint64]] | None:
+        """Return columns that are equal only where the member gets the same, if there are such."""
         if isinstance(output, SparseTable) or _types_of(output) != self._types:
             return None
-        recoded = {}
-        for column, levels in self._levels.items():
-            recoded[column], has_unseen = output.recode(column, levels)
-            if has_unseen:
+        columns = []
+        for at in range(output.n_columns):
+            if at in self._levels:
+                values, has_unseen = output.recode(at, self._levels[at])
+            else:
+                values, has_unseen = _values_of(output, at), False
+            if has_unseen or values.dtype.kind not in "biuf" or values.itemsize > 8:
                 return None
-        if output.labels is None and not output.non_numeric_columns:
-            return output.data.astype(np.float64, copy=False)
-        try:
-            chunks = list(Table.chunks(output, recoded))
-        except TypeError:
-            return None
-        return chunks[0] if len(chunks) == 1 else np.hstack(chunks)
+            columns.append(values.view(f"u{values.itemsize}").astype(np.uint64, copy=False))
+        return columns
+
+
+def _values_of(table: Table, column: int) -> NDArray[Any]:
+    if isinstance(table, PandasTable):
+        return np.asarray(table.column(column))
+    if isinstance(table, FrameTable):
+        return np.asarray(table.frame[:, column].to_numpy())
+    return table.data[:, column]
 
 
 def _types_of(table: Table) -> tuple[Any, ...]:

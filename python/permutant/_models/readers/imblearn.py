@@ -8,7 +8,7 @@ from ..._inputs.tables import Table
 from ..native import NativeModel, Reader
 from ..outputs import Response
 from ..pipelines import split_pipeline
-from . import sklearn_trees
+from . import sklearn_adaboost, sklearn_trees
 
 
 def _read_bagged_trees(model: Any, table: Table, responses: Sequence[Response]) -> NativeModel:
@@ -20,5 +20,6 @@ def _read_bagged_trees(model: Any, table: Table, responses: Sequence[Response]) 
 
 READERS: dict[str, Reader] = {
     "BalancedRandomForestClassifier": sklearn_trees.READERS["RandomForestClassifier"],
+    "RUSBoostClassifier": sklearn_adaboost.READERS["AdaBoostClassifier"],
     "BalancedBaggingClassifier": _read_bagged_trees,
 }

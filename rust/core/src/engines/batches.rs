@@ -3,16 +3,19 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use ndarray::ArrayView2;
+use ndarray::{ArrayView1, s};
 
 use super::callback::Batch;
 use super::{Native, Predictor, TILE_PASSES};
 use crate::Result;
 use crate::donors::Donors;
 use crate::error::require;
-use crate::lanes::{Rows, TILE};
+use crate::lanes::{Lanes, Rows, TILE};
 use crate::parallel::Workers;
 use crate::run::layers::{even_ranges, layer_size, layers};
+
+/// Rows compared together, so that those of a row-major array stay in cache for all its columns.
+const COMPARED_ROWS: usize = 128;
 
 /// A batch's distinct sets of columns, and the one that each of its own sets is.
 fn distinct_sets(batch: &Batch) -> (Vec<Vec<u32>>, Vec<usize>) {
@@ -104,84 +107,91 @@ fn predict_tile(
     n_features: usize,
     n_channels: usize,
 ) -> Vec<f64> {
-    // A row's n-th version with some feature is that feature's n-th pass. `wanted` has the entry
-    // in each lane of each pass.
+    // A row's n-th version with some feature is that feature's n-th pass.
     let (mut rows, mut passes_taken) = (Vec::new(), vec![0; n_features]);
-    let mut wanted: Vec<Vec<[Option<u32>; TILE]>> = vec![Vec::new(); n_features];
-    for (index, entry) in (0..).zip(entries) {
-        if rows.last() != Some(&entry.row) {
-            rows.push(entry.row);
-            passes_taken.fill(0);
+    let mut places = Vec::with_capacity(entries.len());
+    for versions in entries.chunk_by(|a, b| a.row == b.row) {
+        passes_taken.fill(0);
+        for entry in versions {
+            let feature = entry.feature as usize;
+            places.push((feature, passes_taken[feature], rows.len()));
+            passes_taken[feature] += 1;
         }
-        let feature = entry.feature as usize;
-        let (passes, pass) = (&mut wanted[feature], passes_taken[feature]);
-        if pass == passes.len() {
-            passes.push([None; TILE]);
-        }
-        passes[pass][rows.len() - 1] = Some(index);
-        passes_taken[feature] += 1;
+        rows.push(versions[0].row);
     }
-    let (rows, n_passes) = (Rows::padded(&rows), wanted.iter().map(Vec::len).max().unwrap_or(0));
-    let mut predictions = vec![0.0; n_channels * entries.len()];
+    let n_passes = places.iter().map(|&(_, pass, _)| pass + 1).max().unwrap_or(0);
+    let rows = Rows::padded(&rows);
+    let mut donors = vec![rows; n_features * n_passes];
+    for (entry, &(feature, pass, lane)) in entries.iter().zip(&places) {
+        donors[feature * n_passes + pass][lane] = entry.donor;
+    }
+    let mut found = vec![Lanes::default(); n_channels * donors.len()];
     for passes in even_ranges(n_passes, TILE_PASSES) {
-        let lenders = |lanes: Option<&[Option<u32>; TILE]>| {
-            let donor =
-                |lane| lanes.and_then(|lanes| lanes[lane]).map(|at| entries[at as usize].donor);
-            Rows::from_fn(|lane| donor(lane).unwrap_or(rows[lane]))
-        };
-        let donors =
-            wanted.iter().flat_map(|own| passes.clone().map(|pass| lenders(own.get(pass))));
-        predictor.swap(&rows, &Donors::listed(donors, passes.len()), |feature, found| {
-            let channels = predictions.chunks_mut(entries.len()).zip(found.chunks(passes.len()));
-            for (out, found) in channels {
-                for (lanes, found) in wanted[feature].iter().skip(passes.start).zip(found) {
-                    for (index, &new) in lanes.iter().zip(found.iter()) {
-                        if let Some(index) = *index {
-                            out[index as usize] = new;
-                        }
-                    }
-                }
+        let some = donors.chunks(n_passes).flat_map(|own| &own[passes.clone()]).copied();
+        predictor.swap(&rows, &Donors::listed(some, passes.len()), |feature, channels| {
+            for (out, new) in found.chunks_mut(donors.len()).zip(channels.chunks(passes.len())) {
+                out[feature * n_passes..][passes.clone()].copy_from_slice(new);
             }
         });
+    }
+    let mut predictions = Vec::with_capacity(n_channels * entries.len());
+    for channel in found.chunks(donors.len()) {
+        let places = places.iter();
+        predictions
+            .extend(places.map(|&(feature, pass, lane)| channel[feature * n_passes + pass][lane]));
     }
     predictions
 }
 
 /// Finds out whether the swaps of a batch are still plain swaps behind some unknown steps.
 ///
-/// `before` is what the steps gave for the rows as they are, and `after` for the batch. Returns,
-/// for each of the batch's sets of columns, the columns of `before` that come from the donors while
-/// all others stay. It is `None` where any row holds a value from neither.
+/// `before` has the bits of each column that the steps gave for the rows as they are, and `after`
+/// those for the batch. Returns, for each of the batch's sets of columns, the columns that come from
+/// the donors while all others stay. It is `None` where any row holds a value from neither.
 pub fn lent_columns(
-    before: ArrayView2<f64>,
-    after: ArrayView2<f64>,
+    before: &[ArrayView1<u64>],
+    after: &[ArrayView1<u64>],
     batch: &Batch,
 ) -> Result<Vec<Option<Vec<u32>>>> {
-    batch.check(before.nrows(), usize::MAX)?;
-    let width = before.ncols();
+    let (n_rows, len) = (before.first().map_or(0, ArrayView1::len), batch.rows.len());
+    batch.check(n_rows, usize::MAX)?;
     require!(
-        width > 0 && after.dim() == (batch.rows.len(), width),
-        "the steps changed their shape"
+        before.len() == after.len()
+            && before.iter().zip(after).all(|(old, new)| (old.len(), new.len()) == (n_rows, len)),
+        "the steps changed the shape of their output"
     );
-    let (before, after) = (before.as_standard_layout(), after.as_standard_layout());
-    let [before, after] = [&before, &after].map(|values| values.as_slice().unwrap_or_default());
-    let row_of = |row: u32| &before[row as usize * width..][..width];
     let (features, feature_of_swap) = distinct_sets(batch);
-    let feature_of = |at: usize| feature_of_swap[batch.swaps[at] as usize];
-
-    let mut changed_bits = vec![vec![0_u64; width]; features.len()];
-    for (at, (new, &row)) in after.chunks(width).zip(&batch.rows).enumerate() {
-        for ((bits, new), old) in changed_bits[feature_of(at)].iter_mut().zip(new).zip(row_of(row))
-        {
-            *bits |= new.to_bits() ^ old.to_bits();
+    let feature_at: Vec<_> =
+        batch.swaps.iter().map(|&swap| feature_of_swap[swap as usize]).collect();
+    // Marks the features of the rows in which a column differs from that of their `sources`.
+    let compare = |column: usize, sources: &[u32], within: Range<usize>, differs: &mut [bool]| {
+        let (old, new) = (&before[column], after[column].slice(s![within.clone()]));
+        let changed_bits = || {
+            let sources = sources[within.clone()].iter().enumerate();
+            sources.map(|(at, &source)| new[at] ^ old[source as usize])
+        };
+        if changed_bits().fold(0, |any, bits| any | bits) != 0 {
+            for (bits, &feature) in changed_bits().zip(&feature_at[within.clone()]) {
+                differs[feature] |= bits != 0;
+            }
+        }
+    };
+    let mut from_own = vec![vec![false; features.len()]; before.len()];
+    for start in (0..len).step_by(COMPARED_ROWS) {
+        for (column, differs) in from_own.iter_mut().enumerate() {
+            compare(column, &batch.rows, start..len.min(start + COMPARED_ROWS), differs);
         }
     }
-    let changed =
-        |bits: &Vec<u64>| (0..width as u32).filter(|&at| bits[at as usize] != 0).collect();
-    let mut lent: Vec<Option<Vec<u32>>> = changed_bits.iter().map(changed).map(Some).collect();
-    for (at, (new, &donor)) in after.chunks(width).zip(&batch.donors).enumerate() {
-        let is_new = |&at: &u32| new[at as usize].to_bits() != row_of(donor)[at as usize].to_bits();
-        lent[feature_of(at)].take_if(|columns| columns.iter().any(is_new));
+    let mut lent = vec![Some(Vec::new()); features.len()];
+    for (column, is_changed) in from_own.iter().enumerate() {
+        if is_changed.iter().zip(&lent).any(|(&is_changed, lent)| is_changed && lent.is_some()) {
+            let mut from_donor = vec![false; features.len()];
+            compare(column, &batch.donors, 0..len, &mut from_donor);
+            for (feature, lent) in lent.iter_mut().enumerate().filter(|(at, _)| is_changed[*at]) {
+                lent.take_if(|_| from_donor[feature]);
+                lent.iter_mut().for_each(|columns| columns.push(column as u32));
+            }
+        }
     }
     Ok(feature_of_swap.iter().map(|&feature| lent[feature].clone()).collect())
 }

@@ -50,6 +50,10 @@ pub enum Step {
     Power(f64),
     /// One where the value is this, else zero.
     Equals(f64),
+    /// The value, but at least this.
+    AtLeast(f64),
+    /// Multiplies the first half of the channels by the second.
+    Product,
     Interpolate(Knots),
     /// Cuts the channels into one run for each of these weights, and adds the weighted runs.
     Sum(Vec<f64>),
@@ -188,6 +192,10 @@ fn width_after(chain: &[Step], mut width: usize) -> Result<usize> {
                 require!(median.weights.len() == width, "a median needs a weight for each output");
                 width = 1;
             }
+            Step::Product => {
+                require!(width.is_multiple_of(2), "{width} outputs have no two halves");
+                width /= 2;
+            }
             Step::Branches(branches) => {
                 let fits = |(range, _): &(Range<usize>, _)| !range.is_empty() && range.end <= width;
                 require!(!branches.is_empty() && branches.iter().all(fits), "no such outputs");
@@ -265,8 +273,20 @@ fn take<S: Simd>(simd: S, step: &Step, values: &mut [Lanes], n_passes: usize) ->
         Step::ExactSigmoid => each(values, |x| 1.0 / (1.0 + (-x).exp())),
         Step::Ln => each(values, ln),
         Step::Power(2.0) => each(values, |x| x * x),
-        Step::Power(exponent) => each(values, |x| x.powf(exponent)),
+        Step::Power(exponent) => {
+            for lanes in values.iter_mut() {
+                power(lanes, exponent);
+            }
+        }
         Step::Equals(value) => each(values, |x| f64::from(x == value)),
+        Step::AtLeast(floor) => each(values, |x| if x < floor { floor } else { x }),
+        Step::Product => {
+            let (products, factors) = values.split_at_mut(values.len() / 2);
+            for (products, factors) in products.iter_mut().zip(factors) {
+                products.update(|lane, x| x * factors[lane]);
+            }
+            return products.len();
+        }
         Step::Interpolate(ref knots) => {
             for lanes in values.iter_mut() {
                 knots.interpolate(lanes);
@@ -291,6 +311,15 @@ fn take<S: Simd>(simd: S, step: &Step, values: &mut [Lanes], n_passes: usize) ->
 fn each(values: &mut [Lanes], map: impl Fn(f64) -> f64) {
     for lanes in values {
         lanes.update(|_, x| map(x));
+    }
+}
+
+#[inline(always)]
+fn power(lanes: &mut Lanes, exponent: f64) {
+    let (bases, has_logarithm) = (*lanes, |x: f64| (f64::MIN_POSITIVE..f64::MAX).contains(&x));
+    lanes.update(|_, x| exp(exponent * ln(x)));
+    for lane in (0..TILE).filter(|&lane| !has_logarithm(bases[lane])) {
+        lanes[lane] = bases[lane].powf(exponent);
     }
 }
 

@@ -8,6 +8,7 @@ use super::moves::{Moves, Unpacker};
 use super::{Job, Source};
 use crate::Result;
 use crate::donors::Donors;
+use crate::engines::callback::Callback;
 use crate::engines::{Native, Pass, Predictor};
 use crate::lanes::{Lanes, Rows, TILE};
 use crate::parallel::Workers;
@@ -54,6 +55,10 @@ impl Predictions<'_> {
     ) -> Result<()> {
         let tiles = Tiles { job, features, passes, workers };
         match (self, source) {
+            (Self::Whole(_, held), Source::Callback(Callback { last_stage: Some(last), .. })) => {
+                tiles.whole_passes(last.native, held)?;
+                held.iter_mut().try_for_each(|passes| (last.finish)(passes))
+            }
             (Self::Whole(_, held), Source::Callback(callback)) => {
                 held.resize_with(features.len(), Vec::new);
                 let features: Vec<_> =
@@ -67,16 +72,7 @@ impl Predictions<'_> {
                     &workers.progress(),
                 )
             }
-            (Self::Whole(baseline, held), Source::Native(native)) => {
-                let len = passes.len() * baseline.values.len();
-                let held = tiles.share(held, |values| values.resize(len, 0.0))?;
-                tiles.each(native, |predictor, first, rows, donors| {
-                    predictor.swap(rows, donors, |feature, predictions| {
-                        let mut out = lock(&held[first + feature]);
-                        place(predictions, rows[0] as usize, *baseline, &mut out);
-                    });
-                })
-            }
+            (Self::Whole(_, held), Source::Native(native)) => tiles.whole_passes(native, held),
             (Self::Moved(native, held), _) => {
                 let held = tiles.share(held, |moves| {
                     moves.resize_with(passes.len(), Moves::default);
@@ -116,6 +112,18 @@ struct Tiles<'a> {
 }
 
 impl Tiles<'_> {
+    fn whole_passes(&self, native: &Native, held: &mut Vec<Vec<f64>>) -> Result<()> {
+        let baseline = native.baseline();
+        let len = self.passes.len() * baseline.values.len();
+        let held = self.share(held, |values| values.resize(len, 0.0))?;
+        self.each(native, |predictor, first, rows, donors| {
+            predictor.swap(rows, donors, |feature, predictions| {
+                let mut out = lock(&held[first + feature]);
+                place(predictions, rows[0] as usize, baseline, &mut out);
+            });
+        })
+    }
+
     /// Prepares an entry for each feature, which any thread may write to.
     fn share<'a, T: Send>(
         &self,

@@ -14,7 +14,7 @@ use std::ops::Range;
 
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::Pass;
+use super::{Native, Pass};
 use crate::Result;
 use crate::donors::Plan;
 use crate::error::require;
@@ -98,6 +98,15 @@ pub struct Callback<'a> {
     /// Whether a metric can tell predictions apart that differ by no more than that.
     pub sees_ties: bool,
     pub memory: &'a mut Memory,
+    pub last_stage: Option<LastStage<'a>>,
+}
+
+/// A quicker way to whole passes, for a native model with a function of its predictions behind it.
+#[derive(Clone, Copy)]
+pub struct LastStage<'a> {
+    pub native: &'a Native,
+    /// Turns some of its passes, one after another, into the model's.
+    pub finish: &'a dyn Fn(&mut [f64]) -> Result<()>,
 }
 
 impl Callback<'_> {
