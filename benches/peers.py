@@ -11,13 +11,13 @@ from timing import best_time
 LONGEST_SECONDS = 0.7
 
 
-def time_sklearn(workload):
+def time_sklearn(workload, longest=LONGEST_SECONDS):
     """Return the columns that scikit-learn ran, their importances, and its time for all."""
     model, X, y = workload.model, workload.X, workload.y
     scorer = check_scoring(model, workload.scoring)
-    baseline, pass_seconds = best_time(lambda: scorer(model, X, y), 0.1)
+    baseline, pass_seconds = best_time(lambda: scorer(model, X, y), longest / 7)
     n_columns = X.shape[1]
-    n_timed = max(2, int(LONGEST_SECONDS / (pass_seconds * workload.n_repeats)))
+    n_timed = max(1, int(longest / (pass_seconds * workload.n_repeats)))
     if n_timed >= n_columns:
         result, seconds = best_time(lambda: workload.call(permutation_importance))
         return np.arange(n_columns), result.importances, seconds
@@ -30,9 +30,9 @@ def time_sklearn(workload):
     return columns, baseline - np.array(scores), pass_seconds + seconds * n_columns / n_timed
 
 
-def against_sklearn(race, workload, target, engine):
+def against_sklearn(race, workload, target, engine, longest=LONGEST_SECONDS):
     """Race the drop-in. It picks its own engine, as for a user, unless told to call back."""
-    columns, expected, seconds = time_sklearn(workload)
+    columns, expected, seconds = time_sklearn(workload, longest)
     remark = "scaled" if len(columns) < workload.X.shape[1] else ""
     result = race(
         lambda: workload.call(
@@ -43,8 +43,10 @@ def against_sklearn(race, workload, target, engine):
         remark,
         vectorised=engine != "callback",
     )
-    tolerance = 1e-4 if "XGB" in repr(type(workload.model)) else 1e-6
-    largest = np.abs(result.importances).max()
-    np.testing.assert_allclose(
-        result.importances[columns], expected, rtol=0, atol=tolerance * largest
-    )
+    assert_as_sklearn(workload, result.importances, columns, expected)
+
+
+def assert_as_sklearn(workload, importances, columns, expected):
+    tolerance = 1e-4 if "XGB" in repr(workload.model) else 1e-6
+    allowed = tolerance * np.abs(importances).max()
+    np.testing.assert_allclose(importances[columns], expected, rtol=0, atol=allowed)
