@@ -54,7 +54,8 @@ def is_pipeline(model: Any) -> bool:
 
 def split_pipeline(model: Any) -> tuple[list[Any], Any]:
     """Return the steps that transform X for a prediction, and the estimator that gets it."""
-    steps, estimator = [], unwrap(model)
+    steps: list[Any] = []
+    estimator = unwrap(model)
     while is_pipeline(estimator):
         own = [step for _, step in estimator.steps[:-1] if _is_active(step)]
         if library_of(estimator) == "imblearn":

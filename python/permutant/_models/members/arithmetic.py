@@ -39,7 +39,7 @@ class Recorder(NDArrayOperatorsMixin):
         both = fan_out([self.chain, other.chain])
         return Recorder((*both, joining), self.n_operations + other.n_operations + 1)
 
-    def clip(self, min: Any = None, max: Any = None, out: None = None) -> Any:
+    def clip(self: Any, min: Any = None, max: Any = None, out: None = None) -> Any:
         raised = self if min is None else np.maximum(self, min)
         return raised if max is None else np.minimum(raised, max)
 

@@ -161,4 +161,6 @@ HEADS: dict[str, HeadReader] = {
     **dict.fromkeys(("MultiOutputClassifier", "MultiOutputRegressor"), _multi_output),
     "OneVsRestClassifier": _one_vs_rest,
 }
-IMBALANCED_HEADS = dict.fromkeys(("BalancedBaggingClassifier", "EasyEnsembleClassifier"), _bagging)
+IMBALANCED_HEADS: dict[str, HeadReader] = dict.fromkeys(
+    ("BalancedBaggingClassifier", "EasyEnsembleClassifier"), _bagging
+)

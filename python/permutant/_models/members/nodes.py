@@ -129,7 +129,7 @@ def join(
 def behind_steps(member: Placed, steps: list[object], context: _core.Context) -> Node:
     """Return a node that counts columns as they were before some steps that ran once."""
     assert member.derived is not None
-    head = [(Step.branches([(start, end, ())]),) for start, end in member.node.spans]
+    head: list[Chain] = [(Step.branches([(start, end, ())]),) for start, end in member.node.spans]
     node = join([member], head, len(member.derived), context)
     inner_hash = member.node.makeup.model_hash
     are_in_place = all(own == [at] for at, own in enumerate(member.derived))

@@ -89,8 +89,8 @@ def _values_of(table: Table, column: int) -> NDArray[Any]:
 
 def _types_of(table: Table) -> tuple[Any, ...]:
     """Return all that a model may see of a table, beside its values."""
-    is_frame = isinstance(table, PandasTable | FrameTable)
-    return type(table), table.n_columns, table.labels, table.dtypes if is_frame else table.dtype
+    dtypes = table.dtypes if isinstance(table, PandasTable | FrameTable) else table.dtype
+    return type(table), table.n_columns, table.labels, dtypes
 
 
 def _levels_of(table: Table, column: int) -> list[Any]:
