@@ -209,7 +209,7 @@ def test_one_member_for_each_output():
     assert_as_sklearn(model.fit(X_train, Y_train), X, Y, "trees")
     model.set_params(transformer=preprocessing.QuantileTransformer(n_quantiles=50))
     assert_as_sklearn(model.fit(X_train, Y_train), X, Y, "trees")
-    labels_train, labels = (1 * (each > [14, 4]) for each in (Y_train, Y))
+    labels_train, labels = (1 * (each[:, [0, 0, 1]] > [12, 16, 4]) for each in (Y_train, Y))
     for kind in (MultiOutputClassifier, OneVsRestClassifier):
         model = kind(booster()).fit(X_train, labels_train)
         assert_as_sklearn(model, X, labels, "trees", scoring=["f1_macro", "roc_auc"])
