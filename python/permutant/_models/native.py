@@ -96,6 +96,8 @@ class NativeModel:
     chunks: Iterable[Any]
     float32: bool = False
     """Whether the model computes in single precision."""
+    rounds_differently: bool = False
+    """Whether the links of trees may part or join scores that are one rounding step apart."""
     copied_bytes: int = 0
     """What the engine copies of a model that is as large as its training data."""
     drawback: str | None = None

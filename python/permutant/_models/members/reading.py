@@ -98,7 +98,7 @@ class Reading:
             frozenset({engine}),
             model_hash=model_hash(native),
             float32=read_model.float32,
-            rounds_differently=engine != "trees",
+            rounds_differently=engine != "trees" or read_model.rounds_differently,
         )
         node = Node.of_native(native, makeup, self.context)
         # Trees keep four bytes of a value, and each engine its scores and its predictions.

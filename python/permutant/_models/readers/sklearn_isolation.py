@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,9 @@ def _read(model: Any, table: Table, _: Sequence[Response]) -> NativeModel:
         # The label of an outlier is -1, and its code is 0.
         return (*is_outlier, Step.multiply(-1 if response.is_labels else -2), Step.add(1))
 
-    return tree_model(ensemble_of(model, members, nodes, [0.0], 1), links, table.chunks())
+    read = tree_model(ensemble_of(model, members, nodes, [0.0], 1), links, table.chunks())
+    # Sums of the same depths in another order differ in one bit, which the power may drop.
+    return replace(read, rounds_differently=True)
 
 
 def _average_depth(n_rows: int) -> float:
