@@ -137,3 +137,17 @@ def test_the_search_among_very_many_columns_finds_what_hides_behind_a_first_part
     partners = partners_of(X, features=[0, 1, 4])
     found = {name: set(own) for name, own in partners.items()}
     assert found == {"x0": {"x500", "x700", "x800"}, "x1": {"x2", "x3"}, "x4": set()}
+
+
+@pytest.mark.parametrize("given", ["auto", {"x0": ["x1"]}])
+def test_a_feature_of_groups_swaps_between_groups_with_like_partners(given):
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(400), rng.integers(5, 25, 400))
+    partner, own = rng.normal(size=(2, 400))
+    X = np.column_stack([partner + 0.5 * own, partner])[groups]
+    y = X[:, 0] + 0.1 * rng.normal(size=len(X))
+    found = conditional_importance(
+        lambda X: X[:, 0], X, y, given=given, groups=groups, random_state=0
+    )
+    # Two draws of the part that the partner leaves open differ by twice its variance.
+    assert found.importances_mean[0] == pytest.approx(2 * 0.5**2, rel=0.2)

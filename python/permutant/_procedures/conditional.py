@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from .._dependence.between_groups import between_groups, is_constant_in_groups
 from .._dependence.partners import Partners, Similarity
 from .._evaluate.donors import Draws, SimilarRows
 from .._evaluate.evaluation import Evaluation, for_each_metric
@@ -54,18 +55,23 @@ def find_similarities(
     dependence = evaluator.dependence if train is None else _dependence_of_train(evaluator, train)
     finder = Partners(table, train, dependence, sorted(needed), seed)
     with threads.for_python():
-        return finder.similarities(column_sets, named, threads.for_rust())
+        similarities = finder.similarities(column_sets, named, threads.for_rust())
+    if (groups := evaluator.data.groups) is not None and table.n_axes == 2:
+        rng = np.random.default_rng(seed)
+        for at, (columns, similarity) in enumerate(zip(column_sets, similarities, strict=True)):
+            if similarity.partners and all(
+                is_constant_in_groups(table, each, groups) for each in columns
+            ):
+                similarities[at] = between_groups(similarity, groups, SORTED_BLOCK, rng)
+    return similarities
 
 
 def _dependence_of_train(evaluator: Evaluator, train: Table) -> RowDependence:
     """Find the groups of other rows from the columns that are constant in each group of X."""
     table, groups = evaluator.data.table, evaluator.data.groups
     if groups is not None and table.n_axes == 2:
-        first_of_group, keys = np.unique(groups, return_index=True)[1][groups], []
-        for column in range(table.n_columns):
-            own = table.codes(column)
-            if own is not None and own.min() < own.max() and (own == own[first_of_group]).all():
-                keys.append(train.codes(column))
+        columns = range(table.n_columns)
+        keys = [train.codes(at) for at in columns if is_constant_in_groups(table, at, groups)]
         if keys := [each for each in keys if each is not None]:
             found = np.unique(np.transpose(keys), axis=0, return_inverse=True)[1]
             return RowDependence("groups", found.ravel().astype(np.uint32))
