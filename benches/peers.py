@@ -2,6 +2,7 @@
 
 import numpy as np
 import permutant
+import polars as pl
 from sklearn.inspection import permutation_importance
 from sklearn.inspection._permutation_importance import _calculate_permutation_scores
 from sklearn.metrics import check_scoring
@@ -14,6 +15,8 @@ LONGEST_SECONDS = 0.7
 def time_sklearn(workload, longest=LONGEST_SECONDS):
     """Return the columns that scikit-learn ran, their importances, and its time for all."""
     model, X, y = workload.model, workload.X, workload.y
+    # As scikit-learn does before its loop.
+    X = X.to_numpy() if isinstance(X, pl.DataFrame) else X
     scorer = check_scoring(model, workload.scoring)
     baseline, pass_seconds = best_time(lambda: scorer(model, X, y), longest / 7)
     n_columns = X.shape[1]
