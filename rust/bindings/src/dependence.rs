@@ -11,6 +11,9 @@ use crate::context::PyContext;
 
 type Floats<'py> = Bound<'py, PyArray2<f64>>;
 
+/// The fields of a [`Request`], in order.
+type PyRequest<'py> = (PyReadonlyArray2<'py, f64>, Vec<usize>, Option<Vec<usize>>);
+
 #[pyclass(name = "Matcher", module = "permutant._core", frozen)]
 pub struct PyMatcher {
     matcher: Matcher,
@@ -59,7 +62,7 @@ impl PyMatcher {
     fn fit<'py>(
         &self,
         py: Python<'py>,
-        requests: Vec<(PyReadonlyArray2<f64>, Vec<usize>, Option<Vec<usize>>)>,
+        requests: Vec<PyRequest>,
     ) -> PyResult<Vec<(Vec<usize>, Floats<'py>)>> {
         let n_columns = self.table.bind(py).shape()[1];
         let requests: Vec<_> = requests

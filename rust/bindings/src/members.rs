@@ -2,8 +2,9 @@
 
 use numpy::ndarray::Array2;
 use numpy::{PyArray2, PyReadonlyArray1, PyReadonlyArray2};
+use permutant_core::engines::Native;
 use permutant_core::engines::joined::{Joined, Member};
-use permutant_core::engines::{Native, batches};
+use permutant_core::run::batches;
 use pyo3::prelude::*;
 
 use crate::batch::{PyBatch, batch_of};

@@ -11,8 +11,8 @@ use permutant_core::engines::link::Head;
 use permutant_core::engines::{Native, Pass};
 use permutant_core::lanes::level;
 use permutant_core::metrics::{
-    Average, Counted, Curve, LabelMetric, Loss, LossTerm, Mean, Metric, QueryMetric, RankMetric,
-    ValueLoss,
+    Average, Counted, Curve, Formula, LabelMetric, Loss, LossTerm, Mean, Metric, QueryMetric,
+    RankMetric, ValueLoss,
 };
 use permutant_core::parallel::Workers;
 use permutant_core::run::{FeatureSums, Job, Observer, Source, run};
@@ -80,10 +80,9 @@ fn metric(kind: Kind, weights: &[f64]) -> Metric {
             )
         }
         Kind::MacroF1 => {
-            let f1 = Counted { truth_share: 0.5, undefined: 0.0 };
-            Box::new(
-                LabelMetric::new(f1, Average::Macro, 0, classes(1.0), weights, baseline).unwrap(),
-            )
+            let f1 = Counted { of_truth: 0.5, of_predicted: 0.5, undefined: 0.0 };
+            let formula = Formula::ByClass(f1, Average::Macro);
+            Box::new(LabelMetric::new(formula, 0, vec![classes(1.0)], weights, baseline).unwrap())
         }
         Kind::Ndcg => {
             Box::new(QueryMetric::new(0, 10, &of_rows(label), truth(), &weights, baseline).unwrap())

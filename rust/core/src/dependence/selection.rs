@@ -202,17 +202,17 @@ impl<'a> Selection<'a> {
         let mut columns = trial.term.columns();
         columns.retain(|column| !self.partners.contains(column));
         columns.sort_unstable();
-        let n_new = self.span.len() - before;
+        let n_added = self.span.len() - before;
         // The names of the groups decide every column that is constant in them, and not by chance.
         let inflation = if self.is_exact() && columns.iter().any(|&at| self.sample.is_nominal[at]) {
             1.0
         } else {
-            chance::inflation(self.sample.kinship, &unexplained, &self.residuals, n_new)
+            chance::inflation(self.sample.kinship, &unexplained, &self.residuals, n_added)
         };
         // Each new direction can fit a row of its own.
-        let n_few = 2 + n_new.min(4);
+        let n_few = 2 + n_added.min(4);
         let penalty = trial.penalty * inflation;
-        let holds = n_new > 0
+        let holds = n_added > 0
             && trial.merit + trial.penalty > penalty
             && (columns.is_empty()
                 || holds_widely(&unexplained, &self.residuals, n_few, inflation, penalty));

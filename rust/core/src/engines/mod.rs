@@ -1,7 +1,6 @@
 //! Engines: what a model predicts when some columns of a row come from a donor.
 
 mod additive;
-pub mod batches;
 pub mod callback;
 pub mod joined;
 pub mod kernel;

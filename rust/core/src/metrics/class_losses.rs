@@ -19,8 +19,8 @@ pub(super) fn outside_top<'a>(
     for index in 0..width {
         let (scores, class) = (channel(index), index as f64);
         n_before.update(|lane, sum| {
-            let wins_tie = (scores[lane] == own[lane]) & (class > classes[lane]);
-            sum + f64::from((scores[lane] > own[lane]) | wins_tie)
+            let wins_tie = scores[lane] == own[lane] && class > classes[lane];
+            sum + f64::from(scores[lane] > own[lane] || wins_tie)
         });
     }
     Lanes::from_fn(|lane| f64::from(n_before[lane] >= count as f64))

@@ -77,7 +77,9 @@ impl Concordance {
         let mut rows: Vec<Row> = outcomes.iter().zip(weights).map(row).collect();
 
         let mut all = Stages::new(last_stage);
-        rows.iter().for_each(|row| all.add(row));
+        for row in &rows {
+            all.add(row);
+        }
         for (row, outcome) in rows.iter_mut().zip(&outcomes) {
             row.survivors = if outcome.has_event { all.outliving(row) } else { 0.0 };
             row.rivals = row.survivors + all.events_before(row);

@@ -1,6 +1,7 @@
 //! The one loop: from a plan, through an engine and the metrics, to each feature's sums.
 
 mod balance;
+pub mod batches;
 mod counted_passes;
 mod held;
 pub(crate) mod layers;

@@ -65,7 +65,7 @@ impl KeysBySum {
     fn place(&self, sum: u64) -> usize {
         let last = self.entries.len() - 1;
         let mut place = (sum >> 32) as usize & last;
-        while (self.entries[place].0 != sum) & (self.entries[place].1 != self.other) {
+        while self.entries[place].0 != sum && self.entries[place].1 != self.other {
             place = (place + 1) & last;
         }
         place

@@ -5,14 +5,14 @@ use std::ops::Range;
 
 use ndarray::{ArrayView1, s};
 
-use super::callback::Batch;
-use super::{Native, Predictor, TILE_PASSES};
+use super::layers::{even_ranges, layer_size, layers};
 use crate::Result;
 use crate::donors::Donors;
+use crate::engines::callback::Batch;
+use crate::engines::{Native, Predictor, TILE_PASSES};
 use crate::error::require;
 use crate::lanes::{Lanes, Rows, TILE};
 use crate::parallel::Workers;
-use crate::run::layers::{even_ranges, layer_size, layers};
 
 /// Rows compared together, so that those of a row-major array stay in cache for all its columns.
 const COMPARED_ROWS: usize = 128;
@@ -189,7 +189,9 @@ pub fn lent_columns(
             compare(column, &batch.donors, 0..len, &mut from_donor);
             for (feature, lent) in lent.iter_mut().enumerate().filter(|(at, _)| is_changed[*at]) {
                 lent.take_if(|_| from_donor[feature]);
-                lent.iter_mut().for_each(|columns| columns.push(column as u32));
+                if let Some(columns) = lent {
+                    columns.push(column as u32);
+                }
             }
         }
     }
