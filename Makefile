@@ -11,7 +11,7 @@ FUZZ_CRATE := --manifest-path rust/fuzz/Cargo.toml
 
 .PHONY: build demo test lint format docs bench matrix calibrate fuzz wheel check-install
 .PHONY: test-oldest test-oldest-core test-middle differential differential-oldest
-.PHONY: test-torch bench-torch
+.PHONY: test-torch bench-torch large-data
 
 build: $(VENV)/.built
 
@@ -104,11 +104,14 @@ bench: build
 bench-torch: build $(TORCH_VENV)/.installed
 	$(FROM_SOURCE) $(TIMED) $(TORCH_VENV)/bin/pytest --quiet --timeout=0 benches/bench_torch.py $(ARGS)
 
+large-data: build
+	PYTHONPATH=tests $(TIMED) $(BIN)/python benches/large_data.py $(ARGS)
+
 matrix: build
 	PYTHONPATH=tests $(TIMED) $(BIN)/python benches/matrix.py $(ARGS)
 
 CALIBRATIONS ?= calibration calibration_questions calibration_rows calibration_refits calibration_oob false_partners \
-	false_positives false_discoveries false_claims elimination
+	calibration_streams false_positives false_discoveries false_claims elimination
 
 calibrate: build
 	for name in $(CALIBRATIONS); do \

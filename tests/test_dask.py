@@ -11,8 +11,10 @@ from installed import is_at_least
 from permutant import PermutationEliminator, importance, refit_importance
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
+from streams import as_lazy, chunks_of
 from threadpoolctl import threadpool_info
 
+dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
 # A killed worker leaves its sockets open.
 pytestmark = pytest.mark.filterwarnings(
@@ -120,6 +122,29 @@ def test_workers_killed_midway_change_nothing(client, tmp_path):
         found = refit_importance(make_trees(die_twice), X, Y, random_state=0)
     assert (tmp_path / "died").exists()
     np.testing.assert_array_equal(found.importances, serially())
+
+
+def test_partitions_are_streamed_on_the_workers_and_outlive_one(client, tmp_path):
+    dd = pytest.importorskip("dask.dataframe")
+    frame = dd.from_pandas(as_lazy(X, y=Y).collect().to_pandas(), npartitions=6)
+    own, may_die = os.getpid(), is_at_least("distributed", (2025, 1))
+
+    def model(X):
+        if os.getpid() != own:
+            with (tmp_path / "calls").open("a") as log:
+                log.write(".")
+                log.flush()
+                if may_die and log.tell() == 40:
+                    os._exit(1)
+        return 10 * X["x3"]
+
+    with chunks_of(200):
+        found = importance(model, frame, "y", random_state=0)
+        assert (tmp_path / "calls").stat().st_size > 40
+        with dask.config.set(scheduler="sync"):
+            expected = importance(model, frame, "y", random_state=0)
+    np.testing.assert_array_equal(found.importances, expected.importances)
+    np.testing.assert_array_equal(found.interval(), expected.interval())
 
 
 def test_large_data_travels_without_a_warning(client):

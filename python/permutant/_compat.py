@@ -38,6 +38,17 @@ def one_vs_rest_prefers_first_class() -> bool:
     return bool(model.predict(classes[:, np.newaxis])[0] == 0)
 
 
+def polars_batches(frame: Any, size: int) -> Iterator[Any]:
+    """Yield a LazyFrame's rows in order. Before version 1.34, each batch is a query of its own."""
+    if hasattr(frame, "collect_batches"):
+        yield from frame.collect_batches(chunk_size=size, lazy=True)
+        return
+    start = 0
+    while len(batch := frame.slice(start, size).collect()):
+        yield batch
+        start += size
+
+
 def shuffled_group_folds(n_folds: int) -> Any:
     """Return `GroupKFold(shuffle=True)`, which came with version 1.6, or its like."""
     if SKLEARN_VERSION >= (1, 6):

@@ -56,6 +56,7 @@ __all__ = [
     "rank_intervals",
     "row_changes",
     "run",
+    "run_borrowing",
     "segment_changes",
     "serial_scores",
     "shapley",
@@ -79,6 +80,7 @@ class Budget:
     REMEMBERED_PASSES: ClassVar[int]
     ANCHOR_EFFECTS: ClassVar[int]
     JACKKNIFE_PARTS: ClassVar[int]
+    STREAMED_CHUNK: ClassVar[int]
 
 @final
 class Context:
@@ -628,6 +630,30 @@ def run(
     context: Context,
 ) -> list[Sums]:
     """Run the plan. The observer is shown each feature's passes that differ from the baseline."""
+
+@type_check_only
+class _Teams(Protocol):
+    @property
+    def segments(self) -> list[tuple[_Indices, _Indices]]: ...
+    @property
+    def n_passes(self) -> int: ...
+    @property
+    def donor_weights(self) -> _Floats | None: ...
+    @property
+    def groups(self) -> _Indices | None: ...
+    @property
+    def cells(self) -> list[_Indices]: ...
+    @property
+    def n_cells(self) -> int: ...
+
+def run_borrowing(
+    teams: _Teams,
+    features: Sequence[Sequence[int]],
+    metrics: Sequence[Metric],
+    source: Native | Callback,
+    context: Context,
+) -> list[list[tuple[_Floats, _Floats, _Floats, _Floats]]]:
+    """Run one chunk of a stream. Return the swaps' part of `StreamSums`, by segment and metric."""
 
 def bundle_sums(blocks: _Floats, n_bundles: int) -> _Floats:
     """Add up each row in at most this many runs of nearly equal length."""

@@ -1,6 +1,6 @@
 """`Call`: the arguments that the public functions share, checked."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
@@ -10,6 +10,7 @@ import numpy as np
 
 from .._dependence.clusters import DEFAULT_THRESHOLD, find_clusters, name_clusters
 from .._evaluate.donors import MOST_REPEATS_IN_A_TILE, Draws
+from .._evaluate.evaluation import Evaluations
 from .._evaluate.evaluator import Evaluator, Execution
 from .._evaluate.progress import Progress
 from .._inputs.arguments import (
@@ -22,7 +23,10 @@ from .._inputs.arguments import (
 )
 from .._inputs.data import Data
 from .._inputs.features import Features, FeatureSpec, resolve_features
+from .._inputs.lazy.roles import Roles
+from .._inputs.lazy.sources import source_of
 from .._inputs.row_dependence import check_dependence
+from .._inputs.segments import Split, check_split
 from .._inputs.tables import Table, as_documents, as_table
 from .._inputs.targets import check_targets
 from .._metrics.class_scores import reading_class_scores
@@ -46,9 +50,13 @@ from .._models.model import Model, check_model
 from .._models.outputs import Response
 from .._models.readers import ENGINES
 from .._procedures.label_order import check_label_order
+from .._procedures.marginal import marginal
 from .._procedures.refits import Refitter
+from .._procedures.streaming.metrics import check_streamable
+from .._procedures.streaming.stream import Stream, stream_marginal
 from .._results.scope import Scope
 from .._threads import Threads
+from .lazy import LazyRows
 
 T = TypeVar("T")
 
@@ -65,16 +73,32 @@ class Call:
     """How many rows `max_samples` asks for."""
     random_state: int | None
     """The integer that repeats the run, if the user gave one."""
+    split: Split | None = None
+    """The segments that `by` makes."""
+    stream: Stream | None = None
+    """Set if X is a lazy frame that is to be streamed. The evaluator then holds a sample of it."""
 
     @property
     def table(self) -> Table:
         return self.evaluator.data.table
 
     def subsampled(self) -> "Call":
-        return replace(self, evaluator=self.evaluator.subsample(self.n_samples, self.draws.seed))
+        if self.n_samples >= self.table.n_rows:
+            return self
+        rows = self.evaluator.sampled_rows(self.n_samples, self.draws.seed)
+        split = self.split and self.split.take(rows)
+        return replace(self, evaluator=self.evaluator.on_rows(rows), split=split)
 
     def scope(self) -> Scope:
         return Scope.of(self.features, self.table, self.random_state)
+
+    def marginal(self) -> tuple[Evaluations, Scope]:
+        """Measure marginal importance, on the rows in memory or else on the stream."""
+        evaluator, columns = self.evaluator, self.features.columns
+        if self.stream is None:
+            return marginal(evaluator, columns, self.draws), self.scope()
+        found = stream_marginal(self.stream, evaluator, columns, self.draws.n_repeats)[None]
+        return found.evaluations, replace(self.scope(), n_streamed=found.n_rows)
 
     def refitter(self, train: Data | None = None) -> Refitter:
         """Return what fits on the rows of `train`, or else on the call's own."""
@@ -92,6 +116,7 @@ class Arguments:
     sample_weight: Any
     groups: Any = None
     time: Any = None
+    by: Any = None
     n_repeats: int = DEFAULT_REPEATS
     max_samples: float | None = None
     random_state: Seed
@@ -124,10 +149,20 @@ class Arguments:
             Model(model), lambda model, _: squared_change(output_of(model)), drops_weightless=True
         )
 
+    def streaming(self, check: Callable[["Arguments", Any], Call], model: Any) -> Call:
+        """Apply one of the checks above, for a method that can stream a lazy frame."""
+        if self.max_samples is not None or not (lazy := self._lazy_rows(model)):
+            return check(self, model).subsampled()
+        check_model(model, "model")
+        drawn, stream = lazy.donors()
+        call = check(replace(self, **drawn), model)
+        check_streamable(call.evaluator, call.features.columns)
+        return call if stream.source.fits_in_one_chunk else replace(call, stream=stream)
+
     def for_forest(self, forest: Any) -> Call:
         """Check them for a fitted forest, whose bags count every one of its training rows."""
         check_model(forest, "model")
-        return self._check(Model(forest), partial(fitting_scorer, is_fitted=True))
+        return self._check_in_memory(Model(forest), partial(fitting_scorer, is_fitted=True))
 
     def for_drop_in(self, estimator: Any) -> Call:
         """Check them as scikit-learn means them, with a result for every column."""
@@ -145,7 +180,38 @@ class Arguments:
         model = Model(with_known_task(estimator))
         return self._check(model, partial(fitting_scorer, is_fitted=False), is_fitted=False)
 
+    def for_folds(self, estimator: Any, cv: Any) -> tuple[Call, Any]:
+        """Like `for_learner`, on `max_samples` rows. Also return their groups, for a splitter."""
+        if self.max_samples is None:
+            return self.for_learner(estimator), self.groups
+        if isinstance(cv, Iterable):
+            raise ValueError("With max_samples, cv must be a number of folds or a splitter.")
+        call = self.for_learner(estimator).subsampled()
+        return call, call.evaluator.data.groups
+
+    def _lazy_rows(self, model: Any) -> LazyRows | None:
+        if (source := source_of(self.X)) is None:
+            return None
+        roles = Roles(self.y, self.sample_weight, self.groups, self.time, self.by)
+        return LazyRows.of(source, roles, model, draw_seed(self.random_state))
+
     def _check(
+        self, model: Model, default_scorer: Callable[[Model, Data], Scorer], **options: bool
+    ) -> Call:
+        """Draw `max_samples` rows of a lazy frame first."""
+        if not (lazy := self._lazy_rows(model.given)):
+            return self._check_in_memory(model, default_scorer, **options)
+
+        def check(drawn: dict[str, Any]) -> Call:
+            in_memory = replace(self, **drawn, max_samples=None)
+            return in_memory._check_in_memory(model, default_scorer, **options)
+
+        call = check(lazy.rows(self.max_samples))
+        if isinstance(self.groups, str) and call.evaluator.may_read_groups:
+            return check(lazy.whole_groups(self.max_samples))
+        return call
+
+    def _check_in_memory(
         self,
         model: Model,
         default_scorer: Callable[[Model, Data], Scorer],
@@ -192,7 +258,9 @@ class Arguments:
             if self.y is None and needs_y:
                 raise ValueError(f"y is None, but the metric {scorer.name!r} needs true values.")
         seed = int(self.random_state) if isinstance(self.random_state, Integral) else None
-        return Call(Evaluator(model, data, scorers, execution), features, draws, n_samples, seed)
+        split = None if self.by is None else check_split(self.by, data, self.sample_weight)
+        evaluator = Evaluator(model, data, scorers, execution)
+        return Call(evaluator, features, draws, n_samples, seed, split)
 
 
 def check_features(features: FeatureSpec, table: Table, threads: Threads) -> Features:

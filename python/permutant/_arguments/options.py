@@ -64,20 +64,21 @@ class ScreenOptions(RowOptions, total=False):
     max_samples: float | None
 
 
-class CrossValidationOptions(RepeatOptions, total=False):
+class CrossValidationOptions(ImportanceOptions, total=False):
     cv: Any
     params: Mapping[str, Any] | None
 
 
 class RefitOptions(RowOptions, total=False):
     method: Removal
+    max_samples: float | None
     cv: Any
     given: Partners
     n_bins: int | None
     params: Mapping[str, Any] | None
 
 
-class LearnerOptions(RepeatOptions, total=False):
+class LearnerOptions(ImportanceOptions, total=False):
     n_refits: int
     resample: bool
     train_weight: Any
@@ -88,6 +89,7 @@ class LearnerOptions(RepeatOptions, total=False):
 
 class RelianceOptions(Options, total=False):
     n_repeats: int
+    max_samples: float | None
     tolerance: float
     train: Any
     n_refits: int

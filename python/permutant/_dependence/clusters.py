@@ -15,6 +15,8 @@ from .association import Associations, associate
 DEFAULT_THRESHOLD = 0.5
 ROUNDING = 1e-5
 """Single precision may leave a copy of a column this far from it."""
+LAZY_ROWS = 20_000
+"""How many rows of a lazy frame are drawn to find clusters."""
 MOST_COLUMNS = 55_000
 _MOST_NAMED = 3
 _LINKED_AT_ONCE = 256

@@ -13,7 +13,7 @@ from sklearn.metrics import ndcg_score
 from .. import _core
 from .._compat import cached_property
 from .._inputs.data import Data
-from .._inputs.row_dependence import INDEPENDENT, RowDependence
+from .._inputs.row_dependence import INDEPENDENT, RowDependence, draw_groups
 from .._metrics.binding import bind_metric
 from .._metrics.default_brier import RustMetric
 from .._metrics.responses import needs_of
@@ -23,7 +23,6 @@ from .._models.engines import Choice, Engines, EngineUsed, Route
 from .._models.model import Model
 from .._models.predictor import Predictor
 from .._stats.estimate import MOST_BUNDLES
-from .._stats.labels import FEWEST_LABELS
 from .._threads import ONE_THREAD, Threads
 from .counting import CountedDonors
 from .donors import Donors, RandomBlocks
@@ -152,14 +151,15 @@ class Evaluator:
 
     def sampled_rows(self, count: int, seed: int) -> NDArray[np.intp]:
         """Draw this many random rows, in their order, or whole groups if a metric may read them."""
-        if (groups := self.data.groups) is not None and any(
-            map(_may_read_groups, self.scorers.values())
-        ):
-            sizes = np.bincount(groups)
-            order = np.random.RandomState(seed).permutation(len(sizes))
-            kept = order[: max(np.searchsorted(sizes[order].cumsum(), count) + 1, FEWEST_LABELS)]
+        if (groups := self.data.groups) is not None and self.may_read_groups:
+            kept = draw_groups(np.bincount(groups), count, seed)
             return np.flatnonzero(np.isin(groups, kept))
         return np.sort(np.random.RandomState(seed).permutation(self.data.n_rows)[:count])
+
+    @property
+    def may_read_groups(self) -> bool:
+        """Whether a metric may need all rows of a group."""
+        return any(map(_may_read_groups, self.scorers.values()))
 
     def for_own_thread(self) -> "Evaluator":
         """Return a copy that shares no buffer with this evaluator."""

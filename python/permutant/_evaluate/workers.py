@@ -1,6 +1,7 @@
 """Shares tasks among joblib's workers, which may be processes or a Dask cluster."""
 
 import pickle
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -74,7 +75,17 @@ def _send(shared: Any) -> Any:
     return parcel.submit(backend.client) if hasattr(backend, "client") else parcel
 
 
+def for_dask(shared: Any) -> Any:
+    """Send it to the cluster, if Dask has one. A task gets it back from `opened`."""
+    client = getattr(sys.modules["dask"].base.get_scheduler(), "__self__", None)
+    return _Parcel.of(shared).submit(client) if hasattr(client, "submit") else shared
+
+
+def opened(parcel: Any) -> Any:
+    return parcel.open() if isinstance(parcel, _Parcel) else parcel
+
+
 def _work_alone(work: Callable[[Any, Task], Returned], parcel: Any, task: Task) -> Returned:
     # The other cores have workers of their own.
     with parallel_config("sequential"):
-        return work(parcel.open() if isinstance(parcel, _Parcel) else parcel, task)
+        return work(opened(parcel), task)

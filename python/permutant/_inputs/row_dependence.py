@@ -16,6 +16,8 @@ in an order that the order check found. That order is "sorted" if a column or y 
 ORDER_STRETCHES = 32
 """How many stretches an order that the check found is cut into."""
 _FEWEST_STRETCHES = 8
+FEWEST_LABELS = 5
+"""With fewer groups or times, there is no interval."""
 
 Codes = NDArray[np.uint32]
 
@@ -80,6 +82,12 @@ def cut_into_stretches(times: Codes, most: int) -> Codes:
     """Return each row's stretch, of at most this many that hold about as many distinct times."""
     n_times = int(times.max()) + 1
     return (times.astype(np.int64) * min(n_times, most) // n_times).astype(np.uint32)
+
+
+def draw_groups(sizes: NDArray[np.intp], count: int, seed: int) -> NDArray[np.intp]:
+    """Return random groups that have at least `count` rows in all, and are enough for an error."""
+    order = np.random.RandomState(seed).permutation(len(sizes))
+    return order[: max(np.searchsorted(sizes[order].cumsum(), count) + 1, FEWEST_LABELS)]
 
 
 def check_dependence(groups: Any, time: Any, n_rows: int) -> RowDependence | None:

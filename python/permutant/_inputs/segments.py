@@ -1,5 +1,6 @@
 """The argument `by`, which splits the rows into segments, or y into its outputs."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import datetime
 from numbers import Integral
@@ -44,7 +45,7 @@ class Split:
         if self.codes is None:
             return replace(self, sizes=[len(rows)] * len(self.labels))
         kept, codes, sizes = np.unique(self.codes[rows], return_inverse=True, return_counts=True)
-        _check_count(len(kept))
+        check_count_of_segments(len(kept))
         labels = [self.labels[at] for at in kept]
         return Split(self.kind, labels, sizes.tolist(), codes.astype(np.uint32))
 
@@ -115,12 +116,18 @@ def _of_outputs(data: Data) -> Split:
     if y is None or data.targets.values.shape[1] < 2:
         raise ValueError("by='output' needs a y with several columns. Try by='class'.")
     labels = list(map(as_label, getattr(y, "columns", range(y.shape[1]))))
-    _check_count(len(labels))
+    check_count_of_segments(len(labels))
     return Split("output", labels, [data.n_rows] * len(labels), None)
 
 
 def _of_values(given: Any, kind: SplitKind, is_kept: Any = slice(None)) -> Split:
-    """Values that have the same label, such as 1 and 1.0, form one segment."""
+    split = label_rows(given, kind, is_kept)
+    check_count_of_segments(len(split.labels))
+    return split
+
+
+def label_rows(given: Any, kind: SplitKind, is_kept: Any = slice(None)) -> Split:
+    """Return one segment or more. Values that have the same label, such as 1 and 1.0, form one."""
     column = _as_column(given)
     values = _as_array(column)[is_kept]
     known = values[~(missing := is_missing(values))]
@@ -128,16 +135,20 @@ def _of_values(given: Any, kind: SplitKind, is_kept: Any = slice(None)) -> Split
     if keys is None:
         raise TypeError("by must hold labels, such as numbers or text.")
     _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    _check_count(len(firsts) + int(missing.any()))
+    check_count_of_segments(max(2, len(firsts)))
     distinct = list(known[firsts])
     in_order = [as_label(each) for each in _sorted(distinct, column)]
     labels = list(dict.fromkeys(in_order + [MISSING] * int(missing.any())))
-    _check_count(len(labels))
     codes = np.zeros(len(values), np.uint32)
     codes[~missing] = np.array([labels.index(as_label(each)) for each in distinct])[inverse]
     if missing.any():
         codes[missing] = labels.index(MISSING)
     return Split(kind, labels, np.bincount(codes).tolist(), codes)
+
+
+def sorted_labels(labels: Collection[Any]) -> list[Label]:
+    known = [label for label in labels if label != MISSING]
+    return _sorted(known, None) + [MISSING] * (MISSING in labels)
 
 
 def _as_column(given: Any) -> Any:
@@ -167,7 +178,7 @@ def _sorted(values: list[Any], column: Any) -> list[Any]:
         return sorted(values, key=str)
 
 
-def _check_count(count: int) -> None:
+def check_count_of_segments(count: int) -> None:
     if count < 2:
         raise ValueError("by has the same value for every row, so there is nothing to compare.")
     if count > MOST_SEGMENTS:

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from .._dependence.clusters import DEFAULT_THRESHOLD, check_threshold, find_clusters
+from .._dependence.clusters import DEFAULT_THRESHOLD, LAZY_ROWS, check_threshold, find_clusters
+from .._inputs.lazy.sampling import collected
 from .._inputs.tables import as_table
 from .._threads import Threads
 
@@ -16,7 +17,8 @@ def cluster_features(X: Any, *, threshold: float = DEFAULT_THRESHOLD) -> dict[st
     Parameters
     ----------
     X : array, frame or sparse matrix of shape (n_rows, n_columns)
-        Missing values, constant columns and copies are fine.
+        Missing values, constant columns and copies are fine. Of a lazy frame, 20,000 rows are
+        drawn.
     threshold : float, default=0.5
         The distance, from 0 to 1, up to which clusters are joined. Larger gives fewer clusters.
 
@@ -33,7 +35,7 @@ def cluster_features(X: Any, *, threshold: float = DEFAULT_THRESHOLD) -> dict[st
     >>> cluster_features(load_iris().data)
     {'x0 + x2 + x3': [0, 2, 3], 'x1': [1]}
     """
-    threshold, table = check_threshold(threshold), as_table(X)
+    threshold, table = check_threshold(threshold), as_table(collected(X, LAZY_ROWS, seed=0)[0])
     clusters = find_clusters(table, threshold, Threads.of(None))
     has_names = table.labels is not None and len(set(table.labels)) == table.n_columns
     labels = table.labels if table.labels is not None and has_names else range(table.n_columns)

@@ -46,6 +46,7 @@ def cv_importance(
     n_repeats: int = 7,
     sample_weight: Any = None,
     params: Mapping[str, Any] | None = None,
+    max_samples: float | None = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
     engine: str = "auto",
@@ -78,6 +79,9 @@ def cv_importance(
     n_jobs : int, optional
         How many fits joblib runs at once. By default one, unless `joblib.parallel_config` says
         otherwise.
+    max_samples : int or float, optional
+        How many rows to draw before the folds are made, or their share. `params` must then hold
+        no values for each row.
     scoring, features, n_repeats, random_state, engine, progress
         As in `importance`.
 
@@ -111,12 +115,13 @@ def cv_importance(
         groups=groups,
         time=time,
         n_repeats=n_repeats,
+        max_samples=max_samples,
         random_state=random_state,
         n_jobs=n_jobs,
         engine=engine,
         progress=progress,
     )
-    call = arguments.for_learner(estimator)
+    call, groups = arguments.for_folds(estimator, cv)
     refitter, scope = call.refitter(), call.scope()
     pooled = cross_validate(refitter, refitter.plan_folds(cv, groups, params))
     warn_if_all_zero(each.evaluation for each in pooled.values())

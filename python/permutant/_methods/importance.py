@@ -8,7 +8,6 @@ from .._evaluate.progress import Progress
 from .._inputs.arguments import Seed
 from .._inputs.features import FeatureSpec
 from .._metrics.scorers import OneScoring, ScoringSpec, SeveralScorings
-from .._procedures.marginal import marginal
 from .._results.answer import Answer
 from .._results.importance import Importance
 from .._results.notes import warn_if_all_zero
@@ -49,7 +48,9 @@ def importance(
     model : object
         A fitted estimator, a bare booster, or a function from X to predictions.
     X : array, frame or sparse matrix of shape (n_rows, n_columns)
-        Rows that the model was not trained on. It is never written to.
+        Rows that the model was not trained on. It is never written to. A polars LazyFrame, a
+        PyArrow dataset or a Dask DataFrame is streamed, unless `max_samples` is given. `y`,
+        `sample_weight`, `groups` and `time` then name its columns.
     y : array-like of shape (n_rows,) or (n_rows, n_outputs), or None
         The true values, by position.
     scoring : str, callable, list, tuple or dict, optional
@@ -118,8 +119,7 @@ def importance(
         engine=engine,
         progress=progress,
     )
-    call = arguments.for_model(model).subsampled()
-    evaluations, scope = marginal(call.evaluator, call.features.columns, call.draws), call.scope()
+    evaluations, scope = arguments.streaming(Arguments.for_model, model).marginal()
     warn_if_all_zero(evaluations.values())
     return one_or_several(
         {key: Importance(Answer.of(each, scope, "importance")) for key, each in evaluations.items()}

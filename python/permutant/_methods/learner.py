@@ -58,6 +58,7 @@ def learner_importance(
     train_groups: Any = None,
     train_time: Any = None,
     params: Mapping[str, Any] | None = None,
+    max_samples: float | None = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
     engine: str = "auto",
@@ -92,7 +93,7 @@ def learner_importance(
     params : dict, optional
         Keyword arguments for the estimator's `fit`. A value with an entry for each training row
         is resampled with the rows.
-    scoring, features, n_repeats, random_state, n_jobs, engine, progress
+    scoring, features, n_repeats, max_samples, random_state, n_jobs, engine, progress
         As in `cv_importance`.
 
     Returns
@@ -128,12 +129,13 @@ def learner_importance(
         groups=groups,
         time=time,
         n_repeats=n_repeats,
+        max_samples=max_samples,
         random_state=random_state,
         n_jobs=n_jobs,
         engine=engine,
         progress=progress,
     )
-    call = arguments.for_learner(estimator)
+    call = arguments.for_learner(estimator).subsampled()
     train = check_training_rows(X_train, y_train, train_weight, call.table, "X_train")
     train_groups = routed_groups(train_groups, params)
     train = with_training_dependence(train, train_groups, train_time, call.evaluator.data)

@@ -7,6 +7,7 @@ from .._dependence.support import FEWEST_ROWS, shares_off_support
 from .._evaluate.order_check import dependence_of_rows
 from .._inputs.arguments import Seed, draw_seed
 from .._inputs.features import FeatureSpec
+from .._inputs.lazy.sampling import collected
 from .._inputs.row_dependence import check_dependence
 from .._inputs.tables import as_table
 from .._threads import Threads
@@ -53,7 +54,9 @@ def off_support(
     >>> {name: round(share, 1) for name, share in shares.items()}
     {'x0': 0.5, 'x1': 0.5, 'x2': 0.5, 'x3': 0.0}
     """
-    table, seed = as_table(X), draw_seed(random_state)
+    seed = draw_seed(random_state)
+    X, groups, time = collected(X, _MOST_ROWS, seed, groups, time)
+    table = as_table(X)
     if table.n_rows < FEWEST_ROWS:
         raise ValueError(f"X needs {FEWEST_ROWS} rows to show its support, but has {table.n_rows}.")
     threads = Threads.of(None)

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from .._dependence.association import associate
-from .._dependence.clusters import DEFAULT_THRESHOLD, ROUNDING, check_threshold
+from .._dependence.clusters import DEFAULT_THRESHOLD, LAZY_ROWS, ROUNDING, check_threshold
 from .._display.canvas import BLUE, GREY, MOST_DRAWN, named_rows
 from .._inputs.arguments import check_count
+from .._inputs.lazy.sampling import collected
 from .._inputs.tables import Table, as_table
 from .._threads import Threads
 
@@ -44,7 +45,7 @@ def plot_clusters(
     """
     from scipy.cluster import hierarchy
 
-    threshold, table = check_threshold(threshold), as_table(X)
+    threshold, table = check_threshold(threshold), as_table(collected(X, LAZY_ROWS, seed=0)[0])
     top = check_count("top", top, 2, MOST_DRAWN)
     if not 2 <= table.n_columns <= _MOST_COLUMNS:
         raise ValueError(

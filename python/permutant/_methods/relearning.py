@@ -38,6 +38,7 @@ def refit_importance(
     features: FeatureSpec = None,
     sample_weight: Any = None,
     params: Mapping[str, Any] | None = None,
+    max_samples: float | None = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
     engine: str = "auto",
@@ -62,7 +63,7 @@ def refit_importance(
     params : dict, optional
         As in `cv_importance`. A feature is also removed from validation data such as an
         `eval_set`, and from arguments that list columns.
-    scoring, features, sample_weight, random_state, n_jobs, progress
+    scoring, features, max_samples, sample_weight, random_state, n_jobs, progress
         As in `cv_importance`.
     engine : {"auto", "callback"}, default="auto"
         Each fitted model predicts only once, by itself.
@@ -101,12 +102,13 @@ def refit_importance(
         sample_weight=sample_weight,
         groups=groups,
         time=time,
+        max_samples=max_samples,
         random_state=random_state,
         n_jobs=n_jobs,
         engine=engine,
         progress=progress,
     )
-    call = arguments.for_learner(estimator)
+    call, groups = arguments.for_folds(estimator, cv)
     n_bins, named = (
         check_bins(n_bins, call.n_samples),
         resolve_given(given, call.features, call.table),

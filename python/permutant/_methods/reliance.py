@@ -44,6 +44,7 @@ def reliance_range(
     n_repeats: int = 7,
     sample_weight: Any = None,
     params: Mapping[str, Any] | None = None,
+    max_samples: float | None = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
     engine: str = "auto",
@@ -70,7 +71,7 @@ def reliance_range(
     params : dict, optional
         Keyword arguments for each estimator's `fit`, as in `learner_importance`. If the models
         need different ones, pass a dict of each model's name to its own.
-    scoring, features, n_repeats, sample_weight, random_state, n_jobs, engine, progress
+    scoring, features, n_repeats, max_samples, sample_weight, random_state, n_jobs, engine, progress
         As in `importance`. The default metric is that of the first model.
 
     Returns
@@ -101,12 +102,13 @@ def reliance_range(
         features=features,
         sample_weight=sample_weight,
         n_repeats=n_repeats,
+        max_samples=max_samples,
         random_state=random_state,
         n_jobs=n_jobs,
         engine=engine,
         progress=progress,
     )
-    call = arguments.for_model(next(iter(named.values())))
+    call = arguments.for_model(next(iter(named.values()))).subsampled()
     if scoring is None:
         check_one_default_metric(named, call.evaluator.data)
     refitter = None if train is None else call.refitter(check_train(train, call.table))

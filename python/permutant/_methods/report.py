@@ -13,7 +13,7 @@ from .._evaluate.progress import Progress
 from .._inputs.arguments import Seed, check_choice, draw_seed
 from .._inputs.data import Data, check_train, with_training_dependence
 from .._inputs.features import FeatureSpec
-from .._inputs.segments import Split, check_split
+from .._inputs.segments import Split
 from .._inputs.tables import Table
 from .._metrics.scorers import ScoringSpec
 from .._models.fit_arguments import Params, check_params
@@ -133,6 +133,7 @@ def report(
         sample_weight=sample_weight,
         groups=groups,
         time=time,
+        by=by,
         n_repeats=n_repeats,
         max_samples=max_samples,
         random_state=random_state,
@@ -142,7 +143,6 @@ def report(
     )
     whole = arguments.for_model(model)
     training_rows = None if train is None else check_train(train, whole.table)
-    split = None if by is None else _split_of(by, whole, sample_weight)
     call = whole.subsampled()
     review, scope = Review(call.evaluator, call.features, call.draws), call.scope()
     of_clusters, of_columns = review.clusters_and_columns()
@@ -150,7 +150,7 @@ def report(
     columns = Importance(Answer.of(of_columns, scope.with_features(review.singles), "importance"))
     examined = answer_of(columns).order[:_MOST_EXAMINED].tolist()
     leading = answer_of(clusters).order[:_MOST_EXAMINED].tolist()
-    segments = None if split is None else _segments(review, leading, split, scope)
+    segments = None if call.split is None else _segments(review, leading, call.split, scope)
     training = None
     if training_rows is not None:
         held_out, labels = call.evaluator.data, None if train_groups is False else train_groups
@@ -194,14 +194,6 @@ def _name_of(series: Any) -> str | None:
     """Return the name of a pandas or polars series."""
     name = getattr(series, "name", None)
     return name if isinstance(name, str) and name else None
-
-
-def _split_of(by: Any, whole: Call, sample_weight: Any) -> Split:
-    """Return the segments of the rows that `max_samples` keeps."""
-    split = check_split(by, whole.evaluator.data, sample_weight)
-    if whole.n_samples == whole.table.n_rows:
-        return split
-    return split.take(whole.evaluator.sampled_rows(whole.n_samples, whole.draws.seed))
 
 
 def _segments(review: Review, order: list[int], split: Split, scope: Scope) -> Segments:

@@ -1,14 +1,15 @@
 """`segment_importance`: what matters for one kind of row, one class or one output."""
 
+from dataclasses import replace
 from typing import Any
 
 from .._arguments.call import Arguments
 from .._evaluate.progress import Progress
 from .._inputs.arguments import Seed
 from .._inputs.features import FeatureSpec
-from .._inputs.segments import check_split
 from .._metrics.scorers import OneScoring
 from .._procedures.segments import by_segment
+from .._procedures.streaming.segments import stream_by_segment
 from .._results.segments import Segments, segments_result
 
 
@@ -21,6 +22,7 @@ def segment_importance(
     scoring: OneScoring = None,
     features: FeatureSpec = None,
     n_repeats: int = 7,
+    max_samples: float | None = None,
     sample_weight: Any = None,
     groups: Any = None,
     time: Any = None,
@@ -43,12 +45,13 @@ def segment_importance(
         y, and "output" scores each column of y alone. Rows without a label form the segment
         "missing". There can be up to 200 segments, and one needs 20 rows for an interval.
         Labels go by position, so a pandas series with the index of X in another order is an error.
+        For a lazy frame, name a column. It is kept from a model that was fitted without it.
     scoring : str or callable, optional
         One metric, as in `importance`. One that is no mean over rows, such as ROC AUC or R², is
         computed within each segment, and takes as long as `importance` for each.
     n_repeats : int, default=7
         How many donors each row gets, up to 15.
-    features, sample_weight, groups, time, random_state, n_jobs, engine, progress
+    features, max_samples, sample_weight, groups, time, random_state, n_jobs, engine, progress
         As in `importance`.
 
     Returns
@@ -80,13 +83,22 @@ def segment_importance(
         sample_weight=sample_weight,
         groups=groups,
         time=time,
+        by=by,
         n_repeats=n_repeats,
+        max_samples=max_samples,
         random_state=random_state,
         n_jobs=n_jobs,
         engine=engine,
         progress=progress,
     )
-    call = arguments.for_losses_of_swaps(model)
-    split = check_split(by, call.evaluator.data, sample_weight)
-    found = by_segment(call.evaluator, call.features.columns, split, call.draws)
-    return segments_result(found, split, call.scope())
+    call = arguments.streaming(Arguments.for_losses_of_swaps, model)
+    if call.split is None:
+        raise TypeError("by must be a label for each row, a column of X, 'class' or 'output'.")
+    evaluator, columns, draws = call.evaluator, call.features.columns, call.draws
+    if call.stream is None:
+        found = by_segment(evaluator, columns, call.split, draws)
+        return segments_result(found, call.split, call.scope())
+    found, split = stream_by_segment(
+        call.stream, evaluator, columns, by, call.split, draws.n_repeats
+    )
+    return segments_result(found, split, replace(call.scope(), n_streamed=sum(split.sizes)))

@@ -1,5 +1,6 @@
 """`sensitivity`: how far swaps move the predictions, which needs no y."""
 
+from functools import partial
 from typing import Any
 
 from .._arguments.call import Arguments
@@ -7,7 +8,6 @@ from .._evaluate.progress import Progress
 from .._inputs.arguments import Seed
 from .._inputs.features import FeatureSpec
 from .._models.margins import prediction_of
-from .._procedures.marginal import marginal
 from .._results.answer import Answer
 from .._results.importance import Importance
 
@@ -72,6 +72,6 @@ def sensitivity(
         engine=engine,
         progress=progress,
     )
-    call = arguments.for_output(model, prediction_of).subsampled()
-    evaluation = marginal(call.evaluator, call.features.columns, call.draws)[None]
-    return Importance(Answer.of(evaluation, call.scope(), "sensitivity"))
+    check = partial(Arguments.for_output, output_of=prediction_of)
+    evaluations, scope = arguments.streaming(check, model).marginal()
+    return Importance(Answer.of(evaluations[None], scope, "sensitivity"))

@@ -7,10 +7,9 @@ import numpy as np
 
 from .. import _core
 from .._inputs.data import Data
-from .._inputs.row_dependence import INDEPENDENT
+from .._inputs.row_dependence import FEWEST_LABELS, INDEPENDENT
 from .._models.model import Model
-from .._stats.labels import FEWEST_LABELS
-from .._stats.odds import OddsShift, count_labels, fit_odds
+from .._stats.odds import Correction, OddsShift, count_labels, fit_odds
 from .builders import Inputs, LossTerm, OfValues, brier_loss, positions
 from .scorers import MetricScorer
 
@@ -23,6 +22,8 @@ class RustMetric:
     odds: OddsShift | None = None
     unadjusted: _core.Metric | None = None
     """The same metric on the model's own probabilities, if shifted odds are undone."""
+    corrections: tuple[Correction, ...] = ()
+    """One for each output, if shifted odds are undone."""
 
 
 def default_brier(
@@ -44,7 +45,7 @@ def default_brier(
     # A fold of a few groups has odds of its own, which would be mistaken for the model's shift.
     if dependence.is_declared and count_labels(weights, dependence) < FEWEST_LABELS:
         weights = data.lending_weights
-    fits = [
+    fits = scorer.fitted_odds or [
         fit_odds(
             inputs.baseline[term.channels],
             term.truth[0].astype(np.intp),
@@ -57,12 +58,14 @@ def default_brier(
     odds = OddsShift.of(fits)
     if not odds.is_shifted:
         return RustMetric(plain, odds)
-    corrected = []
+    corrected, corrections = [], []
     for term, fit in zip(terms, fits, strict=True):
         own = inputs.baseline[term.channels]
         loss = _core.Loss.corrected_brier(fit.factors, fit.sensitivity, own)
         corrected.append(term._replace(loss=loss))
-    return RustMetric(inputs.of_losses(corrected, _core.Mean.NEGATED), odds, plain)
+        corrections.append(Correction(fit, own, term.truth[0]))
+    metric = inputs.of_losses(corrected, _core.Mean.NEGATED)
+    return RustMetric(metric, odds, plain, tuple(corrections))
 
 
 def _term_for_each_output(inputs: Inputs, model: Model, classes: Any) -> list[LossTerm]:

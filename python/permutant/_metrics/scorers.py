@@ -13,6 +13,7 @@ from .._inputs.targets import Targets
 from .._models.fit_arguments import is_routing
 from .._models.modules.class_scores import ClassScores
 from .._models.outputs import Reading, Response
+from .._stats.odds import OddsFit
 from .concordance import concordance_index
 
 OneScoring = str | Callable[..., Any] | None
@@ -37,6 +38,8 @@ class MetricScorer:
     undoes_shifted_odds: bool = False
     odds_are_shifted: bool | None = None
     """The verdict on the odds, if more rows than the scored ones have given it."""
+    fitted_odds: tuple[OddsFit, ...] = ()
+    """The factors that undo a shift, if other rows have given them."""
     declines_weights: bool = False
     """Whether metadata routing keeps `sample_weight` from it."""
     compared_with_itself: Response | None = None

@@ -38,7 +38,7 @@ def _fitted_order(estimator: Any, table: Table) -> list[int] | None:
         return None
     # LightGBM stores spaces as underscores.
     position = {name.replace(" ", "_"): at for at, name in enumerate(table.names)}
-    fitted = [name.replace(" ", "_") for name in _fitted_names(estimator)]
+    fitted = [name.replace(" ", "_") for name in fitted_names(estimator)]
     if not table.n_columns == len(position) == len(set(fitted)) == len(fitted):
         return None
     if position.keys() != set(fitted):
@@ -50,7 +50,7 @@ def _fitted_order(estimator: Any, table: Table) -> list[int] | None:
     return None if order == sorted(order) else order
 
 
-def _fitted_names(estimator: Any) -> list[str]:
+def fitted_names(estimator: Any) -> list[str]:
     """Return the names that the model keeps, or else the outermost model that it wraps."""
     level = [estimator]
     for _ in range(_DEEPEST_WRAPPER):

@@ -33,6 +33,18 @@ class BySegment:
     differences: Spread
     """From the mean of the other segments: of all features in one segment after another."""
 
+    @classmethod
+    def of(cls, described: list[Evaluation], segments: list[Segment], split: Split) -> "BySegment":
+        evaluations = []
+        for evaluation, segment, n_rows in zip(described, segments, split.sizes, strict=True):
+            estimate, why = segment.estimate, evaluation.estimate.no_interval
+            if n_rows < FEWEST_ROWS:
+                why = f"an error needs at least {FEWEST_ROWS} rows in a segment"
+            evaluations.append(
+                evaluation.with_estimate(estimate.without_interval(why) if why else estimate)
+            )
+        return cls(evaluations, differences_from_rest(segments))
+
 
 def by_segment(
     evaluator: Evaluator, column_sets: Sequence[list[int]], split: Split, draws: Draws
@@ -46,15 +58,7 @@ def by_segment(
         described, segments = _of_row_losses(evaluator, choice, donors, split)
     else:
         described, segments = _one_by_one(evaluator, column_sets, draws, split)
-    evaluations = []
-    for evaluation, segment, n_rows in zip(described, segments, split.sizes, strict=True):
-        estimate, why = segment.estimate, evaluation.estimate.no_interval
-        if n_rows < FEWEST_ROWS:
-            why = f"an error needs at least {FEWEST_ROWS} rows in a segment"
-        evaluations.append(
-            evaluation.with_estimate(estimate.without_interval(why) if why else estimate)
-        )
-    return BySegment(evaluations, differences_from_rest(segments))
+    return BySegment.of(described, segments, split)
 
 
 def _of_row_losses(

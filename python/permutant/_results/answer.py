@@ -144,6 +144,11 @@ class Answer:
         return f"A few rows decide the importance of {list_some(names)}: intervals may be short."
 
     @property
+    def stream_note(self) -> str | None:
+        note = f"The rows were streamed, and borrowed from a sample of {self.scope.n_rows:,}."
+        return note if self.scope.n_streamed else None
+
+    @property
     def dependence_note(self) -> str | None:
         """Say which dependence between rows the errors allow for."""
         rule = self.estimate.rule

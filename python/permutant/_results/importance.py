@@ -100,7 +100,7 @@ class Importance(AboutFeatures):
     @property
     def n_rows(self) -> int:
         """How many rows were scored."""
-        return self._scope.n_rows
+        return self._scope.n_streamed or self._scope.n_rows
 
     @property
     def n_repeats(self) -> int:
@@ -335,6 +335,7 @@ class Importance(AboutFeatures):
             f"{baseline} ({run})." if wording.has_baseline else f"From {run}.",
             metric_note(answer.provenance.metric),
             all_zero_note(answer.estimate, answer.provenance.metric),
+            answer.stream_note,
             answer.dependence_note,
             answer.interval_warning,
         ]

@@ -22,6 +22,8 @@ class Scope:
     columns: ColumnProfile
     random_state: int | None
     values: ValueSummary | None = None
+    n_streamed: int | None = None
+    """How many rows of a lazy frame were scored. All else here then describes their donors."""
 
     @classmethod
     def of(cls, features: Features, table: Table, random_state: int | None) -> "Scope":
@@ -62,6 +64,7 @@ class Scope:
             ),
             random_state=self.random_state,
             values=common.Values(**vars(self.values)) if self.values else None,
+            n_streamed=self.n_streamed,
         )
 
     @classmethod
@@ -79,7 +82,8 @@ class Scope:
         values = None
         if saved := part.values:
             values = ValueSummary(**{**as_fields(saved), "n_sampled": int(saved.n_sampled)})
-        return cls(names, columns, int(part.n_rows), profile, whole(part.random_state), values)
+        seed, n_streamed = whole(part.random_state), whole(part.n_streamed)
+        return cls(names, columns, int(part.n_rows), profile, seed, values, n_streamed)
 
 
 def _as_lists(by_column: Sequence[Sequence[int] | None] | None) -> list[Any] | None:

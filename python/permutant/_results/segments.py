@@ -237,7 +237,7 @@ class Segments(Result, Mapping[Any, Importance]):
         untested = [
             label for label, each in zip(labels, answers, strict=True) if each.why_no_interval
         ]
-        sizes = sorted(each.scope.n_rows for each in answers)
+        sizes = sorted(each.n_rows for each in self.values())
         in_each = " to ".join(dict.fromkeys(f"{size:,}" for size in (sizes[0], sizes[-1])))
         n_hidden = len(self) - _MOST_COLUMNS
         notes = [
@@ -323,6 +323,9 @@ def segments_result(found: BySegment, split: Split, scope: Scope) -> Segments:
     made, importances = Made.now(), {}
     for label, n_rows, evaluation in zip(split.labels, split.sizes, found.evaluations, strict=True):
         method: Any = "importance" if split.kind == "output" else "segment"
-        answer = Answer.of(evaluation, replace(scope, n_rows=n_rows), method)
+        own = (
+            replace(scope, n_streamed=n_rows) if scope.n_streamed else replace(scope, n_rows=n_rows)
+        )
+        answer = Answer.of(evaluation, own, method)
         importances[label] = Importance(answer, _record=made)
     return Segments(split.kind, importances, found.differences, _record=made)

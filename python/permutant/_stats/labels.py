@@ -22,11 +22,9 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._compat import cached_property
-from .._inputs.row_dependence import Rule
+from .._inputs.row_dependence import FEWEST_LABELS, Rule
 from .intervals import Floats, Spread, ratio_or_zero
 
-FEWEST_LABELS = 5
-"""With fewer groups or times, there is no interval."""
 FEW_DEGREES = 9
 """Below this many degrees of freedom, an interval over groups may be too short."""
 

@@ -12,10 +12,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from .._inputs.row_dependence import Codes, RowDependence
+from .._inputs.row_dependence import FEWEST_LABELS, Codes, RowDependence
 from .changes import Changes
 from .intervals import Floats
-from .labels import FEWEST_LABELS
 
 # A shift counts if the odds differ by this factor and by this many standard errors.
 _SMALLEST_SHIFT, _SURE = 1.25, 4.0
@@ -44,6 +43,30 @@ class OddsFit:
     @property
     def is_shifted(self) -> bool:
         return bool((self.factors != 1).any())
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """A fit, applied to some rows. Arrays have a row for each column of probabilities."""
+
+    fit: OddsFit
+    probabilities: Floats
+    classes: Floats
+
+    def influence(self) -> Floats:
+        """Return how a unit of each row's weight moves the logarithms of the factors."""
+        return self.fit.sensitivity.T @ self._corrected_and_residuals()[1]
+
+    def slopes(self) -> Floats:
+        """Return the derivatives of each row's Brier score in those logarithms."""
+        corrected, residuals = self._corrected_and_residuals()
+        return 2 * corrected * ((corrected * residuals).sum(axis=0) - residuals)
+
+    def _corrected_and_residuals(self) -> tuple[Floats, Floats]:
+        corrected, width = _corrected(self.probabilities, self.fit.factors), len(self.fit.factors)
+        return corrected, np.equal.outer(
+            range(width) if width > 1 else [1], self.classes
+        ) - corrected
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,13 +208,17 @@ def _error_by_label(influence: Floats, shares: Floats, dependence: RowDependence
     return float(np.linalg.norm(np.bincount(labels, influence)) * np.sqrt(count / (count - 1)))
 
 
+def _corrected(probabilities: Floats, factors: Floats) -> Floats:
+    rest = 1 - probabilities[0] if len(probabilities) == 1 else 0.0
+    scaled = probabilities * factors[:, np.newaxis]
+    return scaled / np.maximum(rest + scaled.sum(axis=0), np.finfo(np.float64).tiny)
+
+
 def _solve(probabilities: Floats, shares: Floats, wanted: Floats) -> tuple[Floats, Floats] | None:
     """Find the factors by Newton's method. Return them with the inverse of the last Jacobian."""
-    rest = 1 - probabilities[0] if len(probabilities) == 1 else 0.0
     logs = np.zeros(len(probabilities))
     for count in range(_MOST_STEPS):
-        corrected = probabilities * np.exp(logs)[:, np.newaxis]
-        corrected /= np.maximum(rest + corrected.sum(axis=0), np.finfo(np.float64).tiny)
+        corrected = _corrected(probabilities, np.exp(logs))
         means = corrected @ shares
         jacobian = np.diag(means) - (corrected * shares) @ corrected.T
         inverse = np.linalg.pinv(jacobian, 1e-10, hermitian=True).astype(np.float64)

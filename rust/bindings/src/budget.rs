@@ -26,4 +26,6 @@ impl PyBudget {
     const ANCHOR_EFFECTS: usize = budget::ANCHOR_EFFECTS;
     #[classattr]
     const JACKKNIFE_PARTS: usize = budget::JACKKNIFE_PARTS;
+    #[classattr]
+    const STREAMED_CHUNK: usize = budget::STREAMED_CHUNK;
 }

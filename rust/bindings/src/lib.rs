@@ -6,6 +6,7 @@
 mod association;
 mod attribution;
 mod batch;
+mod borrowed;
 mod budget;
 mod context;
 mod dependence;
@@ -32,6 +33,8 @@ mod _core {
     use crate::attribution::{PyTotals, interactions, row_changes, segment_changes, shapley};
     #[pymodule_export]
     use crate::batch::{PyStack, swap_entries};
+    #[pymodule_export]
+    use crate::borrowed::run_borrowing;
     #[pymodule_export]
     use crate::budget::PyBudget;
     #[pymodule_export]

@@ -43,6 +43,8 @@ pub const REMEMBERED_PASSES: usize = 64 * MB;
 pub const ANCHOR_EFFECTS: usize = 12 * MB;
 /// The parts of y that a jackknife in Python keeps.
 pub const JACKKNIFE_PARTS: usize = 32 * MB;
+/// One chunk of a lazy frame, and likewise the sample that lends to all chunks. Each stands for X.
+pub const STREAMED_CHUNK: usize = 64 * MB;
 
 // What can be in use at one time, on a native engine and on the callback engine.
 const _: () = assert!(PERMUTATIONS + RAW_SCORES + SCRATCH + MOST_HELD_PASSES <= TOTAL);

@@ -83,6 +83,7 @@ class Subject(Part):
     columns: Columns
     random_state: Whole | None
     values: Values | None = None
+    n_streamed: Whole | None = None
 
     def __post_init__(self) -> None:
         check_shapes(self, feature_columns="n", n=len(self.feature_names))

@@ -73,7 +73,7 @@ impl SwapWeights {
 }
 
 impl Counting {
-    pub(super) fn check(&self, n_rows: usize) -> Result<()> {
+    pub(crate) fn check(&self, n_rows: usize) -> Result<()> {
         let is_weight = |weight: &f64| weight.is_finite() && *weight >= 0.0;
         require!(
             (self.donor_weights.as_ref())

@@ -2,6 +2,7 @@
 
 mod balance;
 pub mod batches;
+pub mod borrowed;
 mod counted_passes;
 mod held;
 pub(crate) mod layers;

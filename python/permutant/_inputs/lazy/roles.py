@@ -1,0 +1,54 @@
+"""For a lazy frame, `y`, `sample_weight`, `groups` and `time` name columns, which leave X."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .sources import Frame
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Each is a name, or what the argument is when it is not used. `y` may list several."""
+
+    y: Any
+    sample_weight: Any
+    groups: Any
+    time: Any
+    by: Any = None
+    """The column of the segments, unless the model reads it too."""
+
+    def check(self, columns: Collection[Any]) -> None:
+        for argument in vars(self):
+            for name in self._names(argument):
+                if not isinstance(name, str):
+                    raise TypeError(
+                        f"X is a lazy frame, so {argument} must be the name of one of its columns, "
+                        f"got {type(name).__name__}."
+                    )
+                if name not in columns:
+                    raise ValueError(f"{argument} names {name!r}, which is not a column of X.")
+
+    def features_among(self, columns: Collection[Any]) -> list[Any]:
+        taken = {name for argument in vars(self) for name in self._names(argument)}
+        return [name for name in columns if name not in taken]
+
+    def _names(self, argument: str) -> list[Any]:
+        given = getattr(self, argument)
+        if given is None or (given is False and argument == "groups"):
+            return []
+        return list(given) if argument == "y" and isinstance(given, list | tuple) else [given]
+
+    def split(self, frame: Frame) -> dict[str, Any]:
+        """Return these arguments and X, as they would be given for rows in memory."""
+        arguments = dict(vars(self))
+        for argument in arguments:
+            if names := self._names(argument):
+                columns = [frame.get_column(name).to_numpy() for name in names]
+                is_one = isinstance(arguments[argument], str)
+                arguments[argument] = columns[0] if is_one else np.column_stack(columns)
+        if self.by is None:
+            del arguments["by"]
+        return {"X": frame[:, self.features_among(frame.columns)].to_native(), **arguments}
