@@ -3,7 +3,7 @@
     make large-data ARGS="--gigabytes 8"    # streaming, under a cap on memory
     make large-data ARGS=--dask             # one worker, two, and one that is killed
 
-The files are written to a temporary folder. The cap is Linux's limit on a process's data.
+The files are written to a temporary folder. The cap is on resident memory, as Linux counts it.
 """
 
 import argparse
@@ -68,14 +68,26 @@ def timed(function):
     return result, np.subtract((time.perf_counter(), time.process_time()), started)
 
 
+def peak_gigabytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+
+
+def end_beyond(cap):
+    """Watch the resident memory. A limit on addresses would count what allocators never touch."""
+    while peak_gigabytes() <= cap:
+        time.sleep(0.1)
+    print(f"The process took more than {cap} GB.", flush=True)
+    os._exit(1)
+
+
 def measure(model_name, reader, folders, cap):
-    """Run in a fresh process, which the system refuses any memory beyond the cap."""
-    resource.setrlimit(resource.RLIMIT_DATA, (int(cap * 1e9),) * 2)
+    """Run in a fresh process, which ends if it exceeds the cap."""
+    threading.Thread(target=end_beyond, args=[cap], daemon=True).start()
     model, (frame, shuffled) = fit(model_name), map(READERS[reader], folders)
     batches = frame.collect_batches if reader == "polars" else partial(frame.to_batches, **FRUGAL)
     n_rows, reading = timed(lambda: sum(map(len, batches())))
     result, streaming = timed(lambda: importance(model, frame, "y", random_state=0))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    peak = peak_gigabytes()
     rows = pl.read_parquet(sorted(folders[0].iterdir())[:: -(-n_rows // FILE_ROWS // 3)])
     X = rows.drop("y") if reader == "polars" else rows.drop("y").to_arrow()
     working = timed(lambda: importance(model, X, rows["y"], groups=False))[1] * n_rows / len(rows)
@@ -98,8 +110,6 @@ def under_a_cap(folder, options):
         *("Model", "Reader", "Reading", "In memory, scaled", "Streamed", "Ratio (target 1.5)"),
         *("Peak GB", "Largest gap in errors"),
     )
-    # Arrow's usual allocator sets a gigabyte aside, which would count though it is never used.
-    os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "jemalloc"
     for case in itertools.product(options.models, options.readers):
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
             pool.submit(measure, *case, folders, options.cap).result()

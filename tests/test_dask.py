@@ -124,6 +124,7 @@ def test_workers_killed_midway_change_nothing(client, tmp_path):
     np.testing.assert_array_equal(found.importances, serially())
 
 
+@pytest.mark.filterwarnings("ignore:Running on a single-machine scheduler")
 def test_partitions_are_streamed_on_the_workers_and_outlive_one(client, tmp_path):
     dd = pytest.importorskip("dask.dataframe")
     frame = dd.from_pandas(as_lazy(X, y=Y).collect().to_pandas(), npartitions=6)

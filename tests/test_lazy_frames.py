@@ -10,6 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.dataset
 import pytest
+import xgboost
 from permutant import _core, importance, segment_importance, sensitivity
 from permutant._evaluate.teams import Teams, assign_donors
 from permutant._threads import ONE_THREAD
@@ -224,6 +225,10 @@ def test_max_samples_keeps_queries_whole():
         max_samples=100,
     )
     assert result.n_rows == 108
+    rows = frame.rename({"query": "qid"}).sort("qid").collect().to_pandas()
+    ranker = xgboost.XGBRanker(n_estimators=2).fit(rows.drop(columns="y"), rows["y"])
+    lazy = dd.from_pandas(rows, npartitions=2)
+    assert importance(ranker, lazy, "y", max_samples=100, random_state=0).n_rows == 108
 
 
 @pytest.mark.parametrize(

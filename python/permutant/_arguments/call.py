@@ -207,7 +207,7 @@ class Arguments:
             return in_memory._check_in_memory(model, default_scorer, **options)
 
         call = check(lazy.rows(self.max_samples))
-        if isinstance(self.groups, str) and call.evaluator.may_read_groups:
+        if call.evaluator.data.groups is not None and call.evaluator.may_read_groups:
             return check(lazy.whole_groups(self.max_samples))
         return call
 

@@ -37,7 +37,9 @@ class LazyRows:
 
     def whole_groups(self, max_samples: float | None) -> dict[str, Any]:
         count = self._count(max_samples)
-        return self.roles.split(draw_whole_groups(self.source, self.roles.groups, count, self.seed))
+        return self.roles.split(
+            draw_whole_groups(self.source, self.roles.column_of("groups"), count, self.seed)
+        )
 
     def donors(self) -> tuple[dict[str, Any], Stream]:
         """Draw the rows that lend to all others."""

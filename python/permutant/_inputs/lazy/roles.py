@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..row_dependence import Rule
 from .sources import Frame
 
 
@@ -34,6 +35,11 @@ class Roles:
     def features_among(self, columns: Collection[Any]) -> list[Any]:
         taken = {name for argument in vars(self) for name in self._names(argument)}
         return [name for name in columns if name not in taken]
+
+    def column_of(self, rule: Rule | None) -> Any:
+        """Return the column on which rows depend under this rule, or None if it is their order."""
+        # Groups that nobody named are the queries of an XGBoost ranker.
+        return self.groups or "qid" if rule == "groups" else self.time
 
     def _names(self, argument: str) -> list[Any]:
         given = getattr(self, argument)

@@ -69,7 +69,7 @@ def stream_marginal(
 ) -> dict[Hashable, Streamed]:
     """Return what each segment gave. The evaluator holds the sample."""
     roles, sample, data = stream.roles, stream.sample.rows, evaluator.data
-    cells = Cells.of(sample, evaluator.dependence, roles.groups or roles.time)
+    cells = Cells.of(sample, evaluator.dependence, roles.column_of(evaluator.dependence.rule))
     choice, of_rows = evaluator.choose(column_sets), cells.of_rows(sample, data.groups)
     bound = evaluator.metrics_in_rust(choice.routes[0].predictor)
     metrics = {
