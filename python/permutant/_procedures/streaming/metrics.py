@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn import metrics
 
+from ... import _core
 from ..._evaluate.evaluation import Evaluation, MetricUsed
 from ..._evaluate.evaluator import Evaluator
 from ..._inputs.data import Data
@@ -56,13 +57,12 @@ class StreamedMetric:
 
     def of_rows(self, bound: RustMetric, data: Data) -> tuple[Floats, Floats]:
         """Return what `StreamSums` adds up of each untouched row, and the slopes of its loss."""
-        losses = bound.metric.row_losses()
-        assert losses is not None
-        companion, slopes = np.zeros(data.n_rows), np.empty((0, data.n_rows))
+        companion: Floats = np.zeros(data.n_rows)
+        losses, slopes = _row_losses(bound.metric), np.empty((0, data.n_rows))
         if self.shape == "explained":
             companion = data.targets.values[:, 0] - self.centre
         elif bound.unadjusted:
-            companion, slopes = bound.unadjusted.row_losses(), bound.corrections[0].slopes()
+            companion, slopes = _row_losses(bound.unadjusted), bound.corrections[0].slopes()
         weights = np.ones(data.n_rows) if self.scorer.declines_weights else data.scored_weights
         return np.array(
             [weights, weights * losses, weights * companion, weights * companion**2]
@@ -76,6 +76,12 @@ class StreamedMetric:
             error = float(plain.baseline.spread.errors[0])
             odds = replace(odds, unadjusted_score=plain.baseline_score, unadjusted_error=error)
         return Evaluation(estimate, replace(self.used, odds=odds), engine)
+
+
+def _row_losses(metric: _core.Metric) -> Floats:
+    losses = metric.row_losses()
+    assert losses is not None
+    return losses
 
 
 def check_streamable(evaluator: Evaluator, column_sets: Sequence[list[int]]) -> None:

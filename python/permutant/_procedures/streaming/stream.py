@@ -190,7 +190,7 @@ class _Job:
         table = as_documents(table) if takes_documents(self.model.given) else table
         targets = check_targets(given["y"], given["sample_weight"], table.n_rows)
         dependence = check_dependence(given["groups"], given["time"], table.n_rows)
-        return Data(table, targets, dependence=INDEPENDENT), dependence and dependence.groups
+        return Data(table, targets, dependence=INDEPENDENT), (dependence or INDEPENDENT).groups
 
     def _run(self, evaluator: Evaluator, teams: Teams) -> dict[MetricKey, list[StreamSums]]:
         """Return each metric's sums for each segment."""
@@ -209,9 +209,10 @@ class _Job:
             sums[key] = []
             for segment, (members, _) in enumerate(teams.segments):
                 parts = zip(*(found[segment][index] for found in by_route), strict=True)
-                of_swaps = (np.concatenate(each)[order] for each in parts)
+                by_pass, by_cell, squares, of_fit = (np.concatenate(each)[order] for each in parts)
                 of_rows = self.cells.sums(
                     [each[members] for each in teams.cells], values[:, members]
                 )
-                sums[key].append(StreamSums(of_rows, *of_swaps, slopes[:, members].sum(axis=1)))
+                own = slopes[:, members].sum(axis=1)
+                sums[key].append(StreamSums(of_rows, by_pass, by_cell, squares, of_fit, own))
         return sums
