@@ -56,7 +56,7 @@ class InBatches(ABC):
 
         def predict(count: int) -> NDArray[Any]:
             # The network may write to its input.
-            some = map_inputs(lambda part: part[list(range(count))], inputs)
+            some = map_inputs(lambda part: _copy(part[:count]), inputs)
             return self._predict(some, slice(None)).astype(np.float64)
 
         try:
@@ -97,6 +97,10 @@ def even_slices(n_rows: int, most: int) -> list[slice]:
 def writable(part: Any) -> Any:
     """Copy an array whose memory PyTorch could not share."""
     return part if is_tensor(part) else np.require(part, requirements=["CONTIGUOUS", "WRITEABLE"])
+
+
+def _copy(part: Any) -> Any:
+    return part.clone() if is_tensor(part) else part.copy()
 
 
 def list_inputs(X: Any) -> list[Any]:
