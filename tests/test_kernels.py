@@ -319,3 +319,9 @@ def test_very_sparse_input_takes_the_callback_unless_the_engine_is_named():
     assert (auto.engine, named.engine) == ("callback", "kernel")
     assert "very sparse" in auto.engine_reason
     assert_close(named.importances, auto.importances)
+
+
+def test_naive_bayes_in_half_precision_is_called_itself():
+    X_train, y_train, X, y = friedman(2)
+    model = naive_bayes.GaussianNB().fit(X_train.astype(np.float16), y_train)
+    assert_as_sklearn(model, X.astype(np.float16), y, "callback")

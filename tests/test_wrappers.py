@@ -67,6 +67,17 @@ def test_calibration(method, n_classes, member):
         check(model, n_classes, "trees", scoring=scoring)
 
 
+@needs("sklearn", (1, 8), "temperature scaling")
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_temperature_scaling_of_labels_that_are_text(n_classes):
+    X_train, y_train, X, y = friedman(n_classes)
+    labels = np.array(["yes", "no", "maybe"], dtype=object)
+    model = CalibratedClassifierCV(booster(), method="temperature", cv=2)
+    assert_as_sklearn(
+        model.fit(X_train, labels[y_train]), X, labels[y], "trees", scoring=OF_CLASSES
+    )
+
+
 @pytest.mark.parametrize("method", ["sigmoid", "isotonic"])
 def test_calibration_in_single_precision(method):
     model = CalibratedClassifierCV(XGBClassifier(n_estimators=5, n_jobs=1), method=method, cv=2)
@@ -213,6 +224,16 @@ def test_one_member_for_each_output():
     for kind in (MultiOutputClassifier, OneVsRestClassifier):
         model = kind(booster()).fit(X_train, labels_train)
         assert_as_sklearn(model, X, labels, "trees", scoring=["f1_macro", "roc_auc"])
+
+
+@pytest.mark.parametrize("labels", [[0, 1], [3, 5, 9], ["a", "b", "c"]], ids=str)
+def test_the_own_score_of_several_classifiers(labels):
+    X_train, y_train, X, y = friedman(len(labels))
+    Y_train, Y = (
+        np.array(labels)[np.column_stack([classes, rows[:, 0] > 0.5])]
+        for rows, classes in [(X_train, y_train), (X, y)]
+    )
+    assert_as_sklearn(MultiOutputClassifier(tree()).fit(X_train, Y_train), X, Y, "trees")
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])

@@ -47,6 +47,8 @@ def _as_metric(estimator: Any) -> Scorer | None:
     neighbors = ("KNeighborsClassifier", "RadiusNeighborsClassifier")
     if score is ClassifierMixin.score or is_exactly(estimator, "sklearn", neighbors):
         return parse_scorer("accuracy")
+    if is_exactly(estimator, "sklearn", ("MultiOutputClassifier",)):
+        return MetricScorer("score", _share_of_rows_all_right)
     if is_exactly(estimator, "sklearn", _POWERS):
         power = getattr(estimator, "power", _POWERS[type(estimator).__name__])
         return MetricScorer("d2_tweedie_score", d2_tweedie_score, keywords={"power": power})
@@ -70,6 +72,11 @@ def _metric_of_catboost(model: Any) -> Scorer | None:
     if loss.startswith("MultiRMSE"):
         return MetricScorer("score", _pooled_r2)
     return None if loss in ("RMSEWithUncertainty", "MultiQuantile") else parse_scorer("r2")
+
+
+def _share_of_rows_all_right(y: Any, predictions: Any) -> float:
+    """Unlike accuracy, this takes outputs of more than two classes, and no weights."""
+    return float(np.all(np.asarray(y) == predictions, axis=1).mean())
 
 
 def _pooled_r2(y: Any, predictions: Any, sample_weight: Any = None) -> float:

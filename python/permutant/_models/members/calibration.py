@@ -36,7 +36,9 @@ def _calibrated(model: Any, response: Response, keep_ties: bool) -> Head:
 
 def _calibrated_fold(fold: Any, positive: int | None, sigmoid: Chain) -> Input:
     member, n_classes = fold.estimator, len(fold.classes)
-    if not np.array_equal(member.classes_, fold.classes):
+    # Temperature scaling goes by position, and fits its member on codes if the labels are text.
+    by_position = fold.method == "temperature" and len(member.classes_) == n_classes
+    if not by_position and not np.array_equal(member.classes_, fold.classes):
         raise Unsupported("the classes of a member are not those of the whole")
     method = first_method(member, ("decision_function", "predict_proba"))
     if fold.method == "temperature":

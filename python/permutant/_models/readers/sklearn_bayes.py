@@ -7,13 +7,15 @@ import numpy as np
 
 from ..._core import Activation, Comparison, Step
 from ..._inputs.tables import Table
-from ..native import SOFTMAX, Links, NativeModel, Reader, linear_model
+from ..native import SOFTMAX, Links, NativeModel, Reader, Unsupported, linear_model
 from ..outputs import Response
 from .vectors import Kernel, Term, as_floats, kernel_model
 
 
 def _read_gaussian(model: Any, table: Table, responses: Sequence[Response]) -> NativeModel:
     """Each class is one vector, its mean, with a scale of its own for each column."""
+    if model.var_.dtype == np.float16:
+        raise Unsupported("it computes in half precision")
     means, variances = as_floats(model.theta_), as_floats(model.var_)
     with np.errstate(divide="ignore"):
         scales = 1 / np.sqrt(variances)
