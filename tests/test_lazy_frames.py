@@ -276,3 +276,33 @@ def test_methods_without_intervals():
 def test_what_cannot_be_streamed(options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         importance(**{"model": RIDGE, "X": FRAME, "y": "y"} | options)
+
+
+@pytest.mark.parametrize("max_samples", [None, 1.0])
+@pytest.mark.parametrize("role", ["groups", "time", "sample_weight"])
+def test_a_column_with_a_role_stays_if_the_model_reads_it(role, max_samples):
+    day = 1 + np.arange(N_ROWS) % 100
+    frame = as_lazy(X, day=day, y=Y + day / 30)
+    rows = frame.collect()
+    model = Ridge().fit(rows.drop("y"), rows["y"])
+    found = importance(model, frame, "y", max_samples=max_samples, random_state=0, **{role: "day"})
+    expected = importance(model, rows.drop("y"), rows["y"], random_state=0, **{role: day})
+    assert found.feature_names == expected.feature_names
+    assert_within_error(found, expected)
+
+
+@pytest.mark.parametrize("position", [7, 9001, N_ROWS - 1])
+def test_a_missing_value_is_placed_among_all_rows(position):
+    frame = as_lazy(X, y=np.where(np.arange(N_ROWS) == position, np.nan, Y))
+    for lazy in (frame, in_dask(frame)):
+        with pytest.raises(ValueError, match=f"'y', which is missing at position {position} of X"):
+            importance(RIDGE, lazy, "y", random_state=0)
+
+
+@pytest.mark.parametrize("common", [LABELS, 0 * LABELS], ids=["three classes", "two"])
+def test_a_class_that_the_donors_lack(common):
+    y = np.where(np.arange(N_ROWS) == 5000, 2, common)
+    model = LogisticRegression().fit(X, y)
+    for seed in range(3):
+        found = importance(model, as_lazy(X, y=y), "y", scoring="neg_log_loss", random_state=seed)
+        assert found.baseline_score == pytest.approx(get_scorer("neg_log_loss")(model, X, y))

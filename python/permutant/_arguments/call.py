@@ -52,7 +52,7 @@ from .._models.readers import ENGINES
 from .._procedures.label_order import check_label_order
 from .._procedures.marginal import marginal
 from .._procedures.refits import Refitter
-from .._procedures.streaming.metrics import check_streamable
+from .._procedures.streaming.metrics import check_streamable, with_all_classes
 from .._procedures.streaming.stream import Stream, stream_marginal
 from .._results.scope import Scope
 from .._threads import Threads
@@ -156,6 +156,7 @@ class Arguments:
         check_model(model, "model")
         drawn, stream = lazy.donors()
         call = check(replace(self, **drawn), model)
+        call = replace(call, evaluator=with_all_classes(call.evaluator))
         check_streamable(call.evaluator, call.features.columns)
         return call if stream.source.fits_in_one_chunk else replace(call, stream=stream)
 

@@ -21,7 +21,8 @@ class LazyRows:
 
     @classmethod
     def of(cls, source: Source, roles: Roles, model: Any, seed: int) -> "LazyRows":
-        """Leave the column `by` in X, unless the model was fitted without it."""
+        """Leave in X the columns that the model names, and `by` unless it was fitted without it."""
+        roles = replace(roles, read_by_model=frozenset(fitted_names(model)))
         others = replace(roles, by=None)
         others.check(source.columns)
         if isinstance(roles.by, str):
@@ -33,6 +34,7 @@ class LazyRows:
 
     def rows(self, max_samples: float | None) -> dict[str, Any]:
         sample = draw_rows(self.source, self._count(max_samples), self.seed)
+        self.roles.check_complete(sample.rows.frame, sample.rows.positions)
         return self.roles.split(sample.rows.frame)
 
     def whole_groups(self, max_samples: float | None) -> dict[str, Any]:
@@ -44,6 +46,7 @@ class LazyRows:
     def donors(self) -> tuple[dict[str, Any], Stream]:
         """Draw the rows that lend to all others."""
         sample = draw_rows(self.source, self.source.chunk_rows, self.seed)
+        self.roles.check_complete(sample.rows.frame, sample.rows.positions)
         rows = sample.rows.without_weightless(self.roles.sample_weight)
         if not len(rows):
             raise ValueError("sample_weight is zero for every row that was drawn as a donor.")

@@ -84,6 +84,23 @@ def _row_losses(metric: _core.Metric) -> Floats:
     return losses
 
 
+def with_all_classes(evaluator: Evaluator) -> Evaluator:
+    """Name the model's classes to the metrics that count them, if the sample lacks a rare one."""
+    classes, targets = evaluator.model.classes, evaluator.data.targets
+    if not isinstance(classes, np.ndarray) or targets.y is None or targets.values.shape[1] > 1:
+        return evaluator
+    if not set(targets.values[:, 0].tolist()) < set(classes.tolist()):
+        return evaluator
+    # The Brier score of two classes counts none.
+    counting = (metrics.log_loss, metrics.brier_score_loss)[: 1 + (len(classes) > 2)]
+    told = {
+        key: replace(scorer, keywords={"labels": classes.tolist(), **scorer.keywords})
+        for key, scorer in evaluator.metric_scorers.items()
+        if scorer.function in counting and not scorer.is_default
+    }
+    return replace(evaluator, scorers={**evaluator.scorers, **told})
+
+
 def check_streamable(evaluator: Evaluator, column_sets: Sequence[list[int]]) -> None:
     """Raise an error unless the model and all metrics can go chunk by chunk."""
     routes = evaluator.choose(column_sets).routes if evaluator.metric_scorers else []

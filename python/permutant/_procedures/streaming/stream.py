@@ -134,6 +134,7 @@ def _sum_up_part(shared: Any, part: int, chunks: Iterator[Frame]) -> _Totals:
     job: _Job = opened(shared)
     totals, checked_metrics = _Totals({}, {}), set[Hashable]()
     for rows in with_keys(chunks, job.sample.seed, part, job.sample.starts[part]):
+        job.roles.check_complete(rows.frame, rows.positions)
         if len(weighty := rows.without_weightless(job.roles.sample_weight)):
             with job.execution.threads.for_python():
                 totals += job.sum_up(weighty, checked_metrics)
