@@ -324,4 +324,6 @@ def test_very_sparse_input_takes_the_callback_unless_the_engine_is_named():
 def test_naive_bayes_in_half_precision_is_called_itself():
     X_train, y_train, X, y = friedman(2)
     model = naive_bayes.GaussianNB().fit(X_train.astype(np.float16), y_train)
-    assert_as_sklearn(model, X.astype(np.float16), y, "callback")
+    # Older releases compute in double precision, whatever they are given.
+    engine = "callback" if model.var_.dtype == np.float16 else "kernel"
+    assert_as_sklearn(model, X.astype(np.float16), y, engine)
