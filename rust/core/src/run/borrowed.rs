@@ -79,9 +79,8 @@ pub fn run(job: &Borrowing, source: Source, workers: &Workers) -> Result<Vec<Vec
     let mut totals =
         Totals { job, sums: vec![job.zeros(job.features.len() + 1); job.segments.len()] };
     let level = workers.level();
-    let weights = workers.map(tasks.len(), |task, _| {
-        Ok(job.sum_up(&tasks[task], 1, level, |tile, sums| tile.add_weights(sums)))
-    })?;
+    let weights = workers
+        .map(tasks.len(), |task, _| Ok(job.sum_up(&tasks[task], 1, level, Tile::add_weights)))?;
     for (task, sums) in tasks.iter().zip(weights) {
         totals.add(task, &[job.features.len()], &sums);
     }
@@ -203,7 +202,9 @@ impl Totals<'_> {
         for Segment { rows, donors } in job.segments {
             for (team, donors) in rows.chunks(TEAM).zip(donors.chunks(job.n_passes)) {
                 for (pass, &donor) in passes.chunks_mut(baseline.n_rows).zip(donors) {
-                    team.iter().for_each(|&row| pass[row as usize] = donor);
+                    for &row in team {
+                        pass[row as usize] = donor;
+                    }
                 }
             }
         }
@@ -303,7 +304,7 @@ impl<'a> Tile<'a> {
     #[simd]
     fn add_metric<S: Simd>(
         &self,
-        _simd: S,
+        _: S,
         terms: &[LossTerm],
         truths: &[TermTile],
         predictions: &[Lanes],

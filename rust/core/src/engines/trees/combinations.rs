@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::ensemble::Split;
+use super::split::Split;
 use crate::lanes::Lanes;
 
 /// With at most this many cases, the key of each is worked out in advance.

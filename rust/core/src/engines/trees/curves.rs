@@ -10,12 +10,11 @@ use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
 use super::contributions::{Visit, add_all};
+use super::keys::MOST_THRESHOLDS;
 use crate::lanes::{Lanes, TILE, load};
 
 /// With fewer passes, looking up the leaves of each is faster.
 pub(super) const FEWEST_PASSES: usize = 3;
-/// A curve stays in the second-level cache.
-pub(super) const MOST_THRESHOLDS: i32 = 1023;
 /// A curve must repay reading its points, and adding up those thresholds that no visit has.
 const FEWEST_VISITS: usize = 6;
 const MOST_THRESHOLDS_PER_VISIT: usize = 16;

@@ -6,6 +6,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::combinations::Combination;
 use super::keys::{Code, Encoder, Reading, Test, float32_key};
+use super::split::Split;
 use crate::Result;
 use crate::error::require;
 
@@ -23,17 +24,6 @@ pub struct Node {
     pub missing_left: bool,
     /// The library's own indices of the left and the right child.
     pub children: [usize; 2],
-}
-
-/// A split on keys.
-#[derive(Clone, Copy)]
-#[repr(C, align(16))]
-pub(super) struct Split {
-    /// Larger keys go right. For categories: where the set that goes right starts.
-    pub(super) threshold: i32,
-    /// Twice the column, plus one if missing values go left, until the engine assigns slots.
-    pub(super) slot: u32,
-    pub(super) children: [u32; 2],
 }
 
 /// Splits are stored parents first, and leaves from left to right.

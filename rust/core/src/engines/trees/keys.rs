@@ -1,10 +1,12 @@
 //! Input values as 32-bit keys, which every split compares exactly as its library would.
 
-use super::curves::MOST_THRESHOLDS;
-use super::ensemble::Split;
+use super::split::Split;
 use crate::columns::Encoding;
 use crate::error::require;
 use crate::{Error, Result};
+
+/// A curve with this many steps stays in the second-level cache.
+pub(super) const MOST_THRESHOLDS: i32 = 1023;
 
 /// The key of a missing number. It lies above every threshold.
 pub(super) const MISSING: i32 = i32::MAX;

@@ -16,6 +16,7 @@ mod pieces;
 mod prefetch;
 pub mod readers;
 mod sparse_leaves;
+mod split;
 mod squares;
 mod sums;
 mod symmetric;
@@ -27,13 +28,14 @@ pub use keys::{Reading, Test};
 pub use out_of_bag::OutOfBag;
 
 use self::combinations::Combination;
-use self::ensemble::{Split, Tree};
+use self::ensemble::Tree;
 use self::keys::{Code, MISSING};
 use self::layer::Layer;
 use self::masks::LeafMasks;
 use self::paths::PathWorker;
 use self::pieces::Pieces;
 use self::sparse_leaves::SparseLeaves;
+use self::split::Split;
 use self::sums::Sums;
 use self::symmetric::{Levels, Symmetric};
 use super::{Engine, Sets, SquareWorker, Worker};
@@ -223,7 +225,7 @@ fn fits(n_parts: usize, ensemble: &Ensemble) -> bool {
 fn faster_kernel(ensemble: &Ensemble, n_slots: usize, sums: Sums, level: Level) -> Kernel {
     let (mut masks, mut paths, mut n_pieces) = (0.0, 0.0, 0);
     // Curves need many splits on each slot, at ranks.
-    let is_rank = |split: &Split| (0..curves::MOST_THRESHOLDS).contains(&split.threshold);
+    let is_rank = |split: &Split| (0..keys::MOST_THRESHOLDS).contains(&split.threshold);
     let has_curves = sums == Sums::AnyOrder
         && ensemble.splits.len() > 32 * n_slots
         && ensemble.splits.iter().all(is_rank);
@@ -284,7 +286,7 @@ impl Engine for Trees {
         };
         n_parts * contributions::bytes_per_part(self.ensemble.width)
             + self.slots.len() * size_of::<Rows>()
-            + curves::MOST_THRESHOLDS as usize * size_of::<Lanes>()
+            + keys::MOST_THRESHOLDS as usize * size_of::<Lanes>()
     }
 
     fn unusual_rows(&self, most: usize) -> Vec<u32> {

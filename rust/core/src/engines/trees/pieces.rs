@@ -6,8 +6,9 @@
 use std::ops::Range;
 
 use super::Slot;
-use super::ensemble::{Ensemble, LEAF, Split, Tree};
+use super::ensemble::{Ensemble, LEAF, Tree};
 use super::parts::SlotRule;
+use super::split::Split;
 
 pub(super) const LEAVES: usize = 32;
 /// A categorical rule with more steps than this is faster as a table.

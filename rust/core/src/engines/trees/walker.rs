@@ -10,8 +10,9 @@ use fearless_simd::i32x16;
 use fearless_simd::prelude::*;
 
 use super::Trees;
-use super::ensemble::{LEAF, Split, Tree};
+use super::ensemble::{LEAF, Tree};
 use super::layer::Layer;
+use super::split::Split;
 use super::sums::Eight;
 use super::walks::{List, Walk, push};
 use crate::donors::Donors;
