@@ -89,7 +89,7 @@ def row_importance(
         return type(X)(sparse.coo_array((kept.data, cells), shape=(len(is_kept), len(names))))
     rises = np.full((len(names), len(is_kept)), np.nan)
     for at, each in parts:
-        rises[at if is_kept.all() else np.ix_(at, np.flatnonzero(is_kept))] = each
+        rises[at if is_kept.all() else np.ix_(np.array(at), np.flatnonzero(is_kept))] = each
     if hasattr(X, "iloc") and X.ndim == 2:
         labels = X.columns if features is None and len(names) == X.shape[1] else names
         return type(X)(rises.T, index=X.index, columns=labels, copy=False)

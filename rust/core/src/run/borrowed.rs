@@ -79,8 +79,10 @@ pub fn run(job: &Borrowing, source: Source, workers: &Workers) -> Result<Vec<Vec
     let mut totals =
         Totals { job, sums: vec![job.zeros(job.features.len() + 1); job.segments.len()] };
     let level = workers.level();
-    let weights = workers
-        .map(tasks.len(), |task, _| Ok(job.sum_up(&tasks[task], 1, level, Tile::add_weights)))?;
+    #[allow(clippy::redundant_closure_for_method_calls, reason = "a tile of any lifetime must fit")]
+    let weights = workers.map(tasks.len(), |task, _| {
+        Ok(job.sum_up(&tasks[task], 1, level, |tile, sums| tile.add_weights(sums)))
+    })?;
     for (task, sums) in tasks.iter().zip(weights) {
         totals.add(task, &[job.features.len()], &sums);
     }
