@@ -11,7 +11,7 @@ FUZZ_CRATE := --manifest-path rust/fuzz/Cargo.toml
 
 .PHONY: build demo test lint format docs bench matrix calibrate fuzz wheel check-install
 .PHONY: test-oldest test-oldest-core test-middle differential differential-oldest
-.PHONY: test-torch bench-torch large-data
+.PHONY: test-rust test-torch bench-torch large-data
 
 build: $(VENV)/.built
 
@@ -28,9 +28,11 @@ $(VENV)/.built: $(VENV)/.installed $(SOURCES)
 demo: build
 	$(BIN)/python examples/demo.py
 
-test: build
-	cargo test --quiet --locked --package permutant-core
+test: build test-rust
 	$(BIN)/pytest --quiet
+
+test-rust:
+	cargo test --quiet --locked --package permutant-core
 
 .venv-oldest/.installed .venv-middle/.installed: .venv-%/.installed: tests/environments/%.txt pyproject.toml
 	$(OLDEST_PYTHON) -m venv --clear .venv-$*
