@@ -81,6 +81,7 @@ class Budget:
     ANCHOR_EFFECTS: ClassVar[int]
     JACKKNIFE_PARTS: ClassVar[int]
     STREAMED_CHUNK: ClassVar[int]
+    ODDS_CHUNK: ClassVar[int]
 
 @final
 class Context:
@@ -438,7 +439,7 @@ class Loss:
     @staticmethod
     def brier() -> Loss: ...
     @staticmethod
-    def corrected_brier(factors: _Floats, sensitivity: _Floats, baseline: _Floats) -> Loss:
+    def corrected_brier(factors: _Floats, sensitivity: _Floats) -> Loss:
         """Multiply the probabilities by the factors first. `odds.rs` explains the rest."""
     @staticmethod
     def log(margin: float) -> Loss:

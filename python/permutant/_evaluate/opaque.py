@@ -42,7 +42,7 @@ class OpaqueScoring:
     def __init__(self, scorer: OpaqueScorer, model: Any, data: Data) -> None:
         self._name, self._model, self._table = scorer.name, model, data.table
         self._function = in_evaluation_mode(model, scorer.function)
-        targets = targets_for(scorer, data.targets)
+        targets = targets_for(scorer, data.targets.writable)
         if data.is_scored is not None:
             # The scorer may not take weights at all, so rows of weight zero are hidden from it.
             has_weights = targets.weights is not None

@@ -77,7 +77,7 @@ class PythonMetric:
     layout: Layout
 
     def scored_part(self, data: Data) -> Part:
-        targets = targets_for(self.scorer, data.targets)
+        targets = targets_for(self.scorer, data.targets.writable)
         if data.is_scored is None:
             return Part(None, targets)
         rows = np.flatnonzero(data.is_scored)

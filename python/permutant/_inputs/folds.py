@@ -60,7 +60,9 @@ def make_folds(cv: Any, groups: Any, data: Data, is_classifier: bool, seed: int)
         splitter.random_state = seed
     # A splitter would count several inputs as that many rows.
     X = table.all_rows if isinstance(table, SeveralInputs) else table.data
-    splits = splitter.split(X, targets.y, groups) if hasattr(splitter, "split") else splitter
+    splits = (
+        splitter.split(X, targets.writable.y, groups) if hasattr(splitter, "split") else splitter
+    )
     numbered = enumerate(islice(splits, MOST_FOLDS + 1), start=1)
     folds = [_check_fold(number, split, table, targets) for number, split in numbered]
     if not 1 <= len(folds) <= MOST_FOLDS:

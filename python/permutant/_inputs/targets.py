@@ -15,7 +15,7 @@ from .tables.base import is_missing
 @dataclass(frozen=True)
 class Targets:
     y: Any
-    """As scorers get it: None, an array, a sparse matrix or the user's pandas object."""
+    """None, an array that may be read-only, or a copy of a sparse matrix or a pandas object."""
     weights: NDArray[np.float64] | None
 
     @cached_property
@@ -23,6 +23,12 @@ class Targets:
         """`y` as a dense array with one column for each output."""
         values = self.y.toarray() if sparse.issparse(self.y) else np.asarray(self.y)
         return values.reshape(len(values), -1)
+
+    @cached_property
+    def writable(self) -> "Targets":
+        """The same for the user's scorers and splitters, which may write to `y`."""
+        is_read_only = isinstance(self.y, np.ndarray) and not self.y.flags.writeable
+        return Targets(self.y.copy() if is_read_only else self.y, self.weights)
 
     @property
     def keywords(self) -> dict[str, Any]:
@@ -57,10 +63,13 @@ def check_targets(y: Any, sample_weight: Any, n_rows: int) -> Targets:
     given = type(y).__name__
     if sparse.issparse(y):
         y = y.tocsr(copy=True)
+    elif hasattr(y, "iloc"):
+        y = y.copy()
     else:
-        # A copy, in case a scorer writes to it. NumPy would turn a NaN among strings into text.
+        # NumPy would turn a NaN among strings into text.
         has_text = isinstance(y, list | tuple) and any(isinstance(value, str) for value in y)
-        y = y.copy() if hasattr(y, "iloc") else np.asarray(y, object if has_text else None).copy()
+        y = np.require(np.asarray(y, object if has_text else None), requirements="CA").view()
+        y.flags.writeable = False
     if y.ndim == 0:
         raise TypeError(f"y must hold a value for each row of X, got {given}.")
     if y.shape[0] != n_rows:

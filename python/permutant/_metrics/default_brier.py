@@ -61,7 +61,7 @@ def default_brier(
     corrected, corrections = [], []
     for term, fit in zip(terms, fits, strict=True):
         own = inputs.baseline[term.channels]
-        loss = _core.Loss.corrected_brier(fit.factors, fit.sensitivity, own)
+        loss = _core.Loss.corrected_brier(fit.factors, fit.sensitivity)
         corrected.append(term._replace(loss=loss))
         corrections.append(Correction(fit, own, term.truth[0]))
     metric = inputs.of_losses(corrected, _core.Mean.NEGATED)

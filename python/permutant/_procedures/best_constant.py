@@ -217,7 +217,8 @@ def _search(scorer: Any, targets: Targets) -> Floats | None:
 
 
 def _plain_y(targets: Targets) -> NDArray[Any]:
-    return targets.values if targets.values.shape[1] > 1 else targets.values[:, 0]
+    values = targets.writable.values
+    return values if values.shape[1] > 1 else values[:, 0]
 
 
 def _distinct_rows(y: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

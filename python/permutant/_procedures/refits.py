@@ -267,7 +267,7 @@ class _Loop(Generic[Returned]):
             return training
         self._latest.clear()
         if fit.donors is None:
-            training = removal.dropped(whole, refitter.train.targets.y, fit.removed)
+            training = removal.dropped(whole, refitter.train.targets.writable.y, fit.removed)
         else:
             freely = not fit.has_like_donors
             training = removal.shuffled(whole, fit.removed, fit.donors, freely=freely)

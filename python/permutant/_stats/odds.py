@@ -11,7 +11,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils import gen_batches
 
+from .. import _core
 from .._inputs.row_dependence import FEWEST_LABELS, Codes, RowDependence
 from .changes import Changes
 from .intervals import Floats
@@ -218,9 +220,8 @@ def _solve(probabilities: Floats, shares: Floats, wanted: Floats) -> tuple[Float
     """Find the factors by Newton's method. Return them with the inverse of the last Jacobian."""
     logs = np.zeros(len(probabilities))
     for count in range(_MOST_STEPS):
-        corrected = _corrected(probabilities, np.exp(logs))
-        means = corrected @ shares
-        jacobian = np.diag(means) - (corrected * shares) @ corrected.T
+        means, products = _corrected_moments(probabilities, shares, np.exp(logs))
+        jacobian = np.diag(means) - products
         inverse = np.linalg.pinv(jacobian, 1e-10, hermitian=True).astype(np.float64)
         if (np.abs(means - wanted) <= 1e-11 * wanted).all():
             return np.exp(logs), inverse
@@ -230,3 +231,16 @@ def _solve(probabilities: Floats, shares: Floats, wanted: Floats) -> tuple[Float
         if np.abs(logs).max() > _LARGEST_LOG_FACTOR:
             break
     return None
+
+
+def _corrected_moments(
+    probabilities: Floats, shares: Floats, factors: Floats
+) -> tuple[Floats, Floats]:
+    """Return the means of the corrected probabilities and of their products, chunk by chunk."""
+    width = len(factors)
+    means, products = np.zeros(width), np.zeros((width, width))
+    for rows in gen_batches(len(shares), max(1, _core.Budget.ODDS_CHUNK // factors.nbytes)):
+        corrected = _corrected(probabilities[:, rows], factors)
+        means += corrected @ shares[rows]
+        products += (corrected * shares[rows]) @ corrected.T
+    return means, products

@@ -28,4 +28,6 @@ impl PyBudget {
     const JACKKNIFE_PARTS: usize = budget::JACKKNIFE_PARTS;
     #[classattr]
     const STREAMED_CHUNK: usize = budget::STREAMED_CHUNK;
+    #[classattr]
+    const ODDS_CHUNK: usize = budget::ODDS_CHUNK;
 }

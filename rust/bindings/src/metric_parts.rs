@@ -43,10 +43,9 @@ impl PyLoss {
     fn corrected_brier(
         factors: PyReadonlyArray1<f64>,
         sensitivity: PyReadonlyArray2<f64>,
-        baseline: PyReadonlyArray2<f64>,
     ) -> PyResult<Self> {
         let (factors, sensitivity) = (factors.as_array().to_vec(), rows_of(&sensitivity).concat());
-        let odds = OddsCorrection::new(factors, sensitivity, rows_of(&baseline));
+        let odds = OddsCorrection::new(factors, sensitivity);
         odds.map(|odds| Self(Loss::CorrectedBrier(odds))).map_err(to_python)
     }
 

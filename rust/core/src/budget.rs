@@ -45,6 +45,8 @@ pub const ANCHOR_EFFECTS: usize = 12 * MB;
 pub const JACKKNIFE_PARTS: usize = 32 * MB;
 /// One chunk of a lazy frame, and likewise the sample that lends to all chunks. Each stands for X.
 pub const STREAMED_CHUNK: usize = 64 * MB;
+/// A chunk of probabilities while shifted odds are fitted, of which three are held. No model runs.
+pub const ODDS_CHUNK: usize = 32 * MB;
 
 // What can be in use at one time, on a native engine and on the callback engine.
 const _: () = assert!(PERMUTATIONS + RAW_SCORES + SCRATCH + MOST_HELD_PASSES <= TOTAL);

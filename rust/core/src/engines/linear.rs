@@ -21,6 +21,9 @@ const CACHE_BYTES: usize = 512 << 10;
 /// A score above this that a swap shrinks by this factor has lost too many digits to be kept.
 const CANCELLATION: f64 = 1_048_576.0;
 
+/// So few columns make one layer, and adding them up for a tile costs less than one pass of swaps.
+const FEW_COLUMNS: usize = 8;
+
 /// The precision in which the input is kept.
 pub trait Float: Copy + Default + Into<f64> + Send + Sync + 'static {
     fn from_f64(value: f64) -> Self;
@@ -86,9 +89,9 @@ pub struct Linear<T> {
     model: Coefficients<T>,
     columns: Columns<T>,
     grid: Grid,
-    /// Each output's scores without the intercept.
-    scores: Vec<Vec<f64>>,
-    /// Whether any score is large enough for [`CANCELLATION`].
+    /// Each output's scores without the intercept, unless they are large and cheap to add up again.
+    scores: Option<Vec<Vec<f64>>>,
+    /// Whether any score may be large enough for [`CANCELLATION`].
     may_cancel: bool,
     level: Level,
 }
@@ -114,12 +117,17 @@ impl<T: Float> Linear<T> {
         let grid = if keep_ties { Grid::covering(bound) } else { Grid::NONE };
         let level = workers.level();
         let mut linear =
-            Self { model, columns, grid, scores: Vec::new(), may_cancel: false, level };
-        linear.scores = workers.map(n_outputs, |output, _| {
+            Self { model, columns, grid, scores: None, may_cancel: bound > CANCELLATION, level };
+        let bytes = size_of::<f64>() * linear.n_rows() * n_outputs;
+        if n_columns <= FEW_COLUMNS && bytes > budget::RAW_SCORES {
+            return Ok(linear);
+        }
+        let scores = workers.map(n_outputs, |output, _| {
             Ok(linear.score(&(0..n_columns).collect::<Vec<_>>(), output))
         })?;
-        linear.may_cancel = bound > CANCELLATION
-            && linear.scores.iter().flatten().any(|score| score.abs() > CANCELLATION);
+        linear.may_cancel =
+            linear.may_cancel && scores.iter().flatten().any(|score| score.abs() > CANCELLATION);
+        linear.scores = Some(scores);
         Ok(linear)
     }
 
@@ -168,7 +176,7 @@ impl<T: Float> Engine for Linear<T> {
     }
 
     fn n_outputs(&self) -> usize {
-        self.scores.len()
+        self.model.intercepts.len()
     }
 
     fn reads(&self, column: usize) -> bool {
@@ -176,7 +184,7 @@ impl<T: Float> Engine for Linear<T> {
     }
 
     fn layer_size(&self, _bytes: usize) -> usize {
-        (CACHE_BYTES / (self.n_rows() * size_of::<T>())).max(8)
+        (CACHE_BYTES / (self.n_rows() * size_of::<T>())).max(FEW_COLUMNS)
     }
 
     fn worker_bytes(&self) -> usize {
@@ -262,7 +270,27 @@ impl<'a, T: Float> LinearWorker<'a, T> {
     fn load(&mut self, rows: &Rows) {
         self.are_adjacent = rows.are_adjacent();
         self.own.clear();
-        self.own.extend(self.linear.scores.iter().map(|scores| Lanes::gather(scores, rows)));
+        match &self.linear.scores {
+            Some(outputs) => {
+                self.own.extend(outputs.iter().map(|scores| Lanes::gather(scores, rows)))
+            }
+            None => dispatch!(self.linear.level, simd => self.add_up_own(simd, rows)),
+        }
+    }
+
+    /// Adds the terms in the order of [`Linear::add_up`], to get the same bits.
+    #[simd]
+    fn add_up_own<S: Simd>(&mut self, _: S, rows: &Rows) {
+        let Linear { model, columns, grid, .. } = self.linear;
+        self.own.resize(self.linear.n_outputs(), Lanes::splat(0.0));
+        for (index, column) in columns.as_slice().iter().enumerate() {
+            if self.linear.reads(index) {
+                let values = column.load(rows, self.are_adjacent);
+                for (scores, &coefficient) in self.own.iter_mut().zip(model.of(index)) {
+                    scores.update(|lane, sum| sum + grid.round(coefficient * values[lane].into()));
+                }
+            }
+        }
     }
 
     #[simd]

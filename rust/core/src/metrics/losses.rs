@@ -1,12 +1,15 @@
 //! Metrics built on a loss for each row.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::class_losses::{outside_top, wrong_labels};
 use super::counts::Counted;
 use super::odds::{Fit, OddsCorrection, total};
+use super::weights::Weights;
 use super::{Pass, ValueLoss, check_rows};
 use crate::Result;
+use crate::donors::Blocks;
 use crate::error::require;
 use crate::lanes::{Lanes, Rows, TILE, ln};
 
@@ -52,7 +55,7 @@ pub struct LossTerm {
     channels: Range<usize>,
     /// The true values of each channel, or the true classes.
     truth: Vec<Vec<f64>>,
-    weights: Vec<f64>,
+    weights: Weights,
     /// The loss of each untouched row.
     baseline: Vec<f64>,
     /// The weighted mean of the first truth.
@@ -117,7 +120,7 @@ impl LossTerm {
             mean,
             channels,
             truth,
-            weights,
+            weights: Weights::new(weights),
             baseline: Vec::new(),
             centre,
             of_constant: None,
@@ -135,13 +138,13 @@ impl LossTerm {
     pub fn against(mut self, constant: &[f64]) -> Result<Self> {
         require!(constant.len() == self.channels.len(), "each channel needs a constant");
         self.of_constant = Some(self.losses_of_all(|index, _| Lanes::splat(constant[index])));
-        self.totals = self.totals_of(0..self.weights.len());
+        self.totals = self.totals_of(0..self.weights.n_rows());
         Ok(self)
     }
 
     /// The loss of every row, from the predictions for each own channel and tile of rows.
     fn losses_of_all(&self, predict: impl Fn(usize, Range<usize>) -> Lanes) -> Vec<f64> {
-        let n_rows = self.weights.len();
+        let n_rows = self.weights.n_rows();
         let (mut losses, mut predictions, mut truth) =
             (Vec::with_capacity(n_rows), Vec::new(), Vec::new());
         for start in (0..n_rows).step_by(TILE) {
@@ -164,14 +167,18 @@ impl LossTerm {
                 _ => 1.0,
             };
             Totals {
-                loss: sum.loss + self.weights[row] * self.baseline[row],
-                divisor: sum.divisor + self.weights[row] * divisor,
+                loss: sum.loss + self.weights.of(row) * self.baseline[row],
+                divisor: sum.divisor + self.weights.of(row) * divisor,
             }
         })
     }
 
-    pub(crate) fn weights(&self) -> &[f64] {
-        &self.weights
+    pub(crate) fn weights(&self) -> Cow<'_, [f64]> {
+        self.weights.all()
+    }
+
+    pub(crate) fn weights_of(&self, rows: &Rows) -> Lanes {
+        self.weights.gather(rows)
     }
 
     /// Whether the score falls in proportion to the sum of the losses, by a factor that is known
@@ -204,7 +211,7 @@ impl LossTerm {
                 Loss::Values(loss, parameters) => Loss::Values(*loss, vec![parameters[at]]),
                 other => other.clone(),
             };
-            let (truth, weights) = (vec![self.truth[at].clone()], self.weights.clone());
+            let (truth, weights) = (vec![self.truth[at].clone()], self.weights().into_owned());
             Self::new(loss, self.mean, channel..channel + 1, truth, weights, baseline)
         };
         self.channels.clone().enumerate().map(alone).collect()
@@ -242,7 +249,7 @@ impl LossTerm {
 
     /// Whether the term can read this many channels for this many rows.
     pub(crate) fn fits(&self, n_channels: usize, n_rows: usize) -> bool {
-        self.channels.end <= n_channels && self.weights.len() == n_rows
+        self.channels.end <= n_channels && self.weights.n_rows() == n_rows
     }
 
     /// The total weight and the divisor, if each row's weight were multiplied by its share.
@@ -281,14 +288,14 @@ impl LossTerm {
         self.losses(truth, predictions, 0, 1)
     }
 
-    pub(crate) fn load(&self, rows: &Rows, len: usize, tile: &mut TermTile) {
+    pub(crate) fn load(&self, baseline: Pass, rows: &Rows, len: usize, tile: &mut TermTile) {
         tile.truth.clear();
         tile.truth.extend(self.truth.iter().map(|values| Lanes::gather(values, rows)));
         tile.baseline = Lanes::gather(&self.baseline, rows);
-        tile.weights = Lanes::gather(&self.weights, rows);
+        tile.weights = self.weights.gather(rows);
         tile.weights[len..].fill(0.0);
         if let Loss::CorrectedBrier(odds) = &self.loss {
-            let baseline = odds.baseline_of(rows);
+            let baseline = self.gather(baseline, rows);
             tile.slopes.clear();
             let corrected = odds.apply(|index| &baseline[index], &tile.truth[0]);
             corrected.slopes(|_, slopes| tile.slopes.push(slopes));
@@ -324,23 +331,42 @@ impl LossTerm {
         );
     }
 
-    /// What the error of the fitted numbers needs to know of the untouched rows.
-    pub(crate) fn fit(&self) -> Option<Fit<'_>> {
+    /// What the error of the fitted numbers needs to know of these units of untouched rows.
+    pub(crate) fn fit(&self, baseline: Pass, units: &Blocks) -> Option<Fit<'_>> {
         let Loss::CorrectedBrier(odds) = &self.loss else { return None };
-        let (n_rows, mut tile) = (self.weights.len(), TermTile::default());
-        let (mut slopes, mut residuals) = (vec![0.0; odds.width()], vec![Vec::new(); odds.width()]);
+        let (n_rows, mut tile) = (self.weights.n_rows(), TermTile::default());
+        let mut slopes = vec![0.0; odds.width()];
         for start in (0..n_rows).step_by(TILE) {
-            let (rows, len) = (Rows::counting(start, n_rows), TILE.min(n_rows - start));
-            self.load(&rows, len, &mut tile);
-            let baseline = odds.baseline_of(&rows);
-            let corrected = odds.apply(|index| &baseline[index], &tile.truth[0]);
-            let weighted = |values: &Lanes| Lanes::from_fn(|at| values[at] * tile.weights[at]);
-            for index in 0..odds.width() {
-                slopes[index] += total(&weighted(&tile.slopes[index]));
-                residuals[index].extend_from_slice(&weighted(&corrected.residuals(index))[..len]);
+            self.load(
+                baseline,
+                &Rows::counting(start, n_rows),
+                TILE.min(n_rows - start),
+                &mut tile,
+            );
+            for (sum, slopes) in slopes.iter_mut().zip(&tile.slopes) {
+                *sum += total(&Lanes::from_fn(|at| slopes[at] * tile.weights[at]));
+            }
+        }
+        let mut residuals = vec![vec![0.0; units.count()]; odds.width()];
+        for (start, rows) in (0..).step_by(TILE).zip(units.order().chunks(TILE)) {
+            let unit_of: Vec<usize> = (start..start + rows.len()).map(|at| units.at(at)).collect();
+            let rows = Rows::padded(rows);
+            let (own, weights) = (self.gather(baseline, &rows), self.weights.gather(&rows));
+            let classes = Lanes::gather(&self.truth[0], &rows);
+            let corrected = odds.apply(|index| &own[index], &classes);
+            for (index, sums) in residuals.iter_mut().enumerate() {
+                let of_rows = corrected.residuals(index);
+                for (lane, &unit) in unit_of.iter().enumerate() {
+                    sums[unit] += of_rows[lane] * weights[lane];
+                }
             }
         }
         Some(Fit { odds, slopes, residuals })
+    }
+
+    /// The predictions for some rows, in each of the term's own channels.
+    fn gather(&self, pass: Pass, rows: &Rows) -> Vec<Lanes> {
+        self.channels.clone().map(|channel| Lanes::gather(pass.channel(channel), rows)).collect()
     }
 
     /// The weighted change of each row's loss in one of `n_passes` passes.

@@ -16,6 +16,7 @@ mod pass;
 mod queries;
 mod ranks;
 mod value_losses;
+mod weights;
 
 pub use class_pairs::ClassPairs;
 pub use concordance::{Concordance, Outcome};
@@ -133,7 +134,7 @@ impl Metric {
     pub fn row_losses(&self) -> Option<Vec<f64>> {
         let terms = self.mean_terms().ok()?;
         let loss = |row| terms.iter().map(|term| term.row_losses()[row]).sum::<f64>();
-        Some((0..terms[0].weights().len()).map(|row| loss(row) / terms.len() as f64).collect())
+        Some((0..terms[0].row_losses().len()).map(|row| loss(row) / terms.len() as f64).collect())
     }
 
     /// A metric for each output, if this one is built on losses.

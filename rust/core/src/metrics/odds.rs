@@ -8,7 +8,7 @@
 
 use crate::Result;
 use crate::error::require;
-use crate::lanes::{Lanes, Rows, TILE};
+use crate::lanes::{Lanes, TILE};
 
 /// Fitted factors for the probabilities of one output.
 ///
@@ -18,26 +18,19 @@ pub struct OddsCorrection {
     factors: Vec<f64>,
     /// Row-major. It turns sums of weighted residuals into changes of the log factors.
     sensitivity: Vec<f64>,
-    /// Each channel's probabilities for the untouched rows, as the model gave them.
-    baseline: Vec<Vec<f64>>,
 }
 
 impl OddsCorrection {
-    pub fn new(factors: Vec<f64>, sensitivity: Vec<f64>, baseline: Vec<Vec<f64>>) -> Result<Self> {
+    pub fn new(factors: Vec<f64>, sensitivity: Vec<f64>) -> Result<Self> {
         require!(
-            factors.len() == baseline.len() && sensitivity.len() == factors.len().pow(2),
-            "there must be one factor for each probability"
+            sensitivity.len() == factors.len().pow(2),
+            "each pair of factors needs a sensitivity"
         );
-        Ok(Self { factors, sensitivity, baseline })
+        Ok(Self { factors, sensitivity })
     }
 
     pub(super) fn width(&self) -> usize {
         self.factors.len()
-    }
-
-    /// The model's own probabilities for some untouched rows.
-    pub(super) fn baseline_of(&self, rows: &Rows) -> Vec<Lanes> {
-        self.baseline.iter().map(|values| Lanes::gather(values, rows)).collect()
     }
 
     /// Corrects one tile's probabilities, which `channel` gives by class.
@@ -65,12 +58,12 @@ pub(crate) struct Fit<'a> {
     pub(super) odds: &'a OddsCorrection,
     /// The weighted sum of each channel's slopes.
     pub(super) slopes: Vec<f64>,
-    /// Each channel's weighted residuals: by row, or summed over sets of rows.
-    pub(crate) residuals: Vec<Vec<f64>>,
+    /// Each channel's weighted residuals, summed over each set of rows.
+    pub(super) residuals: Vec<Vec<f64>>,
 }
 
 impl Fit<'_> {
-    /// What each row or set adds to the sum of the losses by moving the factors, once swaps have
+    /// What each set adds to the sum of the losses by moving the factors, once swaps have
     /// changed the sums of the slopes by `changes`.
     pub(crate) fn influence(&self, changes: impl Iterator<Item = f64>) -> Vec<f64> {
         let slopes: Vec<f64> =
@@ -160,7 +153,7 @@ mod tests {
             let correction = |moved: usize, step: f64| {
                 let factor = |at: usize| (at + 2) as f64 * (step * f64::from(at == moved)).exp();
                 let factors = (0..width).map(factor).collect();
-                OddsCorrection::new(factors, vec![0.0; width * width], vec![vec![]; width]).unwrap()
+                OddsCorrection::new(factors, vec![0.0; width * width]).unwrap()
             };
             let losses =
                 |moved, step| correction(moved, step).apply(|at| &channels[at], &classes).losses();

@@ -17,7 +17,7 @@ use crate::engines::callback::Callback;
 use crate::engines::{Native, TILE_PASSES};
 use crate::error::require;
 use crate::lanes::{Lanes, Level, Rows, TILE};
-use crate::metrics::{LossTerm, Metric, TermTile};
+use crate::metrics::{LossTerm, Metric, Pass, TermTile};
 use crate::parallel::Workers;
 
 /// The rows that share their donors.
@@ -81,7 +81,7 @@ pub fn run(job: &Borrowing, source: Source, workers: &Workers) -> Result<Vec<Vec
     let level = workers.level();
     #[allow(clippy::redundant_closure_for_method_calls, reason = "a tile of any lifetime must fit")]
     let weights = workers.map(tasks.len(), |task, _| {
-        Ok(job.sum_up(&tasks[task], 1, level, |tile, sums| tile.add_weights(sums)))
+        Ok(job.sum_up(baseline, &tasks[task], 1, level, |tile, sums| tile.add_weights(sums)))
     })?;
     for (task, sums) in tasks.iter().zip(weights) {
         totals.add(task, &[job.features.len()], &sums);
@@ -130,6 +130,7 @@ impl<'a> Borrowing<'a> {
     /// Hands each tile of a task to `add`, with the sums of this many features.
     fn sum_up(
         &'a self,
+        baseline: Pass,
         task: &Task,
         n_features: usize,
         level: Level,
@@ -137,7 +138,7 @@ impl<'a> Borrowing<'a> {
     ) -> Vec<Changes> {
         let (mut sums, mut tile) = (self.zeros(n_features), Tile::new(self, level));
         for start in task.places.clone().step_by(TILE) {
-            tile.load(&self.segments[task.segment], start);
+            tile.load(baseline, &self.segments[task.segment], start);
             add(&tile, &mut sums);
         }
         sums
@@ -178,12 +179,19 @@ impl Totals<'_> {
                     || native.predictor(&columns),
                     |predictor, task, progress| {
                         progress.advance(0)?;
-                        Ok(job.sum_up(&tasks[task], layer.len(), level, |tile, sums| {
-                            let donors = Donors::of_passes(&tile.rows, tile.donors.iter().copied());
-                            predictor.swap(&tile.rows, &donors, |feature, predictions| {
-                                tile.add(predictions, &mut sums[feature * job.metrics.len()..]);
-                            });
-                        }))
+                        Ok(job.sum_up(
+                            native.baseline(),
+                            &tasks[task],
+                            layer.len(),
+                            level,
+                            |tile, sums| {
+                                let donors =
+                                    Donors::of_passes(&tile.rows, tile.donors.iter().copied());
+                                predictor.swap(&tile.rows, &donors, |feature, predictions| {
+                                    tile.add(predictions, &mut sums[feature * job.metrics.len()..]);
+                                });
+                            },
+                        ))
                     },
                 )
             })?;
@@ -215,7 +223,7 @@ impl Totals<'_> {
             let (asked, progress) = ([(feature, &columns[..])], workers.progress());
             model.predict(&plan, &asked, 0..job.n_passes, &mut [&mut held], &progress)?;
             let parts = workers.map_with(tasks.len(), Vec::new, |predictions, task, _| {
-                Ok(job.sum_up(&tasks[task], 1, level, |tile, sums| {
+                Ok(job.sum_up(baseline, &tasks[task], 1, level, |tile, sums| {
                     predictions.clear();
                     for start in (0..baseline.values.len()).step_by(baseline.n_rows) {
                         let passes = held.chunks(baseline.values.len());
@@ -262,7 +270,7 @@ impl<'a> Tile<'a> {
         }
     }
 
-    fn load(&mut self, segment: &Segment, start: usize) {
+    fn load(&mut self, baseline: Pass, segment: &Segment, start: usize) {
         let job = self.job;
         self.len = TILE.min(segment.rows.len() - start);
         self.rows = Rows::padded(&segment.rows[start..][..self.len]);
@@ -277,7 +285,7 @@ impl<'a> Tile<'a> {
         }
         for (metric, truths) in job.metrics.iter().zip(&mut self.truths) {
             for (term, truth) in metric.terms().iter().zip(truths) {
-                term.load(&self.rows, self.len, truth);
+                term.load(baseline, &self.rows, self.len, truth);
             }
         }
         for ((of_rows, of_donors), cells) in self.cells.iter_mut().zip(job.cells) {
@@ -290,7 +298,7 @@ impl<'a> Tile<'a> {
 
     fn add_weights(&self, sums: &mut [Changes]) {
         for (metric, sums) in self.job.metrics.iter().zip(sums) {
-            let mut weights = Lanes::gather(metric.terms()[0].weights(), &self.rows);
+            let mut weights = metric.terms()[0].weights_of(&self.rows);
             weights[self.len..].fill(0.0);
             self.credit(|_| weights, sums);
         }

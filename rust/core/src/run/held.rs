@@ -64,7 +64,7 @@ pub(super) fn run<'a>(
             if let (false, Predictions::Whole(_, predictions)) = (terms.is_empty(), &held) {
                 workers.map_with(
                     round.len(),
-                    || Tile::new(&terms, level),
+                    || Tile::new(&terms, baseline, level),
                     |tile, index, progress| {
                         let (tally, held) = (&mut lock(&tallies[index]), &predictions[index]);
                         let swaps = (job.plan, round[index], &passes);

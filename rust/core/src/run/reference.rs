@@ -37,7 +37,7 @@ impl<'a> Reference<'a> {
             (Units::new(metric, baseline, &single_rows), labels.by_position(blocks))
         });
         let balance =
-            |term: &LossTerm| Balance::new(counting, blocks, plan.n_passes(), term.weights());
+            |term: &LossTerm| Balance::new(counting, blocks, plan.n_passes(), &term.weights());
         let terms = if counting.is_plain() { &[] } else { metric.terms() };
         let balances = terms.iter().map(balance).collect::<Result<_>>()?;
         Ok(Self { score, blocks: Units::new(metric, baseline, blocks), rows, balances })

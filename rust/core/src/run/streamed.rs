@@ -50,7 +50,7 @@ pub(super) fn run(
                 layers.len() * segments.len(),
                 || Scratch {
                     current: Current::default(),
-                    tile: Tile::new(&terms, level),
+                    tile: Tile::new(&terms, native.baseline(), level),
                     donors: Donors::default(),
                 },
                 |scratch, task, progress| {

@@ -2,6 +2,8 @@
 //!
 //! The metric must be a mean of one loss for each row, so that a swap has a change of its own.
 
+use std::borrow::Cow;
+
 use fearless_simd::{Simd, dispatch};
 use fearless_simd_macros::simd;
 
@@ -27,7 +29,7 @@ pub fn by_row(
 ) -> Result<Vec<Vec<f64>>> {
     let swaps = Swaps::new(plan, features, 0..source.baseline().n_channels())?;
     let losses = Losses::new(plan, metric, &source, workers.level())?;
-    let weights = losses.terms[0].weights();
+    let weights = &losses.weights;
     let of_swaps = plan.counting().weigh(losses.blocks, plan.n_passes(), weights).total();
     require_weight(of_swaps)?;
     let scale = weights.iter().sum::<f64>() / of_swaps;
@@ -64,6 +66,7 @@ struct Losses<'a> {
     plan: &'a Plan,
     blocks: &'a Blocks,
     terms: &'a [LossTerm],
+    weights: Cow<'a, [f64]>,
     level: Level,
 }
 
@@ -76,12 +79,12 @@ impl<'a> Losses<'a> {
         );
         let blocks =
             plan.shared_blocks().ok_or_else(|| Error::Invalid("the plan has no blocks".into()))?;
-        Ok(Self { plan, blocks, terms, level })
+        Ok(Self { plan, blocks, terms, weights: terms[0].weights(), level })
     }
 
     /// The rows' weights, and then each term's own losses and truth.
-    fn series(&self) -> Vec<&'a [f64]> {
-        let mut series = vec![self.terms[0].weights()];
+    fn series(&self) -> Vec<&[f64]> {
+        let mut series = vec![&*self.weights];
         for term in self.terms {
             series.push(term.row_losses());
             series.extend(term.truth().iter().map(Vec::as_slice));

@@ -11,7 +11,7 @@ use super::tile_swaps::TileSwaps;
 use crate::donors::{Blocks, Plan};
 use crate::inference::table;
 use crate::lanes::{Lanes, Level, Rows, TILE, load};
-use crate::metrics::{LossTerm, TermTile};
+use crate::metrics::{LossTerm, Pass, TermTile};
 
 const TABLE_MOMENTS: usize = 3;
 
@@ -29,6 +29,7 @@ pub(super) fn n_position_sums(plan: &Plan) -> usize {
 pub(super) struct Tile<'a> {
     level: Level,
     terms: &'a [&'a LossTerm],
+    baseline: Pass<'a>,
     truths: Vec<TermTile>,
     pub(super) rows: Rows,
     /// Each row's block, if there are blocks.
@@ -43,10 +44,11 @@ pub(super) struct Tile<'a> {
 }
 
 impl<'a> Tile<'a> {
-    pub(super) fn new(terms: &'a [&'a LossTerm], level: Level) -> Self {
+    pub(super) fn new(terms: &'a [&'a LossTerm], baseline: Pass<'a>, level: Level) -> Self {
         Self {
             level,
             terms,
+            baseline,
             truths: terms.iter().map(|_| TermTile::default()).collect(),
             rows: Rows::default(),
             blocks: None,
@@ -73,7 +75,7 @@ impl<'a> Tile<'a> {
             self.in_eights = self.n_regular == positions.len() && blocks.size() >= 8;
         }
         for (term, truth) in self.terms.iter().zip(&mut self.truths) {
-            term.load(&self.rows, positions.len(), truth);
+            term.load(self.baseline, &self.rows, positions.len(), truth);
         }
     }
 }

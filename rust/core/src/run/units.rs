@@ -37,10 +37,7 @@ impl<'a> Units<'a> {
         let rows = |unit| units.order()[units.span(unit)].iter().map(|&row| row as usize);
         let by_unit =
             |term: &LossTerm| (0..units.count()).map(|unit| term.totals_of(rows(unit))).collect();
-        let mut fits: Vec<_> = terms.iter().map(LossTerm::fit).collect();
-        for residuals in fits.iter_mut().flatten().flat_map(|fit| &mut fit.residuals) {
-            *residuals = units.sums(|row| residuals[row]);
-        }
+        let fits = terms.iter().map(|term| term.fit(baseline, units)).collect();
         let mut this =
             Self { influence: Vec::new(), totals: terms.iter().map(by_unit).collect(), fits };
         let none = UnitChanges {
