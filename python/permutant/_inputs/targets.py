@@ -68,7 +68,7 @@ def check_targets(y: Any, sample_weight: Any, n_rows: int) -> Targets:
     else:
         # NumPy would turn a NaN among strings into text.
         has_text = isinstance(y, list | tuple) and any(isinstance(value, str) for value in y)
-        y = np.require(np.asarray(y, object if has_text else None), requirements="CA").view()
+        y = np.require(np.asarray(y, object if has_text else None), requirements=["C", "A"]).view()
         y.flags.writeable = False
     if y.ndim == 0:
         raise TypeError(f"y must hold a value for each row of X, got {given}.")
