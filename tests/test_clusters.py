@@ -119,11 +119,16 @@ def test_repeated_names_give_positions_that_can_be_passed_back():
     ]
 
 
+def test_the_channels_of_sequences_are_clustered():
+    first, other, blur = np.random.default_rng(0).normal(size=(3, 500, 6))
+    X = np.stack([first, other, first + 0.1 * blur], axis=-1)
+    assert list(cluster_features(X).values()) == [[0, 2], [1]]
+
+
 @pytest.mark.parametrize(
     ("X", "threshold", "message"),
     [
         (np.eye(3), 1.5, "threshold must"),
-        (np.ones((3, 2, 2)), 0.5, "two axes"),
         (np.ones((2, 60_000)), 0.5, "features=None"),
     ],
 )

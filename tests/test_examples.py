@@ -10,7 +10,7 @@ import pytest
         ("demo", "times as fast"),
         ("correlated", "adds information"),
         ("screening", "Selected"),
-        ("production", "'contract': the model has stopped reacting to it"),
+        ("production", "'contract': levels that were absent or rare hold 100% of the rows"),
     ],
 )
 def test_examples_run(name, expected, capsys, tmp_path, monkeypatch):
