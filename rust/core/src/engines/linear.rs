@@ -272,7 +272,7 @@ impl<'a, T: Float> LinearWorker<'a, T> {
         self.own.clear();
         match &self.linear.scores {
             Some(outputs) => {
-                self.own.extend(outputs.iter().map(|scores| Lanes::gather(scores, rows)))
+                self.own.extend(outputs.iter().map(|scores| Lanes::gather(scores, rows)));
             }
             None => dispatch!(self.linear.level, simd => self.add_up_own(simd, rows)),
         }
