@@ -1,7 +1,8 @@
 """A MkDocs hook that runs the manual's examples, and shows their output and figures below them.
 
 The Python blocks of a page run in order and share their variables. An error or a warning fails
-the build. Blocks that start with `>>>` are doctests, which pytest runs instead.
+the build. Blocks that start with `>>>` are doctests, which pytest runs instead. A fragment that
+cannot run is fenced as `py`.
 """
 
 import contextlib
