@@ -74,7 +74,7 @@ def test_the_bound_on_the_gain_is_below_the_loss_of_the_constant():
         result = report(lambda X: X[:, 0] ** 3, X, y, random_state=0)
         said = re.search(r"likely below (\S+)\.", result.summary[0])
         assert not said or float(said[1]) < y.var()
-        if result.summary[0].startswith("There are too few"):
+        if result.summary[0].startswith("There is too little data"):
             bounds.append(result._parts.constant.largest_gain / y.var())
     assert max(bounds) > 1
 

@@ -18,6 +18,10 @@ class Targets:
     """None, an array that may be read-only, or a copy of a sparse matrix or a pandas object."""
     weights: NDArray[np.float64] | None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Cached forms of y would travel to a worker as further copies.
+        return Targets, (self.y, self.weights)
+
     @cached_property
     def values(self) -> NDArray[Any]:
         """`y` as a dense array with one column for each output."""
