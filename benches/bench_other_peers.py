@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import numpy as np
 import pandas as pd
 import permutant
 import pytest
@@ -54,7 +55,8 @@ def test_marginal(race, name, peer):
 
     expected, seconds = best_time(with_eli5 if peer == "eli5" else with_hidimstat)
     found = race(lambda: workload.call(permutant.importance), seconds, 1)
-    assert found.importances_mean.argmax() == expected.argmax()
+    # Each side draws its own shuffles, so features that nearly tie may change places.
+    assert np.corrcoef(found.importances_mean, expected)[0, 1] > 0.95
 
 
 @pytest.mark.parametrize("name", ["lightgbm", "lightgbm_flights", "ridge_100_by_5", "svr"])

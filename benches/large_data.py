@@ -115,11 +115,11 @@ def under_a_cap(folder, options):
             pool.submit(measure, *case, folders, options.cap).result()
 
 
-def on_dask(folder):
+def on_dask(folder, gigabytes):
     import dask.dataframe as dd
     from distributed import Client, LocalCluster
 
-    n_rows, model = write_files(folder, 0.55, is_sorted=True), fit("lightgbm")
+    n_rows, model = write_files(folder, gigabytes, is_sorted=True), fit("lightgbm")
     run = partial(importance, model, y="y", random_state=0, n_jobs=1)
     frame, results = dd.read_parquet(folder), []
     print(f"{n_rows:,} rows in {frame.npartitions} partitions.")
@@ -129,7 +129,8 @@ def on_dask(folder):
         for n_workers, loses_one in [(1, False), (2, False), (2, True)]:
             cluster.scale(n_workers)
             client.wait_for_workers(n_workers)
-            client.run(exec, "import lightgbm, permutant, dask.dataframe")
+            # A new worker's first tasks also load the libraries.
+            run(frame.partitions[:4])
             if loses_one:
                 worker = min(client.run(os.getpid).values())
                 threading.Timer(results[-1][1] / 2, os.kill, (worker, signal.SIGKILL)).start()
@@ -150,7 +151,7 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if options.dask:
-            on_dask(Path(folder))
+            on_dask(Path(folder), options.gigabytes)
         else:
             under_a_cap(Path(folder), options)
 
