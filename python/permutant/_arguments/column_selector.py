@@ -1,5 +1,6 @@
 """What the scikit-learn selectors share: their arguments, their output and their routing."""
 
+import warnings
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -14,6 +15,7 @@ from .._inputs.arguments import Seed, check_count
 from .._inputs.features import FeatureSpec
 from .._metrics.scorers import OneScoring
 from .._procedures.refits import FoldPlan
+from .._procedures.screening_groups import leaks_into_training
 from .call import DEFAULT_REPEATS, Arguments, Call
 
 
@@ -101,6 +103,16 @@ class ColumnSelector(TagsOfWrapper, SelectorMixin, MetaEstimatorMixin, BaseEstim
         # The folds must agree on how the rows depend, and keep dependent rows together.
         call = replace(call, evaluator=call.evaluator.with_checked_order())
         return call, call.refitter().plan_folds(self.cv, groups, params)
+
+    def _warn_if_folds_leak(self, call: Call, plan: FoldPlan, consequence: str) -> None:
+        if leaks_into_training(call.evaluator.dependence, plan.folds):
+            warnings.warn(
+                "cv tests rows whose group or whose neighbours in order it also trains on, so "
+                f"{consequence}. Pass a number of folds, or a splitter that keeps such rows "
+                "together. If the rows are independent, pass groups=False to fit.",
+                UserWarning,
+                stacklevel=3,
+            )
 
 
 def _is_frame_of_more_than_numbers(X: Any) -> bool:

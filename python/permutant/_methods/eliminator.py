@@ -15,15 +15,8 @@ from .._inputs.features import FeatureSpec
 from .._metrics.scorers import OneScoring
 from .._procedures.elimination import eliminate
 from .._procedures.screening import without_targets
-from .._procedures.screening_groups import leaks_into_training
 from .._results.elimination import elimination_result
 from .._results.notes import target_note
-
-_LEAKING_FOLDS = (
-    "cv tests rows whose group or whose neighbours in order it also trains on, so the scores may "
-    "be too good. Pass a number of folds, or a splitter that keeps such rows together. If the rows "
-    "are independent, pass groups=False to fit."
-)
 
 
 class PermutationEliminator(ColumnSelector):
@@ -123,8 +116,7 @@ class PermutationEliminator(ColumnSelector):
         tolerance = None if self.tolerance is None else check_tolerance(self.tolerance)
         most = self._check_max_features()
         call, plan = self._begin_fit(X, y, params, self.n_repeats)
-        if leaks_into_training(call.evaluator.dependence, plan.folds):
-            warnings.warn(_LEAKING_FOLDS, UserWarning, stacklevel=2)
+        self._warn_if_folds_leak(call, plan, "the scores may be too good")
         data = call.evaluator.data
         call = replace(call, features=without_targets(call.features, data))
         if note := target_note([call.table.names[at] for at in data.target_columns]):

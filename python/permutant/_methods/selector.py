@@ -15,7 +15,6 @@ from .._inputs.arguments import Seed, check_choice, check_fraction
 from .._inputs.features import FeatureSpec
 from .._metrics.scorers import OneScoring
 from .._procedures.screening import Given, describe_given, screen_folds, without_targets
-from .._procedures.screening_groups import leaks_into_training
 from .._procedures.screening_untested import is_varying
 from .._procedures.worth import rank_columns
 from .._results.screening import (
@@ -26,12 +25,6 @@ from .._results.screening import (
     within_max_features,
 )
 from .._results.screening_claims import Rule
-
-_LEAKING_FOLDS = (
-    "cv tests rows whose group or whose neighbours in order it also trains on, so the false "
-    "discovery rate may not hold. Pass a number of folds, or a splitter that keeps such rows "
-    "together. If the rows are independent, pass groups=False to fit."
-)
 
 
 class PermutationSelector(ColumnSelector):
@@ -137,8 +130,8 @@ class PermutationSelector(ColumnSelector):
         evaluator, features = call.evaluator, without_targets(call.features, call.evaluator.data)
         call = replace(call, features=features)
         rule = Rule(fdr, self.adjust, describe_given(self.given, features, call.table), most)
-        if fdr is not None and leaks_into_training(evaluator.dependence, plan.folds):
-            warnings.warn(_LEAKING_FOLDS, UserWarning, stacklevel=2)
+        if fdr is not None:
+            self._warn_if_folds_leak(call, plan, "the false discovery rate may not hold")
         refitter = call.refitter()
         pooled, by_fold = screen_folds(refitter, plan, self.given)
         found = screening_result(pooled, evaluator, call.scope(), rule)
